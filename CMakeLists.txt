@@ -1,0 +1,14 @@
+cmake_minimum_required(VERSION 3.25)
+project(shakedown VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Finds the hangs, leaks and lifetime bugs of measurement runtimes")
+
+include(ci/cmake/Compiler.cmake)
+include(ci/cmake/Dependencies.cmake)
+include(ci/cmake/Targets.cmake)
+
+foreach(folder harness/base harness/testing harness/runtime harness/core harness/report hang leak
+               harness/probe fuzz harness/replay ci/gate harness/cli ci/package)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()

@@ -1,0 +1,22 @@
+// tool.h: a command of the shakedown program. Each is one file in commands/.
+#pragma once
+
+#include "base/program.h"
+#include "core/report.h"
+
+typedef struct sd_tool {
+  sd_command command;
+  // Fills in the report, whose verdict becomes the exit code. A failure means that it could not do
+  // its work: SD_INVALID, SD_NOT_FOUND and SD_LIMIT are bad usage or input (exit 2, no report), and
+  // any other makes the report inconclusive.
+  sd_status (*run)(const sd_arguments *arguments, sd_report *report, sd_error *err);
+  // Whether to leave the report off the terminal, as for a listing. NULL means never.
+  bool (*is_quiet)(const sd_arguments *arguments);
+} sd_tool;
+
+extern sd_program sd_shakedown;
+
+#define SD_REGISTER_TOOL(tool)                                                                     \
+  __attribute__((constructor)) static void register_##tool(void) {                                 \
+    sd_program_add(&sd_shakedown, &(tool).command);                                                \
+  }

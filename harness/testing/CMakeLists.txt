@@ -1,0 +1,3 @@
+if(BUILD_TESTING)
+  sd_library(sd_testing LINKS sd_base PkgConfig::CUNIT)
+endif()
