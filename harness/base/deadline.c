@@ -46,7 +46,7 @@ sd_status sd_parse_duration(const char *text, double *seconds, sd_error *err) {
       return SD_OK;
     }
   }
-  return sd_fail(err, SD_INVALID,
-                 "'%.80s' is not a duration\n  Give seconds, or add a unit: 2.5, 300ms, 90s, 10m, 8h",
-                 text);
+  return sd_fail(
+      err, SD_INVALID,
+      "'%.80s' is not a duration\n  Give seconds, or add a unit: 2.5, 300ms, 90s, 10m, 8h", text);
 }

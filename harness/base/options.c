@@ -47,7 +47,8 @@ static sd_status check_regex(const char *value, sd_error *err) {
   char cause[128];
   regerror(code, &regex, cause, sizeof cause);
   return sd_fail(err, SD_INVALID,
-                 "'%.200s' is not a regular expression: %s\n  Write it as for grep -E", value, cause);
+                 "'%.200s' is not a regular expression: %s\n  Write it as for grep -E", value,
+                 cause);
 }
 
 sd_status sd_option_check(const sd_option *option, const char *value, sd_error *err) {
@@ -74,8 +75,8 @@ static const sd_option *find_option(const sd_arguments *arguments, const char *n
   return NULL;
 }
 
-// Takes the option at **word, and moves past its value. getopt and argp are no use here: they accept
-// abbreviations, which stop working when an option is added.
+// Takes the option at **word, and moves past its value. getopt and argp are no use here: they
+// accept abbreviations, which stop working when an option is added.
 static sd_status take_option(sd_arguments *out, char ***word, sd_error *err) {
   const char *typed = **word;
   size_t dashes = strspn(typed, "-");

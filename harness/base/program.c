@@ -88,7 +88,8 @@ static const sd_command *choose_command(const sd_program *program, char **argv, 
     if (is_in_group(program->commands[i], argv[1])) group = argv[1];
   *words = group ? 2 : 1;
   const char *last = argv[*words];
-  if (!last || strcmp(last, "--help") == 0 || strcmp(last, "-h") == 0 || strcmp(last, "help") == 0) {
+  if (!last || strcmp(last, "--help") == 0 || strcmp(last, "-h") == 0 ||
+      strcmp(last, "help") == 0) {
     print_program_help(program, group, last ? stdout : stderr);
     if (last) *exit_code = 0;
     return NULL;
@@ -122,7 +123,8 @@ bool sd_program_parse(const sd_program *program, int argc, char **argv, sd_argum
   const sd_command *command = choose_command(program, argv, &words, exit_code);
   if (!command) return false;
   sd_error err;
-  if (sd_arguments_parse(command, program->common, argc - words, argv + words, out, &err) != SD_OK) {
+  if (sd_arguments_parse(command, program->common, argc - words, argv + words, out, &err) !=
+      SD_OK) {
     sd_program_print_error(program, command, &err);
     return false;
   }

@@ -38,7 +38,8 @@ static bool redirect_streams(const sd_spawn_options *options) {
   // Copied out of the way first, since one stream's source may be another's number.
   for (int stream = 0; stream < 3; stream++) {
     if (sources[stream] == SD_FD_INHERIT) continue;
-    int fd = sources[stream] == SD_FD_NULL ? open("/dev/null", O_RDWR | O_CLOEXEC) : sources[stream];
+    int fd =
+        sources[stream] == SD_FD_NULL ? open("/dev/null", O_RDWR | O_CLOEXEC) : sources[stream];
     sources[stream] = fcntl(fd, F_DUPFD_CLOEXEC, 3);
     if (sources[stream] < 0) return false;
   }
@@ -106,7 +107,8 @@ sd_status sd_spawn(const sd_spawn_options *options, pid_t *pid, sd_error *err) {
     sd_kill_child(child);
   }
   errno = code;
-  if (options->directory) return sd_fail_errno(err, "cannot run %s in %s", name, options->directory);
+  if (options->directory)
+    return sd_fail_errno(err, "cannot run %s in %s", name, options->directory);
   return sd_fail_errno(err, "cannot run %s", name);
 }
 

@@ -7,8 +7,9 @@
 sd_program sd_shakedown = {
     .name = "shakedown",
     .summary = "Finds and explains the hangs, leaks and lifetime bugs of measurement runtimes.",
-    .epilogue = "Exit status: 0 clean, 1 findings, 2 bad usage or input, 3 could not see enough to\n"
-                "judge, 4 nothing found but the watched command failed.",
+    .epilogue =
+        "Exit status: 0 clean, 1 findings, 2 bad usage or input, 3 could not see enough to\n"
+        "judge, 4 nothing found but the watched command failed.",
     .common = sd_output_options,
 };
 

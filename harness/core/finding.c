@@ -124,7 +124,8 @@ sd_status sd_finding_from_json(const json_t *json, sd_finding **out, sd_error *e
   for (size_t i = 0; i < json_array_size(stacks); i++)
     *SD_PUSH(&finding->stacks) = sd_stack_from_json(json_array_get(stacks, i));
   json_object_update(finding->details, (json_t *)json);
-  for (size_t i = 0; i < SD_COUNT(own_fields); i++) json_object_del(finding->details, own_fields[i]);
+  for (size_t i = 0; i < SD_COUNT(own_fields); i++)
+    json_object_del(finding->details, own_fields[i]);
   *out = finding;
   return SD_OK;
 }

@@ -33,7 +33,7 @@ void sd_set_text(char **text, const char *format, ...) SD_PRINTF(2, 3);
   })
 // Runs a statement with `item` pointing at each item in turn. Do not push meanwhile.
 #define SD_EACH(item, list)                                                                        \
-  for (__typeof__((list)->items) item = (list)->items;                                             \
+  for (__typeof__(*(list)->items) *item = (list)->items;                                           \
        item && item < (list)->items + (list)->count; item++)
 __attribute__((returns_nonnull)) void *sd_list_grow(void *items, size_t count, size_t *capacity,
                                                     size_t item_size);

@@ -129,8 +129,8 @@ static sd_status restore_verdict(sd_report *report, const char *saved, sd_error 
     sd_set_text(&report->failure, "the command failed");
   const char *derived = sd_verdict_name(sd_report_verdict(report));
   if (strcmp(saved, derived) == 0) return SD_OK;
-  return sd_fail(err, SD_INVALID, "the report's verdict is '%.40s', but its contents say '%s'", saved,
-                 derived);
+  return sd_fail(err, SD_INVALID, "the report's verdict is '%.40s', but its contents say '%s'",
+                 saved, derived);
 }
 
 sd_status sd_report_from_json(const json_t *json, sd_report **out, sd_error *err) {

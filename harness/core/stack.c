@@ -38,12 +38,13 @@ static bool matches_any(const char *text, const char *const *patterns) {
 
 bool sd_frame_is_own_code(const sd_frame *frame) {
   static const char *const system_modules[] = {
-      "libc.so*",   "libc-[0-9]*", "libpthread*",   "ld-linux*", "libm.so*",    "libstdc++*",
-      "libc++*",    "libgcc_s*",   "libgomp*",      "libomp*",   "libffi*",     "libpython*",
-      "python",     "python[23]*", "vgpreload_*",   "lib?san.so*", "libubsan.so*", "libclang_rt*",
-      "\\[vdso*",   "linux-vdso*", NULL};
-  static const char *const system_paths[] = {"/usr/include/*", "*/include/c++/*", "*/lib-dynload/*",
-                                             "*/compiler-rt/*", "*/libsanitizer/*", NULL};
+      "libc.so*", "libc-[0-9]*", "libpthread*", "ld-linux*",   "libm.so*",     "libstdc++*",
+      "libc++*",  "libgcc_s*",   "libgomp*",    "libomp*",     "libffi*",      "libpython*",
+      "python",   "python[23]*", "vgpreload_*", "lib?san.so*", "libubsan.so*", "libclang_rt*",
+      "\\[vdso*", "linux-vdso*", NULL};
+  static const char *const system_paths[] = {"/usr/include/*",   "*/include/c++/*",
+                                             "*/lib-dynload/*",  "*/compiler-rt/*",
+                                             "*/libsanitizer/*", NULL};
   static const char *const python_library[] = {"*/lib/python[23]*", "*/lib64/python[23]*",
                                                "<frozen *", NULL};
   static const char *const python_packages[] = {"*/site-packages/*", "*/dist-packages/*", NULL};
