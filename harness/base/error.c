@@ -46,14 +46,14 @@ static void set_message(sd_error *err, const char *suffix, const char *format, v
   char text[sizeof err->message];
   vsnprintf(text, sizeof text, format, arguments);
   size_t used = strlen(text);
-  if (suffix && snprintf(text + used, sizeof text - used, ": %s", suffix) < 0) text[used] = '\0';
+  if (*suffix) snprintf(text + used, sizeof text - used, ": %s", suffix);
   memcpy(err->message, text, strlen(text) + 1);
 }
 
 void sd_error_set(sd_error *err, sd_status status, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  set_message(err, NULL, format, arguments);
+  set_message(err, "", format, arguments);
   va_end(arguments);
   err->status = status;
   err->os_error = 0;

@@ -57,6 +57,12 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
+def is_listening(port: int) -> bool:
+    """Looks without connecting, since a server may count a connection as a client."""
+    rows = (line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:])
+    return any(row[1].endswith(f":{port:04X}") and row[3] == "0A" for row in rows)
+
+
 def wait_until(condition: Callable[[], T], what: str, patience_s: float = 60) -> T:
     """Polls until the condition gives something true, and returns that."""
     end = time.monotonic() + patience_s
@@ -117,3 +123,20 @@ def shakedown(tmp_path: Path) -> Callable[..., Outcome]:
         return Outcome(done.returncode, done.stdout, done.stderr, parsed)
 
     return run
+
+
+@pytest.fixture
+def background(sandbox: Path) -> Iterator[Callable[..., subprocess.Popen[Any]]]:
+    """Starts a server or the like. Its whole process group is killed when the test ends."""
+    started: list[subprocess.Popen[Any]] = []
+
+    def start(*argv: object, **popen: Any) -> subprocess.Popen[Any]:
+        popen.setdefault("stdin", subprocess.DEVNULL)
+        started.append(subprocess.Popen([str(a) for a in argv], start_new_session=True, **popen))
+        return started[-1]
+
+    yield start
+    for process in started:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()

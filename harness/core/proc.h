@@ -1,0 +1,39 @@
+// proc.h: reading /proc. Any process may end at any moment, so every call may find nothing.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/bytes.h"
+#include "core/memory.h"
+
+typedef SD_LIST(pid_t) sd_pids;
+void sd_pids_free(sd_pids *pids);
+#define SD_AUTO_PIDS SD_CLEANUP(sd_pids_free) sd_pids
+bool sd_pids_contain(const sd_pids *pids, pid_t pid);
+
+// Replaces the contents of `out` with /proc/PID/NAME. On false, errno says why.
+bool sd_proc_read(pid_t pid, const char *name, sd_buffer *out);
+
+typedef struct sd_proc_stat {
+  pid_t pid, parent, group, session;
+  char name[64];
+  char state;     // R, S, D, T, t, Z, ...
+  unsigned flags; // the kernel's PF_ flags
+  uint64_t user_ticks, system_ticks;
+  uint64_t start_ticks; // with the pid, this identifies a process
+  int thread_count;
+  uint64_t virtual_bytes, resident_pages;
+  int wait_status; // of a zombie
+} sd_proc_stat;
+
+// `text` is the whole of a process's or a thread's stat file.
+bool sd_proc_parse_stat(const char *text, sd_proc_stat *out);
+bool sd_proc_read_stat(pid_t pid, sd_proc_stat *out);
+
+// These append to `out`.
+// The entries of a folder whose names are numbers: "/proc", "/proc/1/task", "/proc/1/fd".
+bool sd_proc_list_numbers(const char *folder, sd_pids *out);
+void sd_proc_children(pid_t pid, sd_pids *out);
+// Parents come before their children, and zombies count. `pid` itself is left out.
+void sd_proc_descendants(pid_t pid, sd_pids *out);
+void sd_proc_command(pid_t pid, sd_strings *out);

@@ -1,0 +1,25 @@
+// symbols.h: from addresses to frames, through libdw. Use each sd_symbols from one thread.
+#pragma once
+
+#include <elfutils/libdwfl.h>
+
+#include "core/stack.h"
+
+typedef struct sd_symbols sd_symbols;
+
+// `maps` is the text of /proc/PID/maps, borrowed for this call. The process may be gone, as long as
+// its files are not. Never NULL: what cannot be read resolves to less.
+sd_symbols *sd_symbols_open(sd_bytes maps);
+void sd_symbols_free(sd_symbols *symbols);
+SD_DEFINE_AUTO(sd_symbols, sd_symbols_free)
+
+// Borrowed, for unwinding.
+Dwfl *sd_symbols_dwfl(sd_symbols *symbols);
+
+// Appends the frame at `address`, after those that are inlined into it. A return address is looked
+// up as the call before it.
+void sd_symbols_resolve(sd_symbols *symbols, uint64_t address, bool is_return_address,
+                        sd_stack *stack);
+
+// A C++ name as it was written, and any other as it is. The caller frees it.
+char *sd_demangle(const char *name);
