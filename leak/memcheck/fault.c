@@ -1,0 +1,193 @@
+#include "leak/memcheck/fault.h"
+
+#include <inttypes.h>
+
+enum { FINDINGS_MAX = 1000, STACKS_MAX = 8, PIDS_MAX = 64, NAMING_DEPTH = 3 };
+
+static const struct {
+  const char *name, *kind, *headline, *first_title, *advice;
+} classes[] = {
+    [SD_FAULT_USE_AFTER_FREE] = {"use-after-free", "memory-error", "Use after free", "used here",
+                                 "Keep a reference for as long as the block is used, or clear the "
+                                 "pointer where the block is freed."},
+    [SD_FAULT_DOUBLE_FREE] = {"double-free", "memory-error", "Double free", "freed again here",
+                              "Give the block one owner: look for a borrowed reference that is "
+                              "released as if it were owned."},
+    [SD_FAULT_BAD_FREE] = {"bad-free", "memory-error", "Invalid free", "wrongly freed here",
+                           "Free the address that the allocator returned, with the matching call."},
+    [SD_FAULT_BAD_ACCESS] = {"bad-access", "memory-error", "Invalid memory access", "used here",
+                             "Check the pointer, the index and the size of the block."},
+    [SD_FAULT_UNINITIALISED] = {"uninitialised", "memory-error", "Use of an uninitialised value",
+                                "used here", "Initialise the value on every path, padding too."},
+    [SD_FAULT_UNDEFINED] = {"undefined", "memory-error", "Undefined behaviour", "happened here",
+                            "Check the operands before the operation."},
+    [SD_FAULT_LOST] = {"lost", "lost-memory", "Lost memory allocated", SD_TITLE_ALLOCATED,
+                       "Free the block on every path, the failing ones too, and look for a cycle "
+                       "of counted references."},
+    [SD_FAULT_RACE] = {"race", "data-race", "Data race", "accessed here",
+                       "Guard both accesses with one lock, or make them atomic."},
+    [SD_FAULT_LOCK_ORDER] = {"lock-order", "data-race", "Locks taken in opposite orders",
+                             "locked here", "Take these locks in one order everywhere."},
+    [SD_FAULT_THREAD_MISUSE] = {"thread-misuse", "data-race", "Misuse of a lock or thread",
+                                "happened here", "Check who owns the lock or thread at this call."},
+    [SD_FAULT_CRASH] = {"crash", "crash", "Crash", "crashed here",
+                        "Start from the innermost frame of your own code."},
+    [SD_FAULT_TIMEOUT] = {"timeout", "timeout", "Timeout", "was running here",
+                          "Look for a loop or a wait without a bound on this stack."},
+};
+
+void sd_fault_free(sd_fault *fault) {
+  free(fault->program);
+  sd_strings_free(&fault->facts);
+  SD_EACH(stack, &fault->stacks) sd_stack_free(stack);
+  free(fault->stacks.items);
+  *fault = (sd_fault){0};
+}
+
+static const char *title_for(const char *caption) {
+  if (!caption || strcasestr(caption, "uninitiali")) return caption;
+  if (strstr(caption, "freed by") || (strstr(caption, "free'd") && !strstr(caption, "is not")))
+    return SD_TITLE_FREED;
+  if (strstr(caption, "allocated by") || strstr(caption, "alloc'd")) return SD_TITLE_ALLOCATED;
+  return caption;
+}
+
+sd_stack *sd_fault_add_stack(sd_fault *fault, const char *caption) {
+  const char *title = fault->stacks.count ? title_for(caption) : NULL;
+  sd_stack *stack = SD_PUSH(&fault->stacks);
+  *stack = (sd_stack){.pid = fault->pid, .title = sd_copy_text(title)};
+  return stack;
+}
+
+static const sd_stack *stack_titled(const sd_fault *fault, const char *title) {
+  SD_EACH(stack, &fault->stacks) {
+    if (stack->title && strcmp(stack->title, title) == 0) return stack;
+  }
+  return NULL;
+}
+
+// Valgrind calls every access "invalid", and tells of the free only in a later stack.
+static sd_fault_class exact_class(const sd_fault *fault) {
+  if (!stack_titled(fault, SD_TITLE_FREED)) return fault->class;
+  if (fault->class == SD_FAULT_BAD_ACCESS) return SD_FAULT_USE_AFTER_FREE;
+  return fault->class == SD_FAULT_BAD_FREE ? SD_FAULT_DOUBLE_FREE : fault->class;
+}
+
+static void fingerprint_place(sd_finding *finding, const sd_stack *stack, size_t depth) {
+  const sd_frame *frame = sd_stack_own_frame(stack);
+  if (frame && frame->function) {
+    sd_fingerprint_add_stack(finding, stack, depth);
+    return;
+  }
+  // Without names, only the place itself keeps two causes apart.
+  SD_EACH(nameless, &stack->frames) {
+    if (sd_frame_is_own_code(nameless) && depth-- > 0) {
+      SD_AUTO_FREE char *place = sd_frame_describe(nameless);
+      sd_fingerprint_add(finding, place);
+    }
+    if (depth == 0) break;
+  }
+}
+
+// An early free has many victims, so it is named by the block and not by who trips over it.
+static void fingerprint(sd_finding *finding, const sd_fault *fault, sd_fault_class class) {
+  const sd_stack *freed = stack_titled(fault, SD_TITLE_FREED);
+  const sd_stack *allocated = stack_titled(fault, SD_TITLE_ALLOCATED);
+  if (freed) {
+    sd_fingerprint_add(finding, "freed");
+    fingerprint_place(finding, freed, NAMING_DEPTH);
+    if (allocated) fingerprint_place(finding, allocated, NAMING_DEPTH);
+    return;
+  }
+  sd_fingerprint_add(finding, classes[class].name);
+  size_t stacks = class == SD_FAULT_RACE ? 2 : 1;
+  for (size_t i = 0; i < stacks && i < fault->stacks.count; i++)
+    fingerprint_place(finding, &fault->stacks.items[i], class == SD_FAULT_RACE ? 1 : NAMING_DEPTH);
+}
+
+static char *place_of(const sd_stack *stack) {
+  return sd_frame_describe(stack ? sd_stack_own_frame(stack) : NULL);
+}
+
+static char *summarise(const sd_fault *fault, sd_fault_class class) {
+  SD_AUTO_BUFFER text = {0};
+  SD_AUTO_FREE char *place = place_of(fault->stacks.items);
+  sd_buffer_printf(&text, "%s in %s", classes[class].headline, place);
+  const sd_stack *freed = stack_titled(fault, SD_TITLE_FREED);
+  const sd_stack *allocated = stack_titled(fault, SD_TITLE_ALLOCATED);
+  if (freed || allocated) {
+    SD_AUTO_FREE char *other = place_of(freed ? freed : allocated);
+    sd_buffer_printf(&text, ", of a block %s in %s", freed ? "freed" : "allocated", other);
+  } else if (class == SD_FAULT_RACE && fault->stacks.count > 1) {
+    SD_AUTO_FREE char *other = place_of(&fault->stacks.items[1]);
+    sd_buffer_printf(&text, " with %s", other);
+  } else if (class == SD_FAULT_LOST) {
+    sd_buffer_printf(&text, ": %" PRId64 " bytes in %" PRId64 " block%s", fault->lost_bytes,
+                     fault->lost_blocks, fault->lost_blocks == 1 ? "" : "s");
+  }
+  return sd_format("%s.", sd_buffer_text(&text));
+}
+
+static void describe(sd_finding *finding, const sd_fault *fault, sd_fault_class class) {
+  finding->summary = summarise(fault, class);
+  finding->advice = sd_copy_text(classes[class].advice);
+  finding->culprit_pid = fault->pid;
+  finding->culprit_name = sd_copy_text(fault->program);
+  sd_strings_add_all(&finding->seen, sd_strings_argv(&fault->facts));
+  SD_EACH(stack, &fault->stacks) {
+    bool first = stack == fault->stacks.items;
+    sd_finding_add_stack(finding, stack, first ? classes[class].first_title : NULL);
+  }
+  sd_json_set_text(finding->details, "error", classes[class].name);
+  sd_json_set(finding->details, "pids", json_array());
+  if (class != SD_FAULT_LOST) return;
+  json_t *lost = sd_json_set(finding->details, "lost", json_object());
+  sd_json_set_integer(lost, "bytes", fault->lost_bytes);
+  sd_json_set_integer(lost, "blocks", fault->lost_blocks);
+}
+
+static void add_new_place(sd_finding *finding, const sd_stack *stack, const char *title) {
+  SD_AUTO_FREE char *place = place_of(stack);
+  SD_EACH(known, &finding->stacks) {
+    SD_AUTO_FREE char *known_place = place_of(known);
+    if (strcmp(place, known_place) == 0) return;
+  }
+  SD_AUTO_FREE char *also = sd_format("also %s", title);
+  if (finding->stacks.count < STACKS_MAX) sd_finding_add_stack(finding, stack, also);
+}
+
+static void count_process(sd_finding *finding, pid_t pid) {
+  json_t *pids = json_object_get(finding->details, "pids");
+  size_t count = json_array_size(pids);
+  if (!pids || !pid || count >= PIDS_MAX) return;
+  for (size_t i = 0; i < count; i++)
+    if (json_integer_value(json_array_get(pids, i)) == pid) return;
+  sd_json_append(pids, json_integer(pid));
+  if (count == 0) return;
+  if (count == 1) sd_strings_add(&finding->seen, "%s", "");
+  sd_set_text(&finding->seen.items[finding->seen.count - 1], "the same in %zu%s processes",
+              count + 1, count + 1 == PIDS_MAX ? " or more" : "");
+}
+
+void sd_fault_report(const sd_fault *fault, sd_report *report) {
+  sd_fault_class class = exact_class(fault);
+  sd_level level = fault->doubtful ? SD_LEVEL_WARNING : SD_LEVEL_ERROR;
+  SD_AUTO(sd_finding) *fresh =
+      sd_finding_new(classes[class].kind, level, fault->doubtful ? SD_SUSPECTED : SD_PROVEN);
+  fingerprint(fresh, fault, class);
+  sd_finding *finding = sd_report_find(report, fresh->fingerprint);
+  if (!finding) {
+    if (report->findings.count >= FINDINGS_MAX) return;
+    finding = sd_report_add(report, SD_MOVE(fresh));
+    describe(finding, fault, class);
+    if (report->findings.count == FINDINGS_MAX)
+      sd_strings_add(&report->notes, "only the first %d causes are listed", FINDINGS_MAX);
+  } else if (fault->stacks.count) {
+    add_new_place(finding, fault->stacks.items, classes[class].first_title);
+  }
+  if (!fault->doubtful) {
+    finding->level = SD_LEVEL_ERROR;
+    finding->certainty = SD_PROVEN;
+  }
+  count_process(finding, fault->pid);
+}

@@ -1,0 +1,163 @@
+#include "leak/memcheck/valgrind_xml.h"
+
+#include <libxml/parser.h>
+#include <limits.h>
+#include <signal.h>
+
+#include "base/file.h"
+#include "leak/memcheck/fault.h"
+
+typedef struct reader {
+  sd_report *report;
+  sd_valgrind_process process;
+  bool started;      // only a program's first process says so; its forks do not
+  bool misbehaved;   // a memory error came before, which explains a crash
+  bool died;         // of a signal, so nothing was cleaned up
+} reader;
+
+static bool is(const xmlNode *node, const char *name) {
+  return node->type == XML_ELEMENT_NODE && strcmp((const char *)node->name, name) == 0;
+}
+
+static const xmlNode *child(const xmlNode *node, const char *name) {
+  for (const xmlNode *each = node ? node->children : NULL; each; each = each->next)
+    if (is(each, name)) return each;
+  return NULL;
+}
+
+static char *text_of(const xmlNode *node) {
+  bool has_text = node && node->children && node->children->type == XML_TEXT_NODE;
+  return has_text ? (char *)node->children->content : NULL;
+}
+
+static int64_t number_of(const xmlNode *node) {
+  const char *text = text_of(node);
+  return text ? strtoll(text, NULL, 10) : 0;
+}
+
+static void read_stack(const xmlNode *node, sd_stack *stack) {
+  for (const xmlNode *each = node->children; each; each = each->next) {
+    if (!is(each, "frame")) continue;
+    const char *folder = text_of(child(each, "dir"));
+    const char *file = text_of(child(each, "file"));
+    const char *address = text_of(child(each, "ip"));
+    SD_AUTO_FREE char *path = folder && file ? sd_format("%s/%s", folder, file) : sd_copy_text(file);
+    sd_frame frame = {.function = text_of(child(each, "fn")),
+                      .file = path,
+                      .line = (int)number_of(child(each, "line")),
+                      .module = text_of(child(each, "obj"))};
+    // Valgrind loads a program at the same address each time.
+    if (!frame.function && address) frame.offset = strtoull(address, NULL, 16);
+    sd_stack_add_frame(stack, &frame);
+  }
+}
+
+static void read_body(const xmlNode *node, sd_fault *fault) {
+  const char *caption = NULL;
+  for (const xmlNode *each = node->children; each; each = each->next) {
+    if (is(each, "stack")) read_stack(each, sd_fault_add_stack(fault, caption));
+    if (is(each, "what") || is(each, "auxwhat") || is(each, "event")) caption = text_of(each);
+    else if (is(each, "xwhat") || is(each, "xauxwhat")) caption = text_of(child(each, "text"));
+    else continue;
+    if (caption && !strstr(caption, "alloc'd at")) sd_strings_add(&fault->facts, "%s", caption);
+  }
+}
+
+static sd_fault_class classify(const char *kind, const sd_fault *fault) {
+  static const struct {
+    const char *prefix;
+    sd_fault_class class;
+  } rows[] = {{"InvalidFree", SD_FAULT_BAD_FREE},   {"MismatchedFree", SD_FAULT_BAD_FREE},
+              {"Uninit", SD_FAULT_UNINITIALISED},   {"Leak_", SD_FAULT_LOST},
+              {"Race", SD_FAULT_RACE},              {"LockOrder", SD_FAULT_LOCK_ORDER},
+              {"Unlock", SD_FAULT_THREAD_MISUSE},   {"PthAPIerror", SD_FAULT_THREAD_MISUSE},
+              {"Misc", SD_FAULT_THREAD_MISUSE},     {"FishyValue", SD_FAULT_UNDEFINED}};
+  for (size_t i = 0; i < SD_COUNT(rows); i++)
+    if (strncmp(kind, rows[i].prefix, strlen(rows[i].prefix)) == 0) return rows[i].class;
+  bool uninitialised = fault->facts.count && strstr(fault->facts.items[0], "uninitialised");
+  return uninitialised ? SD_FAULT_UNINITIALISED : SD_FAULT_BAD_ACCESS;
+}
+
+static bool allocated_by_another_thread(const sd_fault *fault) {
+  if (!fault->stacks.count) return false;
+  SD_EACH(frame, &fault->stacks.items[0].frames) {
+    if (frame->function && strcmp(frame->function, "start_thread") == 0) return true;
+  }
+  return false;
+}
+
+// Returns whether the loss is worth reporting.
+static bool weigh_loss(const reader *from, const xmlNode *node, const char *kind, sd_fault *fault) {
+  fault->lost_bytes = number_of(child(child(node, "xwhat"), "leakedbytes"));
+  fault->lost_blocks = number_of(child(child(node, "xwhat"), "leakedblocks"));
+  fault->doubtful = strcmp(kind, "Leak_PossiblyLost") == 0;
+  if (!from->started && allocated_by_another_thread(fault)) {
+    fault->doubtful = true;
+    sd_strings_add(&fault->facts, "this is a forked child, and a thread that fork left behind may "
+                                  "have held the only pointer");
+  }
+  return !from->died && (fault->doubtful || strcmp(kind, "Leak_DefinitelyLost") == 0);
+}
+
+static sd_fault start_fault(const reader *from, const xmlNode *node) {
+  const char *program = from->process.program;
+  sd_fault fault = {.pid = from->process.pid,
+                    .program = sd_copy_text(program ? sd_base_name(program) : NULL)};
+  read_body(node, &fault);
+  return fault;
+}
+
+static void read_error(reader *from, const xmlNode *node) {
+  const char *kind = text_of(child(node, "kind"));
+  SD_CLEANUP(sd_fault_free) sd_fault fault = start_fault(from, node);
+  if (!kind || !fault.facts.count) return;
+  fault.class = classify(kind, &fault);
+  fault.doubtful = strcmp(kind, "Misc") == 0;
+  if (fault.class == SD_FAULT_LOST && !weigh_loss(from, node, kind, &fault)) return;
+  from->misbehaved |= fault.class == SD_FAULT_BAD_ACCESS || fault.class == SD_FAULT_BAD_FREE;
+  sd_fault_report(&fault, from->report);
+}
+
+static void read_fatal_signal(reader *from, const xmlNode *node) {
+  int64_t number = number_of(child(node, "signo"));
+  bool own_doing = number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
+                   number == SIGABRT || number == SIGTRAP;
+  from->died = true;
+  if (!own_doing || from->misbehaved) return;
+  SD_CLEANUP(sd_fault_free) sd_fault fault = start_fault(from, node);
+  fault.class = SD_FAULT_CRASH;
+  sd_strings_add(&fault.facts, "killed by SIG%s", sigabbrev_np((int)number));
+  sd_fault_report(&fault, from->report);
+}
+
+static void read_element(reader *from, const xmlNode *node) {
+  if (is(node, "pid")) {
+    from->process.pid = (pid_t)number_of(node);
+  } else if (is(node, "args") && !from->process.program) {
+    from->process.program = sd_copy_text(text_of(child(child(node, "argv"), "exe")));
+  } else if (is(node, "status")) {
+    const char *state = text_of(child(node, "state"));
+    from->started |= state && strcmp(state, "RUNNING") == 0;
+    from->process.finished |= state && strcmp(state, "FINISHED") == 0;
+  } else if (is(node, "error")) {
+    read_error(from, node);
+  } else if (is(node, "fatal_signal")) {
+    read_fatal_signal(from, node);
+  }
+}
+
+static void ignore_xml_error(void *context, const char *format, ...) {}
+
+sd_valgrind_process sd_valgrind_read(sd_bytes xml, sd_report *report) {
+  reader from = {.report = report};
+  if (xml.size > INT_MAX) xml.size = INT_MAX;
+  xmlSetGenericErrorFunc(NULL, ignore_xml_error);
+  xmlDoc *document =
+      xmlReadMemory((const char *)xml.data, (int)xml.size, NULL, "UTF-8",
+                    XML_PARSE_RECOVER | XML_PARSE_NOERROR | XML_PARSE_NOWARNING | XML_PARSE_NONET);
+  const xmlNode *root = document ? xmlDocGetRootElement(document) : NULL;
+  if (root && is(root, "valgrindoutput"))
+    for (const xmlNode *node = root->children; node; node = node->next) read_element(&from, node);
+  xmlFreeDoc(document);
+  return from.process;
+}
