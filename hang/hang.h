@@ -1,0 +1,44 @@
+// hang.h: finding the cause of a hang in a process tree. Call these from one thread. Each blocks
+// for as long as it watches, and adds what it finds to a report that the caller owns.
+#pragma once
+
+#include "core/report.h"
+
+// Strings are borrowed for the call.
+typedef struct sd_hang_options {
+  double stall_s;            // how long a likely hang must last
+  double timeout_s;          // INFINITY for none
+  bool keep;                 // leave a hung command running
+  const char *snapshot_path; // where to save the last snapshot, or NULL
+} sd_hang_options;
+
+// Runs the command, and ends it and all its descendants if it hangs. `argv` ends with NULL.
+SD_MUST_USE sd_status sd_hang_watch_command(const char *const *argv, const sd_hang_options *options,
+                                            sd_report *report, sd_error *err);
+
+// Watches a running tree until the timeout, or without one for `stall_s`, and leaves it as it was.
+// SD_NOT_FOUND if there is no such process.
+SD_MUST_USE sd_status sd_hang_watch_pid(pid_t pid, const sd_hang_options *options,
+                                        sd_report *report, sd_error *err);
+
+// For a caller that already knows that a tree does not answer: watches it for `window_s`, then
+// adds to `finding` the wait and the stack of each distinct thread, and the cause if one is found.
+// The caller itself is outside the tree.
+SD_MUST_USE sd_status sd_hang_describe_pid(pid_t pid, double window_s, sd_finding *finding,
+                                           sd_error *err);
+
+// Diagnoses a saved snapshot as if its timeout had come.
+SD_MUST_USE sd_status sd_hang_diagnose_file(const char *path, const sd_hang_options *options,
+                                            sd_report *report, sd_error *err);
+
+typedef struct sd_repeat_options {
+  int64_t runs;
+  int64_t parallel;
+  uint64_t seed; // of the first run; each later run adds one
+  bool run_all;  // go on after the first hang
+} sd_repeat_options;
+
+// Reruns the command under scheduling disturbance until it hangs, and reports the rate.
+SD_MUST_USE sd_status sd_hang_repeat(const char *const *argv, const sd_hang_options *options,
+                                     const sd_repeat_options *repeat, sd_report *report,
+                                     sd_error *err);

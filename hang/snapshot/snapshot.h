@@ -1,0 +1,201 @@
+// snapshot.h: all that was seen of a process tree, as plain data. It owns what it points to.
+// The observer writes it; the diagnosis reads it and nothing else.
+#pragma once
+
+#include "core/stack.h"
+
+typedef enum sd_activity {
+  SD_RUNNING, // or ready to run
+  SD_BLOCKED,
+  SD_SPINNING, // in a loop that changes no register and no memory
+  SD_STOPPED,
+  SD_TRACED,
+  SD_IN_DRIVER, // uninterruptible sleep
+  SD_HIDDEN,    // we may not see what it waits for
+} sd_activity;
+
+typedef enum sd_wait_kind {
+  SD_WAIT_UNKNOWN, // a system call that we do not model
+  SD_WAIT_SLEEP,
+  SD_WAIT_SIGNAL,
+  SD_WAIT_CHILD,
+  SD_WAIT_DESCRIPTORS,
+  SD_WAIT_FILE_LOCK,
+  SD_WAIT_FIFO_OPEN,
+  SD_WAIT_IPC_OBJECT, // a System V object or a message queue
+  // The rest wait on a futex. These may have an owner:
+  SD_WAIT_MUTEX,
+  SD_WAIT_RWLOCK,
+  SD_WAIT_STDIO,
+  SD_WAIT_RLOCK,
+  SD_WAIT_GIL,
+  SD_WAIT_JOIN,
+  // These never do:
+  SD_WAIT_CONDITION,
+  SD_WAIT_SEMAPHORE,
+  SD_WAIT_BARRIER,
+  SD_WAIT_OPENMP,
+  SD_WAIT_PYTHON_LOCK,
+  SD_WAIT_FUTEX,
+} sd_wait_kind;
+
+typedef struct sd_awaited {
+  int fd;
+  bool writes; // else it reads
+} sd_awaited;
+
+typedef enum sd_lock_style { SD_LOCK_FLOCK, SD_LOCK_POSIX, SD_LOCK_OFD } sd_lock_style;
+
+typedef struct sd_file_lock {
+  sd_lock_style style;
+  int fd;
+  bool exclusive;
+  uint64_t first, last; // bytes
+  pid_t taker;          // 0 when the kernel does not say
+  bool taker_gone;
+} sd_file_lock;
+
+typedef struct sd_wait {
+  sd_wait_kind kind;
+  bool timed;
+  char call[24];
+  pid_t target;     // the awaited child, the lock's owner or the joined thread; 0 for any or none
+  bool target_gone; // no such thread lives, in the tree or outside it
+  uint64_t address; // of the futex
+  uint64_t memory;  // the shared memory that holds the futex, or 0
+  SD_LIST(sd_awaited) fds;
+  sd_file_lock lock;
+} sd_wait;
+
+typedef struct sd_thread {
+  pid_t tid;
+  sd_activity activity;
+  sd_wait wait;     // while blocked
+  double still_s;   // since it last ran, or began to spin
+  double same_s;    // since it last worked or moved to another wait
+  int wakeups;      // looks within same_s by which it had run
+  double burning_s; // for how long it has wanted the CPU
+  double silent_s;  // since it last wrote anything
+  bool yields;      // it was caught in sched_yield
+  sd_stack stack;   // empty unless asked for
+} sd_thread;
+
+typedef enum sd_descriptor_kind {
+  SD_FD_OTHER,
+  SD_FD_FILE,
+  SD_FD_PIPE,
+  SD_FD_FIFO,
+  SD_FD_SOCKET,
+  SD_FD_EVENT,
+  SD_FD_TIMER,
+  SD_FD_SIGNAL,
+  SD_FD_PROCESS,
+} sd_descriptor_kind;
+
+typedef struct sd_descriptor {
+  int fd;
+  sd_descriptor_kind kind;
+  uint64_t object; // the same in every process that holds it
+  bool readable, writable;
+  bool armed;   // a timer
+  pid_t target; // of a pidfd
+  bool outside; // someone who is not in the snapshot holds the other end too
+  char *path;   // of a FIFO or file
+} sd_descriptor;
+
+typedef struct sd_socket {
+  uint64_t inode;
+  bool tcp;
+  bool listening;
+  uint64_t peer;        // 0 if there is none on this host, or it is not yet accepted
+  uint64_t queued_at;   // the listener that has yet to accept it
+  uint64_t accepted_by; // the listener that it came from
+  uint64_t unread, unsent;
+  bool spoke_last;
+  char local[112], remote[56];
+} sd_socket;
+
+typedef struct sd_shared_memory {
+  uint64_t object;
+  bool outside; // it has a name or a user that is not in the snapshot, or is a device's
+} sd_shared_memory;
+
+// A thread of an ancestor that a fork did not carry over.
+typedef struct sd_lost_thread {
+  pid_t tid; // 0 if it has since ended there too
+  uint64_t routine;
+  char *routine_name;
+} sd_lost_thread;
+
+typedef struct sd_process {
+  pid_t pid, parent;
+  char name[64];
+  double age_s;
+  bool outside;           // found by following a wait out of the tree
+  bool adopted;           // its first parent is gone
+  bool forked;            // and has not run exec since
+  bool hidden;            // its descriptors cannot be read
+  bool has_timer;         // it catches SIGALRM or has a POSIX timer
+  bool kernel_signals;    // it uses io_uring, AIO or a device, which can raise its eventfds
+  uint64_t caught;        // bit N-1 for signal N
+  uint64_t bytes_written; // by its live threads
+  SD_LIST(sd_thread) threads;         // the leader first
+  SD_LIST(sd_descriptor) descriptors; // by fd
+  SD_LIST(sd_file_lock) locks;
+  SD_LIST(sd_shared_memory) memories;
+  SD_LIST(sd_lost_thread) lost;
+} sd_process;
+
+typedef struct sd_ended {
+  pid_t pid; // 0 for a child that came and went between two looks
+  pid_t parent;
+  char name[64];
+  double ago_s;
+  bool status_known;
+  int wait_status;
+} sd_ended;
+
+typedef struct sd_snapshot {
+  pid_t root;
+  double watched_s;
+  SD_LIST(sd_process) processes; // by pid
+  SD_LIST(sd_socket) sockets;    // by inode
+  SD_LIST(sd_ended) deaths;      // the latest, oldest first
+  sd_strings unseen;             // what kept us from judging, and how to allow it
+  sd_strings notes;              // what only makes the report poorer
+} sd_snapshot;
+
+void sd_thread_free(sd_thread *thread);
+void sd_descriptors_clear(sd_process *process);
+void sd_lost_threads_clear(sd_process *process);
+void sd_process_free(sd_process *process);
+void sd_snapshot_free(sd_snapshot *snapshot);
+#define SD_AUTO_SNAPSHOT SD_CLEANUP(sd_snapshot_free) sd_snapshot
+
+// Puts processes, descriptors and sockets in the order that the look-ups need.
+void sd_snapshot_sort(sd_snapshot *snapshot);
+
+// NULL when there is none.
+sd_process *sd_find_process(const sd_snapshot *snapshot, pid_t pid);
+sd_thread *sd_find_thread(const sd_process *process, pid_t tid);
+sd_descriptor *sd_find_descriptor(const sd_process *process, int fd);
+const sd_socket *sd_find_socket(const sd_snapshot *snapshot, uint64_t inode);
+// The socket behind a descriptor, which may be NULL or of another kind.
+const sd_socket *sd_socket_of(const sd_snapshot *snapshot, const sd_descriptor *descriptor);
+// The object whose holders can end a wait on this descriptor, or 0.
+uint64_t sd_other_end(const sd_snapshot *snapshot, const sd_descriptor *descriptor);
+bool sd_is_ancestor(const sd_snapshot *snapshot, const sd_process *ancestor,
+                    const sd_process *process);
+// The first frame whose function and file match these shell patterns, among the innermost `depth`
+// of its language.
+const sd_frame *sd_find_frame(const sd_thread *thread, bool python, size_t depth,
+                              const char *function, const char *file);
+
+static inline bool sd_is_futex_wait(sd_wait_kind kind) { return kind >= SD_WAIT_MUTEX; }
+static inline bool sd_is_ownerless(sd_wait_kind kind) { return kind >= SD_WAIT_CONDITION; }
+static inline bool sd_is_lock_wait(sd_wait_kind kind) {
+  return kind == SD_WAIT_FILE_LOCK || (sd_is_futex_wait(kind) && !sd_is_ownerless(kind));
+}
+static inline bool sd_waits_for(const sd_thread *thread, sd_wait_kind kind) {
+  return thread->activity == SD_BLOCKED && thread->wait.kind == kind;
+}
