@@ -112,7 +112,7 @@ sd_status mrt_packet_decode(sd_bytes in, const mrt_decoding *how, mrt_packet *ou
   sd_status status = decode_body(rest, length - 4, how, out, &used, err);
   *consumed = CODE_END + used;
   if (status == SD_OK || status == SD_NEED_MORE) return status;
-  return sd_wrap(err, "packet %s", codes[code].name);
+  return sd_wrap(err, "packet %s", codes[out->code].name);
 }
 
 static void put_body(sd_buffer *out, mrt_dialect dialect, const mrt_packet *packet) {
