@@ -1,9 +1,11 @@
-// terminal.h: reports as text for people.
+// terminal.h: reports as text for people. What is too long to read is cut short, and says so.
 #pragma once
 
-#include <stdio.h>
+#include "report/screen.h"
 
-#include "core/report.h"
+void sd_render_finding(const sd_screen *screen, const sd_finding *finding);
+// Ends with the verdict, which is what stays in view.
+void sd_render_report(const sd_screen *screen, const sd_report *report);
 
 void sd_print_finding(const sd_finding *finding, FILE *to);
 void sd_print_report(const sd_report *report, FILE *to);

@@ -1,0 +1,166 @@
+#include "report/wording.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <strings.h>
+
+#include "base/text.h"
+
+typedef enum weight { WEIGHT_ERROR, WEIGHT_WARNING, WEIGHT_ACCEPTED, WEIGHT_COUNT } weight;
+static const char *const weight_names[] = {"error", "warning", "accepted"};
+
+static weight weight_of(const sd_finding *finding) {
+  if (finding->level == SD_LEVEL_ERROR) return WEIGHT_ERROR;
+  return sd_finding_accepted(finding) ? WEIGHT_ACCEPTED : WEIGHT_WARNING;
+}
+
+sd_tone sd_verdict_tone(sd_verdict verdict) {
+  if (verdict == SD_VERDICT_CLEAN) return SD_TONE_GOOD;
+  return verdict == SD_VERDICT_INCONCLUSIVE ? SD_TONE_DOUBT : SD_TONE_BAD;
+}
+
+sd_tone sd_finding_tone(const sd_finding *finding) {
+  static const sd_tone tones[] = {SD_TONE_BAD, SD_TONE_DOUBT, SD_TONE_PLAIN};
+  return tones[weight_of(finding)];
+}
+
+sd_tone sd_cell_tone(const char *cell) {
+  static const struct {
+    const char *word;
+    sd_tone tone;
+  } words[] = {{"clean", SD_TONE_GOOD},     {"passed", SD_TONE_GOOD},
+               {"caught", SD_TONE_GOOD},    {"recovered", SD_TONE_GOOD},
+               {"findings", SD_TONE_BAD},   {"failed", SD_TONE_BAD},
+               {"missed", SD_TONE_BAD},     {"not clean", SD_TONE_BAD},
+               {"skipped", SD_TONE_DOUBT},  {"warning", SD_TONE_DOUBT},
+               {"not run", SD_TONE_DOUBT},  {"inconclusive", SD_TONE_DOUBT}};
+  for (size_t i = 0; i < SD_COUNT(words); i++)
+    if (strcasecmp(cell, words[i].word) == 0) return words[i].tone;
+  return SD_TONE_PLAIN;
+}
+
+char *sd_describe_verdict(const sd_report *report) {
+  size_t counts[WEIGHT_COUNT] = {0};
+  SD_EACH(finding, &report->findings) counts[weight_of(*finding)]++;
+  SD_AUTO_BUFFER text = {0};
+  for (weight each = 0; each < WEIGHT_COUNT; each++) {
+    if (!counts[each]) continue;
+    sd_buffer_printf(&text, "%s%zu %s%s", text.size ? ", " : " (", counts[each], weight_names[each],
+                     each == WEIGHT_ACCEPTED ? "" : sd_plural(counts[each]));
+  }
+  return sd_format("%s%s%s", sd_verdict_name(sd_report_verdict(report)), sd_buffer_text(&text),
+                   text.size ? ")" : "");
+}
+
+const char *sd_explain_verdict(sd_verdict verdict) {
+  switch (verdict) {
+  case SD_VERDICT_CLEAN: return "No error was found.";
+  case SD_VERDICT_FINDINGS: return "Something needs fixing.";
+  case SD_VERDICT_FAILED: return "Nothing was found, but the watched command itself failed.";
+  default: return "Not enough could be seen to judge. This is not a pass.";
+  }
+}
+
+char *sd_describe_seconds(double seconds) {
+  if (!(seconds >= 59.95 && seconds < 1e9)) return sd_format("%.*f s", seconds < 1e9, seconds);
+  long whole = lround(seconds);
+  if (whole < 3600) return sd_format("%ld min %ld s", whole / 60, whole % 60);
+  return sd_format("%ld h %ld min", whole / 3600, whole / 60 % 60);
+}
+
+char *sd_describe_amount(double amount, const char *unit) {
+  static const char *const sizes[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
+  if (unit && strcmp(unit, "bytes") == 0) {
+    size_t step = 0;
+    for (; fabs(amount) >= 1024 && step + 1 < SD_COUNT(sizes); step++) amount /= 1024;
+    unit = sizes[step];
+  }
+  int digits = fabs(amount) < 100 ? 3 : 15;
+  return sd_format("%.*g%s%s", digits, digits == 3 ? amount : round(amount), unit ? " " : "",
+                   sd_or_empty(unit));
+}
+
+char *sd_describe_command(const sd_report *report) {
+  if (!report->command.count) return NULL;
+  SD_AUTO_BUFFER line = {0};
+  sd_append_command(&line, sd_strings_argv(&report->command));
+  return sd_copy_text(sd_buffer_text(&line));
+}
+
+const char *sd_finding_status(const sd_finding *finding) {
+  return weight_names[weight_of(finding)];
+}
+
+const char *sd_finding_accepted(const sd_finding *finding) {
+  if (finding->level == SD_LEVEL_ERROR) return NULL;
+  return sd_json_text(json_object_get(finding->details, "accepted"), "reason");
+}
+
+const char *sd_finding_check(const sd_finding *finding) {
+  return sd_json_text(finding->details, "check");
+}
+
+sd_fingerprint_text sd_format_fingerprint(uint64_t fingerprint) {
+  sd_fingerprint_text out;
+  snprintf(out.text, sizeof out.text, "%016" PRIx64, fingerprint);
+  return out;
+}
+
+static void add_part(sd_parts *parts, const char *label, sd_part_style style,
+                     const char *const *entries) {
+  if (!entries || !entries[0] || (!*entries[0] && !entries[1])) return;
+  sd_part *part = SD_PUSH(parts);
+  part->label = label;
+  part->style = style;
+  sd_strings_add_all(&part->entries, entries);
+}
+
+static void add_text(sd_parts *parts, const char *label, sd_part_style style, const char *text) {
+  add_part(parts, label, style, (const char *const[]){text, NULL});
+}
+
+static char *describe_culprit(const sd_finding *finding) {
+  if (!finding->culprit_pid) return sd_copy_text(finding->culprit_name);
+  if (!finding->culprit_name) return sd_format("pid %d", finding->culprit_pid);
+  return sd_format("pid %d (%s)", finding->culprit_pid, finding->culprit_name);
+}
+
+static char *describe_growth(const sd_finding *finding) {
+  const json_t *growth = json_object_get(finding->details, "growth");
+  if (!growth) return NULL;
+  SD_AUTO_FREE char *amount =
+      sd_describe_amount(sd_json_real(growth, "per_trial"), sd_json_text(growth, "unit"));
+  return sd_format("%s per trial", amount);
+}
+
+sd_parts sd_finding_parts(const sd_finding *finding) {
+  SD_AUTO_FREE char *culprit = describe_culprit(finding);
+  SD_AUTO_FREE char *growth = describe_growth(finding);
+  sd_parts parts = {0};
+  add_text(&parts, "Check", SD_PART_PROSE, sd_finding_check(finding));
+  add_text(&parts, "Accepted", SD_PART_PROSE, sd_finding_accepted(finding));
+  add_text(&parts, "Culprit", SD_PART_PROSE, culprit);
+  add_text(&parts, "Growth", SD_PART_PROSE, growth);
+  add_part(&parts, "Chain", SD_PART_STEPS, sd_strings_argv(&finding->chain));
+  add_part(&parts, "Seen", SD_PART_LIST, sd_strings_argv(&finding->seen));
+  add_part(&parts, "Inferred", SD_PART_LIST, sd_strings_argv(&finding->inferred));
+  add_text(&parts, "Try", SD_PART_PROSE, finding->advice);
+  add_text(&parts, "Input", SD_PART_PROSE, sd_json_text(finding->details, "input"));
+  add_text(&parts, "Repeat", SD_PART_SHELL, finding->repeat);
+  return parts;
+}
+
+void sd_parts_free(sd_parts *parts) {
+  SD_EACH(part, parts) sd_strings_free(&part->entries);
+  free(parts->items);
+}
+
+sd_finding_order sd_findings_by_weight(const sd_report *report) {
+  sd_finding_order order = {0};
+  for (weight each = 0; each < WEIGHT_COUNT; each++) {
+    SD_EACH(finding, &report->findings) {
+      if (weight_of(*finding) == each) *SD_PUSH(&order) = *finding;
+    }
+  }
+  return order;
+}
