@@ -2,7 +2,6 @@
 #include "base/deadline.h"
 #include "cli/tool.h"
 #include "report/outputs.h"
-#include "report/terminal.h"
 
 sd_program sd_shakedown = {
     .name = "shakedown",
@@ -38,7 +37,7 @@ static int run_tool(const sd_arguments *arguments) {
   sd_status written = sd_outputs_write(arguments, report, &err);
   fflush(stdout);
   if (status != SD_OK || !tool->is_quiet || !tool->is_quiet(arguments))
-    sd_print_report(report, stderr);
+    sd_outputs_show(arguments, report);
   return written == SD_OK ? (int)sd_report_verdict(report) : refuse(arguments, &err);
 }
 

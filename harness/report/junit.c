@@ -48,7 +48,8 @@ void sd_render_junit(const sd_report *report, sd_buffer *out) {
   SD_AUTO_CHECK_RESULTS checks = sd_report_checks(report);
   SD_EACH(check, &checks) add_case(&all, check->name, check->report, check->output);
   // The file must never look better than the verdict, even if only the gate itself went wrong.
-  if (!all.tests || (!all.failures && !all.errors && sd_report_verdict(report) != SD_VERDICT_CLEAN)) {
+  if (!all.tests ||
+      (!all.failures && !all.errors && sd_report_verdict(report) != SD_VERDICT_CLEAN)) {
     SD_AUTO_FREE char *command = sd_describe_command(report);
     add_case(&all, command ? command : report->tool, report, NULL);
   }

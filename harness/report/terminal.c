@@ -84,7 +84,8 @@ static void put_stack(const sd_screen *screen, const sd_stack_group *group) {
     }
     at += folded ? folded : 1;
   }
-  if (at < stack->frames.count) put_left_out(screen, FRAME_INDENT, stack->frames.count - at, "frame");
+  if (at < stack->frames.count)
+    put_left_out(screen, FRAME_INDENT, stack->frames.count - at, "frame");
 }
 
 static void put_heading(const sd_screen *screen, const sd_finding *finding) {
@@ -92,7 +93,8 @@ static void put_heading(const sd_screen *screen, const sd_finding *finding) {
   SD_AUTO_FREE char *title = sd_format("%s: %s", sd_finding_status(finding), kind);
   sd_screen_put(screen, sd_tone_ink(sd_finding_tone(finding)), title);
   sd_buffer_printf(screen->out, " (%s)  ", sd_certainty_name(finding->certainty));
-  SD_AUTO_FREE char *fingerprint = sd_format("%s", sd_format_fingerprint(finding->fingerprint).text);
+  SD_AUTO_FREE char *fingerprint =
+      sd_format("%s", sd_format_fingerprint(finding->fingerprint).text);
   sd_screen_put(screen, SD_INK_FAINT, fingerprint);
   sd_buffer_printf(screen->out, "\n");
   if (finding->summary && *finding->summary) put_indented(screen, 2, SD_INK_BOLD, finding->summary);

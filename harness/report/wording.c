@@ -28,12 +28,11 @@ sd_tone sd_cell_tone(const char *cell) {
   static const struct {
     const char *word;
     sd_tone tone;
-  } words[] = {{"clean", SD_TONE_GOOD},     {"passed", SD_TONE_GOOD},
-               {"caught", SD_TONE_GOOD},    {"recovered", SD_TONE_GOOD},
-               {"findings", SD_TONE_BAD},   {"failed", SD_TONE_BAD},
-               {"missed", SD_TONE_BAD},     {"not clean", SD_TONE_BAD},
-               {"skipped", SD_TONE_DOUBT},  {"warning", SD_TONE_DOUBT},
-               {"not run", SD_TONE_DOUBT},  {"inconclusive", SD_TONE_DOUBT}};
+  } words[] = {
+      {"clean", SD_TONE_GOOD},     {"passed", SD_TONE_GOOD},   {"caught", SD_TONE_GOOD},
+      {"recovered", SD_TONE_GOOD}, {"findings", SD_TONE_BAD},  {"failed", SD_TONE_BAD},
+      {"missed", SD_TONE_BAD},     {"not clean", SD_TONE_BAD}, {"skipped", SD_TONE_DOUBT},
+      {"warning", SD_TONE_DOUBT},  {"not run", SD_TONE_DOUBT}, {"inconclusive", SD_TONE_DOUBT}};
   for (size_t i = 0; i < SD_COUNT(words); i++)
     if (strcasecmp(cell, words[i].word) == 0) return words[i].tone;
   return SD_TONE_PLAIN;
@@ -128,9 +127,10 @@ static char *describe_culprit(const sd_finding *finding) {
 static char *describe_growth(const sd_finding *finding) {
   const json_t *growth = json_object_get(finding->details, "growth");
   if (!growth) return NULL;
-  SD_AUTO_FREE char *amount =
-      sd_describe_amount(sd_json_real(growth, "per_trial"), sd_json_text(growth, "unit"));
-  return sd_format("%s per trial", amount);
+  bool by_trial = json_object_get(growth, "per_trial") != NULL;
+  SD_AUTO_FREE char *amount = sd_describe_amount(
+      sd_json_real(growth, by_trial ? "per_trial" : "per_second"), sd_json_text(growth, "unit"));
+  return sd_format("%s per %s", amount, by_trial ? "trial" : "second");
 }
 
 sd_parts sd_finding_parts(const sd_finding *finding) {
