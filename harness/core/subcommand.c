@@ -19,8 +19,8 @@ static void add_words(sd_strings *argv, const char *const *words, const char *re
   sd_strings_add_all(argv, words);
 }
 
-sd_status sd_subcommand_start(const char *const *words, const char *directory, sd_subcommand **out,
-                              sd_error *err) {
+sd_status sd_subcommand_start(const char *const *words, const char *directory,
+                              const char *const *env, sd_subcommand **out, sd_error *err) {
   *out = NULL;
   char program[PATH_MAX], folder[PATH_MAX];
   SD_TRY(sd_install_path("bin/shakedown", program, err));
@@ -32,14 +32,17 @@ sd_status sd_subcommand_start(const char *const *words, const char *directory, s
   SD_AUTO_FREE char *output_path = sd_format("%s/output", folder);
   self->output_fd = open(output_path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
   if (self->output_fd < 0) return sd_fail_errno(err, "cannot write %s", output_path);
-  SD_AUTO_FREE char *temp_setting = sd_format("TMPDIR=%s/tmp", folder);
-  SD_TRY(sd_make_dirs(strchr(temp_setting, '=') + 1, err));
+  SD_AUTO_FREE char *temp_dir = sd_format("%s/tmp", folder);
+  SD_TRY(sd_make_dirs(temp_dir, err));
+  SD_AUTO_STRINGS settings = {0};
+  sd_strings_add(&settings, "TMPDIR=%s", temp_dir);
+  sd_strings_add_all(&settings, env);
 
   SD_AUTO_STRINGS argv = {0};
   sd_strings_add(&argv, "%s", program);
   add_words(&argv, words, self->report_path);
   sd_spawn_options options = {.argv = sd_strings_argv(&argv),
-                              .env = (const char *[]){temp_setting, NULL},
+                              .env = sd_strings_argv(&settings),
                               .directory = directory,
                               .stdin_fd = SD_FD_NULL,
                               .stdout_fd = self->output_fd,

@@ -11,7 +11,8 @@ typedef struct sd_subcommand sd_subcommand;
 // own, and a process group of its own, so an interrupt reaches only the caller. `directory` may be
 // NULL.
 SD_MUST_USE sd_status sd_subcommand_start(const char *const *words, const char *directory,
-                                          sd_subcommand **out, sd_error *err);
+                                          const char *const *env, sd_subcommand **out,
+                                          sd_error *err);
 void sd_subcommand_free(sd_subcommand *subcommand);
 SD_DEFINE_AUTO(sd_subcommand, sd_subcommand_free)
 
