@@ -9,16 +9,19 @@ enum { MRT_REPEAT_MAX = 1 << 20 };
 typedef struct mrt_timing {
   int number;               // calls in a batch, raised until a batch lasts `min_repeat_ms`
   int repeat;               // batches, each giving one result
-  int min_repeat_ms;        //
+  int min_repeat_ms;        // 0 leaves the number alone
   int zero_limit;           // batches that may read as zero before zero is accepted
-  int cooldown_ms;          // a pause...
-  int repeats_per_cooldown; // ...after each batch whose index is a multiple of this
+  int cooldown_ms;          // a pause, which follows
+  int repeats_per_cooldown; // each batch whose index is a multiple of this
   size_t flush_bytes;       // copied on the device before each batch, to empty its cache
   mrt_function *prepare;    // called with the same arguments before each repeat; may be NULL
 } mrt_timing;
 
 #define MRT_TIMING_DEFAULT                                                                         \
   ((mrt_timing){.number = 3, .repeat = 1, .zero_limit = 100, .repeats_per_cooldown = 1})
+
+// Refuses settings that the functions below would.
+SD_MUST_USE sd_status mrt_timing_check(const mrt_timing *timing, sd_error *err);
 
 // Calls `function` once untimed, then times it on the current stream of `device`, and stores
 // timing->repeat mean seconds per call in `seconds`. Leaves the raised number in `timing`. The

@@ -13,8 +13,9 @@ static inline void observe(const mrt_object *object, mrt_event event) {
 
 void *mrt_object_new(const mrt_type *type, size_t size) {
   assert(size >= sizeof(mrt_object));
-  mrt_object *object = calloc(1, size);
+  mrt_object *object = malloc(size); // glibc's calloc bypasses its per-thread cache
   if (!object) return NULL;
+  memset(object + 1, 0, size - sizeof *object);
   object->type = type;
   atomic_init(&object->references, 1);
   object->in_census = mrt_census_enter(type);

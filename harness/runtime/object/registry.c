@@ -66,12 +66,18 @@ mrt_function *mrt_registry_find(const char *name) {
   return found ? mrt_retain(found->function) : NULL;
 }
 
+sd_status mrt_registry_get(const char *name, mrt_function **out, sd_error *err) {
+  *out = mrt_registry_find(name);
+  return *out ? SD_OK : sd_fail(err, SD_NOT_FOUND, "no function is registered as %s", name);
+}
+
 sd_status mrt_registry_call(const char *name, const mrt_value *args, size_t count,
                             sd_deadline deadline, mrt_value *result, sd_error *err) {
-  MRT_AUTO mrt_function *function = mrt_registry_find(name);
-  if (function) return mrt_call(function, args, count, deadline, result, err);
+  MRT_AUTO mrt_function *function = NULL;
+  if (mrt_registry_get(name, &function, err) == SD_OK)
+    return mrt_call(function, args, count, deadline, result, err);
   if (result) *result = mrt_null_value();
-  return sd_fail(err, SD_NOT_FOUND, "no function is registered as %s", name);
+  return sd_error_status(err);
 }
 
 // Takes the entry called `name` out of the table; for NULL, any entry.

@@ -13,6 +13,9 @@ SD_MUST_USE sd_status mrt_register_typed(const mrt_signature *signature, mrt_cod
 // Returns a reference that the caller owns, or NULL if nothing has that name.
 mrt_function *mrt_registry_find(const char *name);
 
+// The same, but an unknown name is an error.
+SD_MUST_USE sd_status mrt_registry_get(const char *name, mrt_function **out, sd_error *err);
+
 // Finds and calls, as mrt_call does; an unknown name is an error.
 SD_MUST_USE sd_status mrt_registry_call(const char *name, const mrt_value *args, size_t count,
                                         sd_deadline deadline, mrt_value *result, sd_error *err);

@@ -47,6 +47,7 @@ SD_MUST_USE sd_status mrt_pool_new(int threads, const mrt_pool_hooks *hooks, mrt
 
 // Ends the threads and frees the pool. Accepts NULL. No launch may be in progress.
 void mrt_pool_free(mrt_pool *pool);
+SD_DEFINE_AUTO(mrt_pool, mrt_pool_free)
 
 // The pool that kernels run on. It is never freed, and its threads end at exit.
 mrt_pool *mrt_pool_shared(void);
