@@ -28,6 +28,8 @@ const sd_kind sd_kinds[] = {
     {"protocol-error", "A peer broke the protocol."},
     {"wrong-result", "An operation reported success, and its result is wrong."},
     {"unreleased-handle", "A remote object or a device was never given back."},
+    {"missed-defect", "A detector did not catch the documented failure that was replayed."},
+    {"unclean-cure", "A detector did not pass a replayed workload whose defect was cured."},
     {0},
 };
 

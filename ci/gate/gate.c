@@ -1,0 +1,162 @@
+#include "ci/gate/gate.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "ci/gate/fields.h"
+#include "ci/gate/progress.h"
+#include "ci/gate/summary.h"
+#include "report/wording.h"
+
+typedef struct gate {
+  const sd_gate_options *options;
+  sd_plan plan;
+  sd_check_runs runs;
+  char *baseline_path; // NULL without a baseline
+  sd_baseline baseline;
+  sd_progress progress;
+} gate;
+
+static void gate_free(gate *self) {
+  sd_check_runs_free(&self->runs);
+  sd_plan_free(&self->plan);
+  free(self->baseline_path);
+  sd_baseline_free(&self->baseline);
+}
+
+static bool exists(const char *path) { return access(path, F_OK) == 0; }
+
+static sd_status load_plan(gate *self, sd_error *err) {
+  const char *file = self->options->file;
+  if (!file)
+    file = !exists(SD_GATE_FILE) && exists("shakedown.yaml") ? "shakedown.yaml" : SD_GATE_FILE;
+  if (!exists(file))
+    return sd_fail(err, SD_INVALID, "there is no %s\n  Write one with: shakedown init -- COMMAND",
+                   file);
+  SD_AUTO_BUFFER text = {0};
+  SD_TRY(sd_document_read(file, &text, err));
+  return sd_plan_parse(&self->options->commands, file, sd_buffer_bytes(&text), &self->plan, err);
+}
+
+static sd_status load_baseline(gate *self, sd_error *err) {
+  const char *reason = self->options->accept_reason, *named = self->plan.baseline;
+  if (reason && !reason[strspn(reason, " \t\n")])
+    return sd_fail(err, SD_INVALID, "--accept needs a reason, such as a ticket's number");
+  SD_AUTO_FREE char *path = self->options->baseline
+                                ? sd_copy_text(self->options->baseline)
+                                : sd_plan_path(&self->plan, named ? named : SD_BASELINE_FILE);
+  if (reason && sd_check_writable(path, err) != SD_OK) return err->status = SD_INVALID;
+  if (exists(path)) {
+    SD_AUTO_BUFFER text = {0};
+    SD_TRY(sd_document_read(path, &text, err));
+    SD_TRY(sd_baseline_parse(path, sd_buffer_bytes(&text), &self->baseline, err));
+  } else if (!reason && (named || self->options->baseline)) {
+    return sd_fail(err, SD_INVALID,
+                   "there is no baseline %s\n  Write it with: shakedown gate --accept REASON",
+                   path);
+  } else if (!reason) {
+    return SD_OK;
+  }
+  self->baseline_path = SD_MOVE(path);
+  return SD_OK;
+}
+
+static sd_status choose_checks(gate *self, sd_error *err) {
+  const char *const *only = self->options->only;
+  for (const char *const *name = only; name && *name; name++) {
+    if (sd_plan_find(&self->plan, *name)) continue;
+    sd_nearest nearest = {.typed = *name};
+    SD_EACH(check, &self->plan.checks) sd_nearest_offer(&nearest, check->name);
+    return sd_fail(err, SD_INVALID, "%s has no check named '%.200s'\n  Did you mean '%.200s'?",
+                   self->plan.file, *name, nearest.best);
+  }
+  SD_EACH(check, &self->plan.checks) {
+    if (!only || sd_field_is_among(check->name, only)) SD_PUSH(&self->runs)->check = check;
+  }
+  return SD_OK;
+}
+
+static void list_checks(const gate *self) {
+  SD_EACH(run, &self->runs) {
+    SD_AUTO_STRINGS argv = {0};
+    sd_strings_add(&argv, "shakedown");
+    sd_invocation_argv(&run->check->invocation, NULL, &argv);
+    SD_AUTO_BUFFER command = {0};
+    sd_append_command(&command, sd_strings_argv(&argv));
+    SD_AUTO_BUFFER text = {0};
+    sd_buffer_printf(&text, "# ");
+    sd_append_printable(&text, sd_bytes_of(run->check->name), false);
+    sd_buffer_printf(&text, "\n");
+    sd_append_printable(&text, sd_buffer_bytes(&command), true);
+    puts(sd_buffer_text(&text));
+  }
+}
+
+static void save_own_report(const gate *self, sd_check_run *run) {
+  if (!run->check->invocation.json_path) return;
+  SD_AUTO_FREE char *path = sd_plan_path(&self->plan, run->check->invocation.json_path);
+  SD_AUTO(json_t) *json = sd_report_to_json(run->report);
+  sd_error err;
+  if (sd_json_save(path, json, &err) != SD_OK)
+    sd_strings_add(&run->report->unseen, "%s", err.message);
+}
+
+static void on_start(void *self, const sd_check_run *run) {
+  sd_progress_started(&((gate *)self)->progress, run);
+}
+
+static void on_end(void *context, sd_check_run *run) {
+  gate *self = context;
+  save_own_report(self, run);
+  const char *reason = self->options->accept_reason;
+  if (reason) sd_baseline_accept(&self->baseline, run->check->name, run->report, reason);
+  sd_baseline_apply(&self->baseline, run->check->name, run->report);
+  sd_progress_ended(&self->progress, run);
+}
+
+static void on_wait(void *self) { sd_progress_waiting(&((gate *)self)->progress); }
+
+static sd_status save_baseline(const gate *self, sd_report *report, sd_error *err) {
+  const sd_baseline *baseline = &self->baseline;
+  size_t added = baseline->entries.count - baseline->saved_count;
+  if (!added && exists(self->baseline_path)) return SD_OK;
+  SD_AUTO_BUFFER text = {0};
+  if (!sd_baseline_write(baseline, &text)) {
+    SD_AUTO_FREE char *old = sd_format("%s.old", self->baseline_path);
+    SD_TRY(sd_write_file(old, sd_buffer_bytes(&baseline->text), err));
+    sd_strings_add(&report->notes, "the baseline was laid out afresh; %s is the old one", old);
+  }
+  SD_TRY(sd_buffer_check(&text, err));
+  SD_TRY(sd_write_file(self->baseline_path, sd_buffer_bytes(&text), err));
+  sd_strings_add(&report->notes, "added %zu finding%s to %s", added, sd_plural(added),
+                 self->baseline_path);
+  return SD_OK;
+}
+
+static void conclude(const gate *self, sd_report *report) {
+  sd_summarise_checks(&self->plan, &self->runs, report);
+  if (self->baseline_path)
+    sd_summarise_baseline(&self->plan, &self->runs, &self->baseline, self->baseline_path, report);
+  sd_error err;
+  if (self->baseline_path && self->options->accept_reason &&
+      save_baseline(self, report, &err) != SD_OK)
+    sd_strings_add(&report->unseen, "the baseline was not saved: %s", err.message);
+  if (sd_report_verdict(report) == SD_VERDICT_FINDINGS)
+    sd_strings_add(&report->notes, "to accept these findings for now, and fail only on new ones, "
+                                   "add --accept REASON");
+}
+
+sd_status sd_gate(const sd_gate_options *options, sd_report *report, sd_error *err) {
+  SD_CLEANUP(gate_free) gate self = {.options = options};
+  SD_TRY(load_plan(&self, err));
+  SD_TRY(load_baseline(&self, err));
+  SD_TRY(choose_checks(&self, err));
+  if (options->list) {
+    list_checks(&self);
+    return SD_OK;
+  }
+  self.progress = (sd_progress){.runs = &self.runs, .last_line_ns = sd_now_ns()};
+  sd_run_checks(&self.plan, options->jobs ? options->jobs : self.plan.jobs, &self.runs,
+                &(sd_run_observer){&self, on_start, on_end, on_wait});
+  conclude(&self, report);
+  return SD_OK;
+}

@@ -1,0 +1,177 @@
+#include "ci/gate/invocation.h"
+
+#include "base/deadline.h"
+#include "ci/gate/fields.h"
+
+enum { CHOICES_MAX = 2, NEEDS_MAX = 2 };
+
+// What the option tables do not say.
+typedef struct checker {
+  const char *key;
+  const char *command;
+  const char *operands_key;
+  const char *needs[NEEDS_MAX][CHOICES_MAX + 1]; // exactly one key of each row
+} checker;
+
+static const checker checkers[] = {
+    {"hang", "hang", "command", {{"command", "pid"}}},
+    {"leak", "leak", "command", {{"command", "pid"}}},
+    {"memcheck", "memcheck", "command", {{"command"}}},
+    {"isolation", "isolation", "command", {{"command"}}},
+    {"probe", "probe", NULL, {{"server", "tracker"}}},
+    {"proxy", "proxy", "command", {{"server", "tracker"}, {"command"}}},
+    {"fuzz", "fuzz run", "targets", {{"dir"}, {"time"}}},
+    {"replay", "replay", "ids", {{NULL}}},
+};
+
+static const sd_command *command_of(const sd_gate_commands *commands, const checker *tool) {
+  for (size_t i = 0; i < commands->program->command_count; i++)
+    if (strcmp(commands->program->commands[i]->name, tool->command) == 0)
+      return commands->program->commands[i];
+  return NULL;
+}
+
+static const checker *find_checker(const char *key) {
+  for (size_t i = 0; i < SD_COUNT(checkers); i++)
+    if (strcmp(checkers[i].key, key) == 0) return &checkers[i];
+  abort();
+}
+
+void sd_invocation_tools(const sd_gate_commands *commands, sd_strings *out) {
+  for (size_t i = 0; i < SD_COUNT(checkers); i++)
+    if (command_of(commands, &checkers[i])) sd_strings_add(out, "%s", checkers[i].key);
+}
+
+// Appends every key to `keys`, and returns the option that is called `wanted`, if any.
+static const sd_option *list_keys(const sd_gate_commands *commands, const checker *tool,
+                                  const char *wanted, sd_strings *keys) {
+  if (tool->operands_key) sd_strings_add(keys, "%s", tool->operands_key);
+  const sd_option *tables[] = {command_of(commands, tool)->options, commands->program->common};
+  const sd_option *found = NULL;
+  for (size_t i = 0; i < SD_COUNT(tables); i++) {
+    for (const sd_option *option = tables[i]; option && option->name; option++) {
+      // A check that only lists would pass without checking anything.
+      if (strcmp(option->name, "list") == 0) continue;
+      sd_strings_add(keys, "%s", option->name);
+      if (strcmp(option->name, wanted) == 0) found = option;
+    }
+  }
+  return found;
+}
+
+bool sd_invocation_has_key(const sd_gate_commands *commands, const char *tool, const char *key) {
+  SD_AUTO_STRINGS keys = {0};
+  list_keys(commands, find_checker(tool), key, &keys);
+  return sd_field_is_among(key, sd_strings_argv(&keys));
+}
+
+// Plain words run directly, so that the tools see the program itself and how it ends.
+static void split_command(const char *line, sd_strings *out) {
+  static const char *const built_in[] = {".",    ":",    "cd",     "command", "eval",
+                                         "exec", "exit", "source", "time",    NULL};
+  size_t size = strlen(line);
+  while (size && line[size - 1] == '\n') size--;
+  SD_AUTO_FREE char *trimmed = sd_format("%.*s", (int)size, line);
+  SD_AUTO_STRINGS words = {0};
+  for (const char *word = trimmed; *(word += strspn(word, " \t")); word += strcspn(word, " \t"))
+    sd_strings_add(&words, "%.*s", (int)strcspn(word, " \t"), word);
+  if (!words.count) return;
+  bool plain = !strpbrk(trimmed, "|&;<>()$`\\\"'*?[]#~!{}\n") && !strchr(words.items[0], '=') &&
+               !sd_field_is_among(words.items[0], built_in);
+  sd_strings_add_all(out, plain ? sd_strings_argv(&words)
+                                : (const char *const[]){"/bin/sh", "-c", trimmed, NULL});
+}
+
+static sd_status read_command(const sd_node *node, sd_invocation *out, sd_error *err) {
+  if (node->kind == SD_NODE_TEXT) split_command(node->text, &out->operands);
+  else SD_TRY(sd_field_texts(node, "command", &out->operands, err));
+  if (out->operands.count && *out->operands.items[0]) return SD_OK;
+  return sd_node_fail(node, err, "the command is empty");
+}
+
+static sd_status read_operands(const sd_gate_commands *commands, sd_node_entry entry,
+                               sd_invocation *out, sd_error *err) {
+  if (strcmp(entry.key->text, "command") == 0) return read_command(entry.value, out, err);
+  SD_TRY(sd_field_texts(entry.value, entry.key->text, &out->operands, err));
+  for (size_t i = 0; commands->check_operand && i < out->operands.count; i++) {
+    if (commands->check_operand(out->tool, out->operands.items[i], err) == SD_OK) continue;
+    bool listed = entry.value->kind == SD_NODE_LIST;
+    return sd_node_blame(listed ? entry.value->entries.items[i].value : entry.value, err);
+  }
+  return SD_OK;
+}
+
+static sd_status read_value(const sd_option *option, const sd_node *node, sd_invocation *out,
+                            sd_error *err) {
+  SD_TRY(sd_field_check(node, option, err));
+  if (strcmp(option->name, "json") == 0) {
+    out->json_path = sd_copy_text(node->text);
+    return SD_OK;
+  }
+  sd_strings_add(&out->options, "--%s=%s", option->name, node->text);
+  if (option->type != SD_OPTION_DURATION) return SD_OK;
+  double seconds = 0;
+  SD_TRY(sd_parse_duration(node->text, &seconds, err));
+  out->stated_time_s += seconds;
+  out->has_timeout |= strcmp(option->name, "timeout") == 0;
+  return SD_OK;
+}
+
+static sd_status read_option(const sd_option *option, const sd_node *node, sd_invocation *out,
+                             sd_error *err) {
+  if (option->type == SD_OPTION_FLAG) {
+    bool set = false;
+    SD_TRY(sd_field_flag(node, option->name, &set, err));
+    if (set) sd_strings_add(&out->options, "--%s", option->name);
+    return SD_OK;
+  }
+  if (!option->repeatable || node->kind != SD_NODE_LIST) return read_value(option, node, out, err);
+  SD_EACH(item, &node->entries) SD_TRY(read_value(option, item->value, out, err));
+  return SD_OK;
+}
+
+static sd_status check_needs(const checker *tool, sd_node_entry section, sd_error *err) {
+  for (size_t row = 0; row < NEEDS_MAX && tool->needs[row][0]; row++) {
+    const char *first = tool->needs[row][0], *second = tool->needs[row][1];
+    int given =
+        !!sd_node_get(section.value, first) + (second && sd_node_get(section.value, second));
+    if (given == 1) continue;
+    if (!second) return sd_node_fail(section.key, err, "%s needs '%s'", tool->key, first);
+    return sd_node_fail(section.key, err, "%s needs either '%s' or '%s'%s", tool->key, first,
+                        second, given ? ", not both" : "");
+  }
+  return SD_OK;
+}
+
+sd_status sd_invocation_read(const sd_gate_commands *commands, sd_node_entry section,
+                             sd_invocation *out, sd_error *err) {
+  const checker *tool = find_checker(section.key->text);
+  *out = (sd_invocation){.tool = sd_copy_text(tool->key)};
+  if (section.value->kind != SD_NODE_EMPTY && section.value->kind != SD_NODE_MAP)
+    return sd_node_fail(section.value, err, "%s must hold keys\n  Write %s: {%s: ...}", tool->key,
+                        tool->key, tool->operands_key ? tool->operands_key : tool->needs[0][0]);
+  SD_EACH(entry, &section.value->entries) {
+    SD_AUTO_STRINGS keys = {0};
+    const sd_option *option = list_keys(commands, tool, entry->key->text, &keys);
+    SD_TRY(sd_field_known(entry->key, sd_strings_argv(&keys), tool->key, err));
+    if (option) SD_TRY(read_option(option, entry->value, out, err));
+    else SD_TRY(read_operands(commands, *entry, out, err));
+  }
+  return check_needs(tool, section, err);
+}
+
+void sd_invocation_free(sd_invocation *invocation) {
+  free(invocation->tool);
+  sd_strings_free(&invocation->options);
+  sd_strings_free(&invocation->operands);
+  free(invocation->json_path);
+}
+
+void sd_invocation_argv(const sd_invocation *invocation, const char *const *defaults,
+                        sd_strings *out) {
+  split_command(find_checker(invocation->tool)->command, out);
+  sd_strings_add_all(out, defaults);
+  sd_strings_add_all(out, sd_strings_argv(&invocation->options));
+  if (invocation->operands.count) sd_strings_add(out, "--");
+  sd_strings_add_all(out, sd_strings_argv(&invocation->operands));
+}

@@ -1,0 +1,107 @@
+#include "ci/gate/summary.h"
+
+#include "base/text.h"
+#include "report/wording.h"
+
+static void mark_origin(const sd_plan *plan, const sd_check *check, sd_finding *finding) {
+  sd_json_set_text(finding->details, "check", check->name);
+  json_t *source = sd_json_set(finding->details, "check_source", json_object());
+  sd_json_set_text(source, "file", plan->file);
+  sd_json_set_integer(source, "line", (int64_t)check->line);
+  if (!finding->repeat || !*plan->folder || strcmp(plan->folder, "./") == 0) return;
+  SD_AUTO_BUFFER move = {0};
+  sd_append_command(&move, (const char *const[]){"cd", plan->folder, NULL});
+  sd_set_text(&finding->repeat, "(%s && %s)", sd_buffer_text(&move), finding->repeat);
+}
+
+static void add_findings(const sd_plan *plan, const sd_check_run *run, sd_report *report) {
+  SD_EACH(finding, &run->report->findings) {
+    mark_origin(plan, run->check, *finding);
+    SD_AUTO(json_t) *json = sd_finding_to_json(*finding);
+    sd_finding *copy = NULL;
+    sd_error err;
+    if (sd_finding_from_json(json, &copy, &err) != SD_OK) abort();
+    sd_report_add(report, copy);
+  }
+}
+
+static void add_remarks(const sd_check_run *run, sd_report *report) {
+  const char *name = run->check->name;
+  SD_EACH(unseen, &run->report->unseen) sd_strings_add(&report->unseen, "%s: %s", name, *unseen);
+  if (sd_report_verdict(run->report) != SD_VERDICT_CLEAN) {
+    SD_EACH(note, &run->report->notes) sd_strings_add(&report->notes, "%s: %s", name, *note);
+  }
+  if (!run->report->failure) return;
+  sd_set_text(&report->failure, "%s%s%s: %s", sd_or_empty(report->failure),
+              report->failure ? "\n" : "", name, run->report->failure);
+}
+
+static void add_row(const sd_check_run *run, sd_table *table) {
+  SD_AUTO_BUFFER kinds = {0};
+  SD_EACH(each, &run->report->findings) {
+    const sd_finding *finding = *each;
+    SD_AUTO_FREE char *kind = finding->level == SD_LEVEL_ERROR
+                                  ? sd_format("%s", finding->kind)
+                                  : sd_format("%s (%s)", finding->kind, sd_finding_status(finding));
+    if (!strstr(sd_buffer_text(&kinds), kind))
+      sd_buffer_printf(&kinds, "%s%s", kinds.size ? ", " : "", kind);
+  }
+  SD_AUTO_FREE char *time = sd_describe_seconds(run->report->seconds);
+  sd_table_add_row(table, (const char *const[]){run->check->name, run->check->invocation.tool,
+                                                sd_verdict_name(sd_report_verdict(run->report)),
+                                                time, sd_buffer_text(&kinds), NULL});
+}
+
+void sd_summarise_checks(const sd_plan *plan, const sd_check_runs *runs, sd_report *report) {
+  static const char *const columns[] = {"Check", "Tool", "Verdict", "Time", "Found", NULL};
+  sd_table *table = sd_report_add_table(report, "Checks", columns);
+  json_t *checks = sd_json_set(report->details, "checks", json_array());
+  size_t clean = 0;
+  SD_EACH(run, runs) {
+    add_findings(plan, run, report);
+    add_remarks(run, report);
+    add_row(run, table);
+    json_t *entry = sd_json_append(checks, json_object());
+    sd_json_set_text(entry, "name", run->check->name);
+    SD_AUTO(json_t) *own = sd_report_to_json(run->report);
+    json_object_update_missing(entry, own);
+    sd_json_set_text(entry, "output", run->output);
+    clean += sd_report_verdict(run->report) == SD_VERDICT_CLEAN;
+  }
+  sd_set_text(&report->summary, "%zu of %zu check%s passed.", clean, runs->count,
+              sd_plural(runs->count));
+  if (runs->count < plan->checks.count)
+    sd_strings_add(&report->notes, "--only left out %zu of the %zu checks",
+                   plan->checks.count - runs->count, plan->checks.count);
+}
+
+// A check that was left out or cut short might still have had the finding.
+static bool was_looked_for(const sd_plan *plan, const sd_check_runs *runs,
+                           const sd_acceptance *entry) {
+  size_t wanted = entry->check ? sd_plan_find(plan, entry->check) != NULL : plan->checks.count;
+  SD_EACH(run, runs) {
+    if (entry->check && strcmp(entry->check, run->check->name) != 0) continue;
+    wanted -= !run->report->unseen.count && !run->report->failure;
+  }
+  return wanted == 0;
+}
+
+void sd_summarise_baseline(const sd_plan *plan, const sd_check_runs *runs,
+                           const sd_baseline *baseline, const char *path, sd_report *report) {
+  json_t *json = sd_json_set(report->details, "baseline", json_object());
+  sd_json_set_text(json, "file", path);
+  json_t *stale = sd_json_set(json, "stale", json_array());
+  SD_EACH(entry, &baseline->entries) {
+    if (entry->matched || !was_looked_for(plan, runs, entry)) continue;
+    sd_fingerprint_text fingerprint = sd_format_fingerprint(entry->fingerprint);
+    sd_json_append(stale, json_string(fingerprint.text));
+    if (entry->check && !sd_plan_find(plan, entry->check))
+      sd_strings_add(&report->notes, "%s:%zu: %s is stale: no check is named '%s'", path,
+                     entry->line, fingerprint.text, entry->check);
+    else
+      sd_strings_add(&report->notes,
+                     "%s:%zu: %s is stale: it no longer matches a finding (%s)\n"
+                     "  If it is fixed, remove the entry",
+                     path, entry->line, fingerprint.text, entry->reason);
+  }
+}

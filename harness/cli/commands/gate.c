@@ -1,0 +1,57 @@
+#include "ci/gate/gate.h"
+
+#include "ci/gate/baseline.h"
+#include "ci/gate/plan.h"
+#include "cli/tool.h"
+#include "replay/catalogue.h"
+
+static sd_status check_operand(const char *tool, const char *operand, sd_error *err) {
+  const sd_mode *mode = NULL;
+  return strcmp(tool, "replay") == 0 ? sd_mode_find(operand, &mode, err) : SD_OK;
+}
+
+static bool only_lists(const sd_arguments *arguments) { return sd_option_given(arguments, "list"); }
+
+static sd_status run_gate(const sd_arguments *arguments, sd_report *report, sd_error *err) {
+  SD_AUTO_STRINGS only = {0};
+  for (const char *name; (name = sd_option_nth(arguments, "only", only.count));)
+    sd_strings_add(&only, "%s", name);
+  sd_gate_options options = {.commands = {&sd_shakedown, check_operand},
+                             .file = arguments->operands[0],
+                             .only = sd_strings_argv(&only),
+                             .jobs = (size_t)sd_option_integer(arguments, "jobs"),
+                             .baseline = sd_option_text(arguments, "baseline"),
+                             .accept_reason = sd_option_text(arguments, "accept"),
+                             .list = only_lists(arguments)};
+  return sd_gate(&options, report, err);
+}
+
+static const sd_option gate_options[] = {
+    {"jobs", SD_OPTION_INTEGER, "N", .min = 1, .max = SD_GATE_JOBS_MAX,
+     .help = "Run up to N checks at a time, whatever the file says"},
+    {"only", SD_OPTION_TEXT, "NAME", .help = "Run only the check of this name", .repeatable = true},
+    {"baseline", SD_OPTION_PATH, "FILE",
+     .help = "The accepted findings, in place of " SD_BASELINE_FILE " beside the gate file"},
+    {"accept", SD_OPTION_TEXT, "REASON",
+     .help = "Add this run's new errors to the baseline, with this reason"},
+    {"list", SD_OPTION_FLAG, .help = "Check the file, print each check's command, and run nothing"},
+    {0},
+};
+
+static const sd_tool gate_tool = {
+    .command = {.name = "gate",
+                .usage = "[FILE]",
+                .summary = "Run the checks of " SD_GATE_FILE ", for one verdict",
+                .description =
+                    "A check is a name and one shakedown command, whose long options are "
+                    "its keys. Each runs in the file's folder, as a process of its own, "
+                    "within a time budget. A check that could not run never passes.",
+                .examples = "shakedown gate\n"
+                            "shakedown gate --jobs 2 --junit gate.xml --html gate.html\n"
+                            "shakedown gate --accept 'known, see ticket 412'",
+                .options = gate_options,
+                .operands_max = 1},
+    .run = run_gate,
+    .is_quiet = only_lists,
+};
+SD_REGISTER_TOOL(gate_tool)
