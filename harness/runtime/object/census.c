@@ -2,12 +2,12 @@
 
 #include "runtime/object/observers.h"
 
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-// Open addressing without a lock, so that counting neither allocates nor needs care at a fork.
+// Filled from the front without a lock, so that counting neither allocates nor needs care at a
+// fork.
 enum { TYPES_MAX = 1024 };
 typedef struct tally {
   _Atomic(const mrt_type *) type;
@@ -18,9 +18,7 @@ static tally tallies[TYPES_MAX];
 static atomic_bool counting;
 
 static tally *tally_of(const mrt_type *type) {
-  size_t home = (uintptr_t)type / sizeof *type;
-  for (size_t step = 0; step < TYPES_MAX; step++) {
-    tally *slot = &tallies[(home + step) % TYPES_MAX];
+  for (tally *slot = tallies; slot < tallies + TYPES_MAX; slot++) {
     const mrt_type *owner = atomic_load(&slot->type);
     if (!owner && atomic_compare_exchange_strong(&slot->type, &owner, type)) return slot;
     if (owner == type) return slot;
@@ -44,7 +42,7 @@ void mrt_census_start(void) { atomic_store(&counting, true); }
 
 size_t mrt_census_count(const mrt_type *type) {
   size_t total = 0;
-  for (size_t i = 0; i < TYPES_MAX; i++) {
+  for (size_t i = 0; i < TYPES_MAX && atomic_load(&tallies[i].type); i++) {
     size_t live = atomic_load(&tallies[i].live);
     if (live > 0 && (!type || mrt_type_is_a(atomic_load(&tallies[i].type), type))) total += live;
   }
@@ -52,7 +50,7 @@ size_t mrt_census_count(const mrt_type *type) {
 }
 
 void mrt_census_print(FILE *out) {
-  for (size_t i = 0; i < TYPES_MAX; i++) {
+  for (size_t i = 0; i < TYPES_MAX && atomic_load(&tallies[i].type); i++) {
     size_t live = atomic_load(&tallies[i].live);
     if (live > 0) fprintf(out, "%8zu %s\n", live, atomic_load(&tallies[i].type)->name);
   }

@@ -20,8 +20,14 @@ typedef struct watch {
 } watch;
 
 atomic_bool mrt_history_wanted;
-MRT_FORK_LOCK(history_lock, NULL)
 static watch watched;
+
+// Objects are retained under the runtime's other locks, so a fork cannot take this one with them.
+static pthread_mutex_t history_lock = PTHREAD_MUTEX_INITIALIZER;
+static void renew_lock(void) { pthread_mutex_init(&history_lock, NULL); }
+__attribute__((constructor)) static void watch_forks(void) {
+  pthread_atfork(NULL, NULL, renew_lock);
+}
 
 static void begin(watch request, const char *type_name) {
   MRT_HOLD(&history_lock);
