@@ -1,3 +1,6 @@
+sd_library(sd_fuzz LINKS sd_leak sd_core EXCEPT support targets faults)
+sd_tests(LINKS sd_fuzz)
+
 set(SD_FUZZ_PROGRAMS libexec/shakedown/fuzz)
 
 if(SHAKEDOWN_FUZZ_VARIANT OR BUILD_TESTING)

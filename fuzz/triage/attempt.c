@@ -1,0 +1,98 @@
+#include "fuzz/triage/attempt.h"
+
+#include <sys/wait.h>
+
+#include "core/interrupt.h"
+#include "fuzz/engine/engine.h"
+#include "fuzz/support/protocol.h"
+
+enum { SIGNATURE_FRAMES = 8 };
+// A sanitizer that has started its report is given time to look up the names.
+static const double report_patience_s = 60;
+
+void sd_attempt_free(sd_attempt *attempt) {
+  sd_buffer_free(&attempt->output);
+  *attempt = (sd_attempt){0};
+}
+
+char *sd_marked_line(const char **cursor, const char *mark) {
+  const char *start = strstr(*cursor, mark);
+  if (!start) return NULL;
+  start += strlen(mark);
+  *cursor = start + strcspn(start, "\n");
+  return sd_must(strndup(start, (size_t)(*cursor - start)));
+}
+
+static bool takes_file(const sd_bench *bench) {
+  return bench->engine != SD_AFL || !bench->subject->reads_standard_input;
+}
+
+void sd_attempt_command(const sd_bench *bench, const char *path, sd_strings *argv) {
+  if (!takes_file(bench))
+    sd_strings_add_all(argv, (const char *[]){"sh", "-c", "exec \"$0\" <\"$1\"", NULL});
+  sd_strings_add(argv, "%s", bench->subject->programs[bench->engine]);
+  sd_engines[bench->engine]->add_rerun_options(bench->conditions, argv);
+  sd_strings_add(argv, "%s%s", path[0] == '/' ? "" : "./", path);
+}
+
+static bool is_reporting(const sd_buffer *output) {
+  const char *text = sd_buffer_text(output);
+  return strstr(text, "==ERROR: ") || strstr(text, "== ERROR: ") ||
+         strstr(text, "runtime error: ") || strstr(text, SD_FUZZ_KIND_MARK);
+}
+
+static sd_outcome outcome_of(const sd_bench *bench, const sd_fuzz_process *process) {
+  int wait_status = sd_job_wait_status(process->job);
+  if (process->was_over_memory) return SD_OVER_MEMORY;
+  // A program with its own main may refuse an input by its exit status.
+  if (!takes_file(bench) && WIFEXITED(wait_status) && !is_reporting(&process->output))
+    return SD_PASSED;
+  return wait_status == 0 ? SD_PASSED : SD_CRASHED;
+}
+
+sd_status sd_attempt_run(const sd_bench *bench, const char *path, sd_fuzz_purpose purpose,
+                         double patience_s, sd_attempt *out, sd_error *err) {
+  SD_AUTO_STRINGS argv = {0};
+  SD_AUTO_STRINGS env = {0};
+  sd_attempt_command(bench, path, &argv);
+  sd_fuzz_environment(bench->conditions, purpose, &env);
+  sd_spawn_options options = {
+      .argv = sd_strings_argv(&argv), .env = sd_strings_argv(&env), .stdout_fd = SD_FD_NULL};
+  SD_AUTO_FUZZ_PROCESS process = {0};
+  SD_TRY(sd_fuzz_process_start(options, bench->conditions->memory_mb_max, &process, err));
+  process.is_strict = true;
+  sd_deadline deadline = sd_deadline_in(patience_s);
+  bool extended = false;
+  while (out->outcome != SD_OVER_TIME && sd_fuzz_process_step(&process, deadline)) {
+    if (sd_interrupted()) return sd_fail(err, SD_INTERRUPTED, "interrupted");
+    if (!sd_deadline_passed(deadline)) continue;
+    if (extended || !is_reporting(&process.output)) out->outcome = SD_OVER_TIME;
+    deadline = sd_deadline_in(report_patience_s);
+    extended = true;
+  }
+  if (out->outcome != SD_OVER_TIME) out->outcome = outcome_of(bench, &process);
+  out->wait_status = sd_job_wait_status(process.job);
+  sd_buffer_append(&out->output, process.output.data, process.output.size);
+
+  const char *cursor = sd_buffer_text(&out->output);
+  SD_AUTO_FREE char *reason = sd_marked_line(&cursor, SD_FUZZ_UNABLE_MARK);
+  if (reason) return sd_fail(err, SD_ABSENT, "%s cannot run: %s", bench->subject->name, reason);
+  return SD_OK;
+}
+
+uint64_t sd_attempt_signature(const sd_attempt *attempt) {
+  uint64_t hash = SD_HASH_START + attempt->outcome;
+  if (attempt->outcome != SD_CRASHED) return hash;
+  const char *text = sd_buffer_text(&attempt->output), *cursor = text;
+  SD_AUTO_FREE char *rule = sd_marked_line(&cursor, SD_FUZZ_RULE_MARK);
+  if (rule) return sd_hash(hash, sd_bytes_of(rule));
+
+  hash ^= (uint64_t)attempt->wait_status << 8;
+  // The first word after "AddressSanitizer: " names the error, unless it is a count of bytes.
+  SD_AUTO_FREE char *error = sd_marked_line(&cursor, "Sanitizer: ");
+  if (error) hash = sd_hash(hash, (sd_bytes){(uint8_t *)error, strcspn(error, " 0123456789")});
+  // A frame without a name ends in "(module+0x1234)".
+  for (int frame = 0; frame < SIGNATURE_FRAMES && (text = strstr(text, "+0x")); frame++, text++)
+    hash = sd_hash(hash, (sd_bytes){(const uint8_t *)text, strcspn(text, ")\n")});
+  return hash;
+}
