@@ -15,3 +15,4 @@ void sd_render_junit(const sd_report *report, sd_buffer *out);
 // Paths inside the current folder are written relative to it.
 void sd_render_sarif(const sd_report *report, sd_buffer *out);
 void sd_render_markdown(const sd_report *report, sd_buffer *out);
+void sd_render_html(const sd_report *report, sd_buffer *out);

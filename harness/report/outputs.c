@@ -17,9 +17,13 @@ static void render_text(const sd_report *report, sd_buffer *out) {
 
 // JSON comes first: the others can be made from it again.
 const sd_format_entry sd_formats[] = {
-    {"json", render_json},      {"junit", sd_render_junit},
-    {"sarif", sd_render_sarif}, {"markdown", sd_render_markdown},
-    {"text", render_text},      {0},
+    {"json", render_json},
+    {"junit", sd_render_junit},
+    {"sarif", sd_render_sarif},
+    {"markdown", sd_render_markdown},
+    {"html", sd_render_html},
+    {"text", render_text},
+    {0},
 };
 
 const sd_option sd_output_options[] = {
@@ -27,6 +31,7 @@ const sd_option sd_output_options[] = {
      .help = "Write the report as JSON. Here and in the other formats, - is standard output"},
     {"junit", SD_OPTION_PATH, "FILE", .help = "Write the report as JUnit XML"},
     {"sarif", SD_OPTION_PATH, "FILE", .help = "Write the report as SARIF 2.1.0"},
+    {"html", SD_OPTION_PATH, "FILE", .help = "Write the report as one HTML file, with pictures"},
     {"markdown", SD_OPTION_PATH, "FILE", .help = "Write a summary for a CI job's page"},
     {"text", SD_OPTION_PATH, "FILE", .help = "Write the text here instead of to standard error"},
     {0},

@@ -1,0 +1,167 @@
+// One HTML file that needs no other. It has no script, and its policy forbids any.
+#include "base/program.h"
+#include "report/checks.h"
+#include "report/formats.h"
+#include "report/html/chart.h"
+#include "report/html/finding.h"
+#include "report/html/style.h"
+#include "report/markup.h"
+
+enum { OPEN_FINDINGS = 3, UNGROUPED_MAX = 20, SHORT_CELL = 28 };
+
+static void put_remark(sd_tone tone, const char *label, const char *text, sd_buffer *out) {
+  if (text)
+    sd_markup(out, "<p class=\"remark %s\"><b>%s</b> %s</p>\n", sd_tone_class(tone), label, text);
+}
+
+static void put_subject(const sd_report *report, sd_buffer *out) {
+  SD_AUTO_FREE char *command = sd_describe_command(report);
+  if (report->summary) sd_markup(out, "<p>%s</p>", report->summary);
+  if (command) sd_markup(out, "<pre>%s</pre>", command);
+}
+
+static void put_troubles(const sd_report *report, sd_buffer *out) {
+  SD_EACH(unseen, &report->unseen) put_remark(SD_TONE_DOUBT, "Could not judge:", *unseen, out);
+  put_remark(SD_TONE_BAD, "Failed:", report->failure, out);
+}
+
+static void put_table(const sd_table *table, sd_buffer *out) {
+  if (table->title) sd_markup(out, "<h2>%s</h2>\n", table->title);
+  sd_markup(out, "<div class=\"scroll\"><table><tr>");
+  SD_EACH(column, &table->columns) sd_markup(out, "<th>%s</th>", *column);
+  SD_EACH(row, &table->rows) {
+    sd_markup(out, "</tr>\n<tr>");
+    SD_EACH(cell, row)
+      sd_markup(out, "<td class=\"%s %s\">%s</td>", sd_tone_class(sd_cell_tone(*cell)),
+                strlen(*cell) <= SHORT_CELL ? "short" : "long", *cell);
+  }
+  sd_markup(out, "</tr></table></div>\n");
+}
+
+static bool same_group(const sd_finding *a, const sd_finding *b) {
+  return sd_finding_tone(a) == sd_finding_tone(b) && strcmp(a->kind, b->kind) == 0;
+}
+
+// Shows the findings of the first one's kind and level in one fold, and takes them off the list.
+static void put_group(const sd_finding **findings, size_t count, sd_buffer *out) {
+  const sd_finding *first = findings[0];
+  size_t members = 0;
+  for (size_t i = 0; i < count; i++) members += findings[i] && same_group(findings[i], first);
+  sd_markup(out,
+            "<details class=\"card\"><summary><span class=\"tag %s\">%s</span> <b>%s</b> "
+            "%zu finding%s</summary>\n",
+            sd_tone_class(sd_finding_tone(first)), sd_finding_status(first), first->kind, members,
+            sd_plural(members));
+  for (size_t i = 0; i < count; i++)
+    if (findings[i] && same_group(findings[i], first))
+      sd_html_finding(SD_MOVE(findings[i]), members == 1, out);
+  sd_markup(out, "</details>\n");
+}
+
+static void put_findings(const sd_report *report, sd_buffer *out) {
+  sd_finding_order order = sd_findings_by_weight(report);
+  if (order.count) sd_markup(out, "<h2>Findings</h2>\n");
+  for (size_t i = 0; i < order.count; i++) {
+    if (!order.items[i]) continue;
+    if (order.count > UNGROUPED_MAX) put_group(order.items + i, order.count - i, out);
+    else
+      sd_html_finding(order.items[i], i < OPEN_FINDINGS && !sd_finding_accepted(order.items[i]),
+                      out);
+  }
+  free(order.items);
+}
+
+static void put_saved_findings(const json_t *findings, sd_buffer *out) {
+  for (size_t i = 0; i < json_array_size(findings); i++) {
+    SD_AUTO(sd_finding) *finding = NULL;
+    sd_error err;
+    if (sd_finding_from_json(json_array_get(findings, i), &finding, &err) == SD_OK)
+      sd_html_finding(finding, true, out);
+  }
+}
+
+static void put_mode(const json_t *mode, sd_buffer *out) {
+  static const char *const fields[][2] = {
+      {"source", "Source"}, {"mechanism", "Mechanism"}, {"cure", "Cure"}};
+  sd_markup(out, "<details class=\"card\"><summary><b>%s</b> %s</summary><dl>",
+            sd_json_text(mode, "id"), sd_json_text(mode, "kind"));
+  for (size_t i = 0; i < SD_COUNT(fields); i++)
+    sd_markup(out, "<dt>%s</dt><dd>%s</dd>", fields[i][1], sd_json_text(mode, fields[i][0]));
+  sd_markup(out, "</dl>\n");
+  put_saved_findings(json_object_get(mode, "findings"), out);
+  const json_t *cured = json_object_get(mode, "cured_findings");
+  if (json_array_size(cured)) sd_markup(out, "<p>With the cure in place:</p>");
+  put_saved_findings(cured, out);
+  sd_markup(out, "</details>\n");
+}
+
+// What a tool measured, beyond its findings and tables.
+static void put_evidence(const sd_report *report, sd_buffer *out) {
+  const json_t *series = json_object_get(report->details, "series");
+  if (json_array_size(series)) sd_markup(out, "<h2>Resources of the whole process tree</h2>\n");
+  sd_draw_series(series, true, out);
+  const json_t *coverage = json_object_get(report->details, "coverage");
+  if (json_array_size(coverage)) sd_markup(out, "<h2>Edges covered</h2>\n");
+  sd_draw_coverage(coverage, out);
+  const json_t *modes = json_object_get(report->details, "modes");
+  if (json_array_size(modes)) sd_markup(out, "<h2>What the detectors said</h2>\n");
+  for (size_t i = 0; i < json_array_size(modes); i++) put_mode(json_array_get(modes, i), out);
+}
+
+static void put_notes(const sd_report *report, sd_buffer *out) {
+  SD_EACH(note, &report->notes) put_remark(SD_TONE_PLAIN, "Note:", *note, out);
+}
+
+// Its findings are the gate's too, and have been shown.
+static void put_check(const sd_check_result *check, sd_buffer *out) {
+  sd_verdict verdict = sd_report_verdict(check->report);
+  sd_markup(out,
+            "<details class=\"card check\"%s><summary><span class=\"tag %s\">%s</span> <b>%s</b> "
+            "<span class=\"faint\">%s</span></summary>\n",
+            sd_check_telling_output(check) ? " open" : "", sd_tone_class(sd_verdict_tone(verdict)),
+            sd_verdict_name(verdict), check->name, check->report->tool);
+  put_subject(check->report, out);
+  put_troubles(check->report, out);
+  SD_EACH(table, &check->report->tables) put_table(table, out);
+  put_evidence(check->report, out);
+  put_notes(check->report, out);
+  if (check->output)
+    sd_markup(out, "<p class=\"faint\">Its last output:</p><pre>%s</pre>", check->output);
+  sd_markup(out, "</details>\n");
+}
+
+static void put_head(const sd_report *report, sd_buffer *out) {
+  sd_verdict verdict = sd_report_verdict(report);
+  SD_AUTO_FREE char *described = sd_describe_verdict(report);
+  SD_AUTO_FREE char *time = sd_describe_seconds(report->seconds);
+  sd_markup(out,
+            "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
+            "<meta http-equiv=\"Content-Security-Policy\" "
+            "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+            "<meta name=\"viewport\" content=\"width=device-width,initial-scale=1\">\n"
+            "<title>shakedown %s: %s</title>\n",
+            report->tool, described);
+  sd_buffer_printf(out, "<style>\n%s</style></head>\n", sd_html_style);
+  sd_markup(out,
+            "<body><header class=\"%s\"><h1><small>shakedown %s:</small> %s</h1>"
+            "<p class=\"faint\">%s It took %s.</p>",
+            sd_tone_class(sd_verdict_tone(verdict)), report->tool, described,
+            sd_explain_verdict(verdict), time);
+  put_subject(report, out);
+  sd_markup(out, "</header>\n");
+}
+
+void sd_render_html(const sd_report *report, sd_buffer *out) {
+  put_head(report, out);
+  sd_markup(out, "<main>\n");
+  put_troubles(report, out);
+  SD_EACH(table, &report->tables) put_table(table, out);
+  put_findings(report, out);
+  put_evidence(report, out);
+  SD_AUTO_CHECK_RESULTS checks = sd_report_checks(report);
+  if (checks.count) sd_markup(out, "<h2>Each check</h2>\n");
+  SD_EACH(check, &checks) put_check(check, out);
+  if (report->notes.count) sd_markup(out, "<h2>Notes</h2>\n");
+  put_notes(report, out);
+  sd_markup(out, "</main><footer>Written by shakedown %s.</footer></body></html>\n", sd_version());
+}
