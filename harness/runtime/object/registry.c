@@ -6,6 +6,8 @@
 #include <string.h>
 
 #define HASH_NONFATAL_OOM 1
+#define HASH_FUNCTION(key, size, hash)                                                             \
+  ((hash) = (unsigned)sd_hash(SD_HASH_START, (sd_bytes){(const uint8_t *)(key), size}))
 #include <uthash.h>
 
 typedef struct entry {
