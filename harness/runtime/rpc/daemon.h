@@ -10,9 +10,10 @@
 #include "runtime/rpc/server/server.h"
 #include "runtime/rpc/tracker/tracker.h"
 
-// Drives `machine` until SIGTERM, SIGINT or SIGHUP comes, or until `stop_fd` (-1 for none) is
-// readable or hung up. It takes over those signals, and ignores SIGPIPE.
-SD_MUST_USE sd_status mrt_serve(mrt_machine *machine, int stop_fd, sd_error *err);
+// Drives `machine` until SIGTERM, SIGINT or SIGHUP comes. It takes those over, and ignores SIGPIPE.
+SD_MUST_USE sd_status mrt_serve(mrt_machine *machine, sd_error *err);
+// Drives it until `stop_fd` is readable or hung up, and leaves signals alone.
+SD_MUST_USE sd_status mrt_serve_until(mrt_machine *machine, int stop_fd, sd_error *err);
 
 typedef struct mrt_daemon {
   pid_t pid; // 0 when there is none

@@ -1,4 +1,4 @@
-// cursor.h: little-endian fields, for the files of wire/ alone.
+// cursor.h: reading and writing little-endian fields.
 #pragma once
 
 #include "base/bytes.h"
