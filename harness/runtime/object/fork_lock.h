@@ -1,6 +1,8 @@
 // fork_lock.h: global mutexes that a forked child finds unlocked, with their data consistent.
 #pragma once
 
+#include "base/scope.h"
+
 #include <pthread.h>
 
 // Defines the static mutex `name` and holds it across every fork. `in_child` (or NULL) runs in the
@@ -21,8 +23,7 @@
 
 // Holds `mutex` until the end of the scope.
 #define MRT_HOLD(mutex)                                                                            \
-  __attribute__((cleanup(mrt_unlock_variable), unused)) pthread_mutex_t *held_mutex =              \
-      mrt_lock_and_return(mutex)
+  SD_CLEANUP(mrt_unlock_variable) pthread_mutex_t *held_mutex = mrt_lock_and_return(mutex)
 
 static inline pthread_mutex_t *mrt_lock_and_return(pthread_mutex_t *mutex) {
   pthread_mutex_lock(mutex);

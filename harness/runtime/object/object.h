@@ -1,6 +1,8 @@
 // object.h: reference-counted objects, and their types. Any thread may retain or release.
 #pragma once
 
+#include "base/scope.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -49,5 +51,5 @@ void *mrt_cast(void *object, const mrt_type *type);
 #define MRT_CAST(name, object) ((name *)mrt_cast(object, &name##_type))
 
 // MRT_AUTO mrt_tensor *tensor = NULL; releases the variable's object when its scope ends.
-#define MRT_AUTO __attribute__((cleanup(mrt_release_variable)))
+#define MRT_AUTO SD_CLEANUP(mrt_release_variable)
 void mrt_release_variable(void *variable);

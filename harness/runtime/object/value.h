@@ -80,4 +80,4 @@ SD_MUST_USE sd_status mrt_value_copy(mrt_value value, mrt_value *out, sd_error *
 void mrt_value_clear(mrt_value *value);
 
 // MRT_AUTO_VALUE mrt_value result = {0}; clears the variable when its scope ends.
-#define MRT_AUTO_VALUE __attribute__((cleanup(mrt_value_clear)))
+#define MRT_AUTO_VALUE SD_CLEANUP(mrt_value_clear)

@@ -10,7 +10,7 @@ void compile_cpu_kernels(const char *root, const char *option, sd_buffer *librar
   sd_require_ok(sd_path(path, &err, "%s/compiled.so", sd_test_dir()), &err);
   const char *const argv[] = {
       "cc",   "-shared", "-fPIC", "-Iharness",
-      option, "-o",      path,    "harness/runtime/kernel/tests/kernels/cpu.c",
+      option, "-o",      path,    "harness/runtime/kernel/tests/cpu_kernels.c",
       NULL};
   SD_AUTO_BUFFER messages = {0};
   int wait_status = 0;

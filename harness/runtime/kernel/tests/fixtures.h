@@ -7,9 +7,7 @@
 #include "runtime/kernel/load.h"
 #include "testing/test.h"
 
-#define KERNELS_FOLDER SD_SOURCE_DIR "/harness/runtime/kernel/tests/kernels"
-
-// Compiles kernels/cpu.c of the checkout at `root`, with one more compiler option, into `library`.
+// Compiles cpu_kernels.c of the checkout at `root`, with one more compiler option, into `library`.
 void compile_cpu_kernels(const char *root, const char *option, sd_buffer *library);
 
 // The same without an option, compiled once.

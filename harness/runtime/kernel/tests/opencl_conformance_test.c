@@ -14,7 +14,9 @@ sd_bytes conformance_kernels(void) {
   static sd_buffer source;
   sd_error err;
   if (source.size == 0)
-    sd_expect_ok(sd_read_file(KERNELS_FOLDER "/opencl.cl", 1 << 20, &source, &err), &err);
+    sd_expect_ok(sd_read_file(SD_SOURCE_DIR "/harness/runtime/kernel/tests/opencl_kernels.cl",
+                              1 << 20, &source, &err),
+                 &err);
   return sd_buffer_bytes(&source);
 }
 

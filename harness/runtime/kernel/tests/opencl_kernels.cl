@@ -1,4 +1,4 @@
-// The conformance suite's kernels; cpu.c has their twins.
+// The conformance suite's kernels; cpu_kernels.c has their twins.
 
 __attribute__((reqd_work_group_size(4, 1, 1)))
 kernel void scale(global float *values, float factor, int offset) {
