@@ -1,0 +1,33 @@
+#include "replay/workloads/candidates.h"
+#include "replay/workloads/workload.h"
+
+enum { BATCHES = 36, BATCH_SIZE = 2 };
+
+static sd_status build_batch(mrt_builder *builder, int batch, sd_error *err) {
+  char scales[BATCH_SIZE][32];
+  const char *defines[BATCH_SIZE][2] = {0};
+  mrt_trial trials[BATCH_SIZE];
+  for (int i = 0; i < BATCH_SIZE; i++) {
+    snprintf(scales[i], sizeof scales[i], "SCALE=%d", 100 + batch * BATCH_SIZE + i);
+    defines[i][0] = scales[i];
+    trials[i] = (mrt_trial){vector_kernels, defines[i]};
+  }
+  sd_status status = mrt_builder_build(builder, trials, BATCH_SIZE, NULL, err);
+  for (int i = 0; i < BATCH_SIZE && status == SD_OK; i++)
+    status = expect_outcome(&trials[i], MRT_PENDING, err);
+  mrt_trials_clear(trials, BATCH_SIZE);
+  return status;
+}
+
+static sd_status run(const sd_arguments *arguments, sd_error *err) {
+  mrt_builder_options options = quick_builder_options();
+  SD_AUTO(mrt_builder) *builder = NULL;
+  SD_TRY(mrt_builder_new(&options, &builder, err));
+  for (int batch = 1; batch <= BATCHES; batch++) {
+    SD_TRY(build_batch(builder, batch, err));
+    printf("trial %d: built %d new candidates\n", batch, BATCH_SIZE);
+  }
+  return SD_OK;
+}
+
+MRT_WORKLOAD("worker-growth", "One builder compiles many batches of distinct candidates", run, NULL)
