@@ -7,7 +7,7 @@
 #include "runtime/measure/build_job.h"
 
 struct mrt_builder {
-  mrt_pool *pool;
+  mrt_worker_pool *pool;
   double timeout_s;
   char *compile_function;
   mrt_array *compiler;
@@ -22,8 +22,10 @@ static size_t count_processors(void) {
 
 mrt_builder_options mrt_builder_defaults(void) {
   static const char *const compiler[] = {"cc", "-O3", NULL};
-  mrt_builder_options options = {
-      .pool = mrt_pool_defaults(), .timeout_s = 30, .device_type = kDLCPU, .compiler = compiler};
+  mrt_builder_options options = {.pool = mrt_worker_pool_defaults(),
+                                 .timeout_s = 30,
+                                 .device_type = kDLCPU,
+                                 .compiler = compiler};
   options.pool.name = "builder";
   options.pool.workers = count_processors();
   options.pool.retry_after_death = true;
@@ -50,7 +52,7 @@ static sd_status prepare_compiler(mrt_builder *builder, const char *const *compi
   return SD_OK;
 }
 
-static sd_status make_pool(mrt_builder *builder, mrt_pool_options options, sd_error *err) {
+static sd_status make_pool(mrt_builder *builder, mrt_worker_pool_options options, sd_error *err) {
   size_t count = 0;
   while (options.required && options.required[count]) count++;
   SD_AUTO_FREE const char **required = calloc(count + 3, sizeof *required);
@@ -59,7 +61,7 @@ static sd_status make_pool(mrt_builder *builder, mrt_pool_options options, sd_er
   required[1] = builder->compile_function;
   for (size_t i = 0; i < count; i++) required[i + 2] = options.required[i];
   options.required = required;
-  return mrt_pool_new(&options, &builder->pool, err);
+  return mrt_worker_pool_new(&options, &builder->pool, err);
 }
 
 sd_status mrt_builder_new(const mrt_builder_options *options, mrt_builder **out, sd_error *err) {
@@ -82,7 +84,7 @@ sd_status mrt_builder_new(const mrt_builder_options *options, mrt_builder **out,
 
 void mrt_builder_free(mrt_builder *builder) {
   if (!builder) return;
-  mrt_pool_shutdown(builder->pool);
+  mrt_worker_pool_shutdown(builder->pool);
   mrt_release(builder->pool);
   if (builder->folder[0]) sd_remove_tree(builder->folder);
   mrt_release(builder->compiler);
@@ -98,8 +100,8 @@ static sd_status submit(mrt_builder *builder, mrt_trial *trial, sd_error *err) {
   mrt_value args[] = {mrt_text_value(builder->compile_function), mrt_text_value(trial->source),
                       mrt_object_value(defines), mrt_object_value(builder->compiler),
                       mrt_text_value(builder->folder)};
-  return mrt_pool_submit(builder->pool, MRT_BUILD_JOB, args, SD_COUNT(args), builder->timeout_s,
-                         &trial->job, err);
+  return mrt_worker_pool_submit(builder->pool, MRT_BUILD_JOB, args, SD_COUNT(args),
+                                builder->timeout_s, &trial->job, err);
 }
 
 static void settle(mrt_trial *trial) {
@@ -112,7 +114,8 @@ static void settle(mrt_trial *trial) {
 sd_status mrt_builder_build(mrt_builder *builder, mrt_trial *trials, size_t count,
                             const mrt_progress *progress, sd_error *err) {
   // Whatever a compiler's passes keep is given back with the process. The pool bounds the wait.
-  if (!MRT_DEFECT(WORKER_GROWTH)) SD_TRY(mrt_pool_restart(builder->pool, SD_NO_DEADLINE, err));
+  if (!MRT_DEFECT(WORKER_GROWTH))
+    SD_TRY(mrt_worker_pool_restart(builder->pool, SD_NO_DEADLINE, err));
   for (size_t i = 0; i < count; i++) SD_TRY(submit(builder, &trials[i], err));
   return mrt_trials_await(trials, count, settle, progress, err);
 }

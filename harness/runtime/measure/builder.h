@@ -4,7 +4,7 @@
 #include "runtime/measure/trial.h"
 
 typedef struct mrt_builder_options {
-  mrt_pool_options pool;
+  mrt_worker_pool_options pool;
   double timeout_s; // for each candidate
   // C becomes a shared library for the CPU. OpenCL C only gets its defines: the device compiles it.
   DLDeviceType device_type;

@@ -10,7 +10,7 @@
 #include "runtime/workers/message.h"
 
 struct mrt_runner {
-  mrt_pool *pool;
+  mrt_worker_pool *pool;
   mrt_run_settings settings;
   mrt_array *arguments, *outputs; // see run_job.h
   size_t content_size;
@@ -18,7 +18,7 @@ struct mrt_runner {
 };
 
 mrt_runner_options mrt_runner_defaults(void) {
-  mrt_runner_options options = {.pool = mrt_pool_defaults(),
+  mrt_runner_options options = {.pool = mrt_worker_pool_defaults(),
                                 .timeout_s = 10,
                                 .device = MRT_CPU,
                                 .tolerance = 1e-4,
@@ -117,7 +117,7 @@ sd_status mrt_runner_new(const mrt_runner_options *options, mrt_runner **out, sd
     memcpy(runner->folder, folder, sizeof folder);
   }
   SD_TRY(mrt_register_run_jobs(err));
-  SD_TRY(mrt_pool_new(&options->pool, &runner->pool, err));
+  SD_TRY(mrt_worker_pool_new(&options->pool, &runner->pool, err));
   *out = SD_MOVE(runner);
   return SD_OK;
 }
@@ -125,7 +125,7 @@ sd_status mrt_runner_new(const mrt_runner_options *options, mrt_runner **out, sd
 void mrt_runner_free(mrt_runner *runner) {
   if (!runner) return;
   // A failed trial holds its job, and so the pool, for as long as the caller keeps it.
-  if (!MRT_DEFECT(FINALIZER_SELF_DEADLOCK)) mrt_pool_shutdown(runner->pool);
+  if (!MRT_DEFECT(FINALIZER_SELF_DEADLOCK)) mrt_worker_pool_shutdown(runner->pool);
   mrt_release(runner->pool);
   if (runner->folder[0]) sd_remove_tree(runner->folder);
   mrt_release(runner->arguments);
@@ -134,7 +134,7 @@ void mrt_runner_free(mrt_runner *runner) {
 }
 
 sd_status mrt_runner_start(mrt_runner *runner, sd_deadline deadline, sd_error *err) {
-  return mrt_pool_start(runner->pool, deadline, err);
+  return mrt_worker_pool_start(runner->pool, deadline, err);
 }
 
 // args[0] is left for the settings.
@@ -149,7 +149,7 @@ static sd_status submit_job(mrt_runner *runner, const char *function, mrt_value 
   double limit_s = settings.route == MRT_LOCAL
                        ? settings.timeout_s
                        : settings.device_wait_s + 2 * settings.timeout_s + 1;
-  return mrt_pool_submit(runner->pool, function, args, count, limit_s, out, err);
+  return mrt_worker_pool_submit(runner->pool, function, args, count, limit_s, out, err);
 }
 
 sd_status mrt_runner_ask_device_name(mrt_runner *runner, mrt_job **out, sd_error *err) {

@@ -23,8 +23,9 @@ typedef struct mrt_argument {
 typedef enum mrt_route { MRT_LOCAL, MRT_VIA_SERVER, MRT_VIA_TRACKER } mrt_route;
 
 typedef struct mrt_runner_options {
-  mrt_pool_options pool; // one worker for each device; only a tracker has more than one device
-  double timeout_s;      // for each candidate, from when it has the device
+  mrt_worker_pool_options
+      pool;         // one worker for each device; only a tracker has more than one device
+  double timeout_s; // for each candidate, from when it has the device
   DLDevice device;
   const mrt_argument *arguments;
   size_t argument_count;

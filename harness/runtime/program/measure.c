@@ -40,7 +40,9 @@ static sd_status read_task(const sd_arguments *arguments, DLDevice device, mrt_t
   if (has_file) SD_TRY(read_kernel(arguments, task, err));
   else if (sd_option_given(arguments, "argument") || sd_option_given(arguments, "entry"))
     return sd_fail(err, SD_INVALID, "--argument and --entry need a kernel\n  Name its FILE.");
-  else SD_TRY(mrt_task_matmul(task, device.device_type, (int)sd_option_integer(arguments, "size"), err));
+  else
+    SD_TRY(
+        mrt_task_matmul(task, device.device_type, (int)sd_option_integer(arguments, "size"), err));
   size_t built_in = task->space.count;
   const char *text;
   for (size_t i = 0; (text = sd_option_nth(arguments, "parameter", i)); i++) {
@@ -123,7 +125,8 @@ static sd_status search_and_rank(const sd_arguments *arguments, mrt_task *task,
   // Both are tried, so that one failing loses nothing.
   const char *json = sd_option_text(arguments, "json");
   sd_status saved = json ? mrt_ranking_save(json, &search, err) : SD_OK;
-  SD_TRY(mrt_ranking_print(stdout, task, &search, (size_t)sd_option_integer(arguments, "top"), err));
+  SD_TRY(
+      mrt_ranking_print(stdout, task, &search, (size_t)sd_option_integer(arguments, "top"), err));
   SD_TRY(saved);
   SD_TRY(status);
   return board.best ? SD_OK : sd_fail(err, SD_FAILED, "no candidate could be measured");

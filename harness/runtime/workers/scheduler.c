@@ -155,7 +155,8 @@ static void describe_timeout(const mrt_scheduler *self, const slot *worker, sd_e
   sd_error_set(error, SD_TIMEOUT, "no result within %g s", timeout_of(self, worker));
 }
 
-// The worker died, froze or made no sense. Its job is tried again if it may not have been the cause.
+// The worker died, froze or made no sense. Its job is tried again if it may not have been the
+// cause.
 static void lose_request(mrt_scheduler *self, slot *worker, const sd_error *error) {
   mrt_job *job = worker->job;
   bool may_have_inherited_damage = worker->jobs_taken > 1 && error->status != SD_TIMEOUT;

@@ -31,7 +31,8 @@ sd_status mrt_space_set(mrt_space *space, const char *parameter, sd_error *err) 
                    "\"%s\" is not a parameter\n  Give a name and its values, as in TILE=8,16,32.",
                    parameter);
   size_t at = 0;
-  while (at < space->count && strncmp(space->parameters[at], parameter, name_size(parameter) + 1) != 0)
+  while (at < space->count &&
+         strncmp(space->parameters[at], parameter, name_size(parameter) + 1) != 0)
     at++;
   uint64_t others = mrt_space_size(space);
   if (at < space->count) others /= count_values(space->parameters[at]);
