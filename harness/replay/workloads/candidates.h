@@ -24,5 +24,6 @@ SD_MUST_USE sd_status expect_outcome(const mrt_trial *trial, mrt_outcome wanted,
 // For `shakedown isolation`: builds the trials, which are named after their entries, measures them
 // in one batch or just the one that --only names, and prints a line for each.
 extern const sd_option batch_options[];
-SD_MUST_USE sd_status measure_batch(const sd_arguments *arguments, const mrt_runner_options *options,
-                                    mrt_trial *trials, size_t count, sd_error *err);
+SD_MUST_USE sd_status measure_batch(const sd_arguments *arguments,
+                                    const mrt_runner_options *options, mrt_trial *trials,
+                                    size_t count, sd_error *err);

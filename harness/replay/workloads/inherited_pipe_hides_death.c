@@ -10,7 +10,7 @@
 static struct meeting {
   atomic_int manager;
   atomic_bool may_finish;
-} *meeting;
+} * meeting;
 
 static sd_status work(const mrt_invocation *call, mrt_value *result, sd_error *err) {
   meeting->manager = getppid();
@@ -18,9 +18,9 @@ static sd_status work(const mrt_invocation *call, mrt_value *result, sd_error *e
   return SD_OK;
 }
 
-static sd_status kill_manager_during_job(mrt_pool *pool, sd_error *err) {
+static sd_status kill_manager_during_job(mrt_worker_pool *pool, sd_error *err) {
   MRT_AUTO mrt_job *job = NULL;
-  SD_TRY(mrt_pool_submit(pool, "work", NULL, 0, INFINITY, &job, err));
+  SD_TRY(mrt_worker_pool_submit(pool, "work", NULL, 0, INFINITY, &job, err));
   while (!meeting->manager)
     if (mrt_job_wait(job, sd_deadline_in(0.005)))
       return sd_fail(err, SD_FAILED, "the job ended before it started");
@@ -38,11 +38,11 @@ static sd_status run(const sd_arguments *arguments, sd_error *err) {
   if (meeting == MAP_FAILED) return sd_fail_errno(err, "mmap");
   static const mrt_signature signature = {"work"};
   SD_TRY(mrt_register_typed(&signature, work, NULL, err));
-  mrt_pool_options options = mrt_pool_defaults();
-  MRT_AUTO mrt_pool *pool = NULL;
-  SD_TRY(mrt_pool_new(&options, &pool, err));
+  mrt_worker_pool_options options = mrt_worker_pool_defaults();
+  MRT_AUTO mrt_worker_pool *pool = NULL;
+  SD_TRY(mrt_worker_pool_new(&options, &pool, err));
   sd_status status = kill_manager_during_job(pool, err);
-  mrt_pool_shutdown(pool);
+  mrt_worker_pool_shutdown(pool);
   return status;
 }
 

@@ -16,9 +16,8 @@ static const char kernels[] =
 
 static sd_status run(const sd_arguments *arguments, sd_error *err) {
   mrt_runner_options options = vector_runner_options();
-  mrt_trial trials[] = {{kernels, .entry = "before"},
-                        {kernels, .entry = "faulting"},
-                        {kernels, .entry = "after"}};
+  mrt_trial trials[] = {
+      {kernels, .entry = "before"}, {kernels, .entry = "faulting"}, {kernels, .entry = "after"}};
   return measure_batch(arguments, &options, trials, SD_COUNT(trials), err);
 }
 

@@ -12,9 +12,9 @@ static sd_status wait_for_completion(const mrt_invocation *call, mrt_value *resu
   return sem_wait(&completion) == 0 ? SD_OK : sd_fail_errno(err, "waiting for the device");
 }
 
-static sd_status time_out(mrt_pool *pool, sd_error *err) {
+static sd_status time_out(mrt_worker_pool *pool, sd_error *err) {
   MRT_AUTO mrt_job *job = NULL;
-  SD_TRY(mrt_pool_submit(pool, "wait_for_completion", NULL, 0, 0.3, &job, err));
+  SD_TRY(mrt_worker_pool_submit(pool, "wait_for_completion", NULL, 0, 0.3, &job, err));
   puts("a job that blocks has been given 0.3 s");
   const sd_error *error = mrt_job_wait(job, SD_NO_DEADLINE) ? mrt_job_error(job) : NULL;
   if (!error || error->status != SD_TIMEOUT)
@@ -26,14 +26,14 @@ static sd_status time_out(mrt_pool *pool, sd_error *err) {
 static sd_status run(const sd_arguments *arguments, sd_error *err) {
   static const mrt_signature signature = {"wait_for_completion"};
   SD_TRY(mrt_register_typed(&signature, wait_for_completion, NULL, err));
-  mrt_pool_options options = mrt_pool_defaults();
+  mrt_worker_pool_options options = mrt_worker_pool_defaults();
   options.make_host = mrt_fork_host_new;
   // The worker's own timer is the only one, as it was upstream.
   options.backstop_s = options.start_timeout_s = INFINITY;
-  MRT_AUTO mrt_pool *pool = NULL;
-  SD_TRY(mrt_pool_new(&options, &pool, err));
+  MRT_AUTO mrt_worker_pool *pool = NULL;
+  SD_TRY(mrt_worker_pool_new(&options, &pool, err));
   sd_status status = time_out(pool, err);
-  mrt_pool_shutdown(pool);
+  mrt_worker_pool_shutdown(pool);
   return status;
 }
 

@@ -1,7 +1,7 @@
 #include "replay/workloads/candidates.h"
 #include "replay/workloads/workload.h"
 
-enum { BATCHES = 36, BATCH_SIZE = 2 };
+enum { BATCHES = 32, BATCH_SIZE = 2 };
 
 static sd_status build_batch(mrt_builder *builder, int batch, sd_error *err) {
   char scales[BATCH_SIZE][32];
@@ -21,6 +21,7 @@ static sd_status build_batch(mrt_builder *builder, int batch, sd_error *err) {
 
 static sd_status run(const sd_arguments *arguments, sd_error *err) {
   mrt_builder_options options = quick_builder_options();
+  options.pool.workers = BATCH_SIZE;
   SD_AUTO(mrt_builder) *builder = NULL;
   SD_TRY(mrt_builder_new(&options, &builder, err));
   for (int batch = 1; batch <= BATCHES; batch++) {
