@@ -2,6 +2,7 @@
 
 #include <argp.h>
 
+#include "base/manual.h"
 #include "base/text.h"
 
 const char *sd_version(void) { return SD_VERSION; }
@@ -25,9 +26,7 @@ typedef struct help_rows {
 static void add_help_rows(help_rows *help, const sd_option *option, int group) {
   for (; option && option->name && help->count < HELP_ROWS_MAX; option++, help->count++) {
     sd_buffer *text = &help->texts[help->count];
-    sd_buffer_printf(text, "%s", option->help);
-    if (option->fallback) sd_buffer_printf(text, " (default: %s)", option->fallback);
-    if (option->repeatable) sd_buffer_printf(text, " (may be repeated)");
+    sd_describe_option(option, text);
     help->rows[help->count] = (struct argp_option){.name = option->name,
                                                    .key = 256 + (int)help->count,
                                                    .arg = option->value_name,
@@ -110,12 +109,21 @@ static const sd_command *choose_command(const sd_program *program, char **argv, 
   return NULL;
 }
 
+// Answers the options that stand in place of a command.
+static bool print_about(const sd_program *program, const char *option) {
+  if (strcmp(option, "--version") == 0) printf("%s %s\n", program->name, sd_version());
+  else if (strcmp(option, "--manual=man") == 0) sd_write_manual(program, SD_MANUAL_MAN, stdout);
+  else if (strcmp(option, "--manual=markdown") == 0)
+    sd_write_manual(program, SD_MANUAL_MARKDOWN, stdout);
+  else return false;
+  return true;
+}
+
 bool sd_program_parse(const sd_program *program, int argc, char **argv, sd_arguments *out,
                       int *exit_code) {
   *out = (sd_arguments){0};
   *exit_code = SD_EXIT_USAGE;
-  if (argc > 1 && strcmp(argv[1], "--version") == 0) {
-    printf("%s %s\n", program->name, sd_version());
+  if (argc > 1 && print_about(program, argv[1])) {
     *exit_code = 0;
     return false;
   }

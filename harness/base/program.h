@@ -1,4 +1,4 @@
-// program.h: a program made of commands: choosing one, --help and --version.
+// program.h: a program made of commands: choosing one, --help, --version and --manual.
 #pragma once
 
 #include "base/options.h"

@@ -16,6 +16,12 @@ typedef struct sd_tool {
 
 extern sd_program sd_shakedown;
 
+// Appends every value of a repeatable option.
+static inline void sd_option_all(const sd_arguments *arguments, const char *name, sd_strings *out) {
+  for (size_t i = 0; sd_option_nth(arguments, name, i); i++)
+    sd_strings_add(out, "%s", sd_option_nth(arguments, name, i));
+}
+
 #define SD_REGISTER_TOOL(tool)                                                                     \
   __attribute__((constructor)) static void register_##tool(void) {                                 \
     sd_program_add(&sd_shakedown, &(tool).command);                                                \

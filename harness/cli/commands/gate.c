@@ -14,8 +14,7 @@ static bool only_lists(const sd_arguments *arguments) { return sd_option_given(a
 
 static sd_status run_gate(const sd_arguments *arguments, sd_report *report, sd_error *err) {
   SD_AUTO_STRINGS only = {0};
-  for (const char *name; (name = sd_option_nth(arguments, "only", only.count));)
-    sd_strings_add(&only, "%s", name);
+  sd_option_all(arguments, "only", &only);
   sd_gate_options options = {.commands = {&sd_shakedown, check_operand},
                              .file = arguments->operands[0],
                              .only = sd_strings_argv(&only),

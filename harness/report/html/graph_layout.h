@@ -31,5 +31,5 @@ typedef struct sd_graph_layout {
   size_t left_out; // nodes in no box
 } sd_graph_layout;
 
-// `graph` is a finding's "graph". Whatever in it makes no sense is ignored.
-void sd_lay_out_graph(const json_t *graph, sd_graph_layout *out);
+// `json` is a finding's "graph". Whatever in it makes no sense is ignored.
+void sd_lay_out_graph(const json_t *json, sd_graph_layout *out);
