@@ -1,5 +1,7 @@
 #include "base/manual.h"
 
+#include <time.h>
+
 // What stands before and after a piece of text.
 typedef struct frame {
   const char *open, *close;
@@ -124,13 +126,23 @@ static void put_command(const style *form, const sd_program *program, const sd_c
   put(form->code, form->put_code, command->examples, to);
 }
 
+static void put_man_head(const sd_program *program, FILE *to) {
+  const char *fixed = getenv("SOURCE_DATE_EPOCH"); // for reproducible builds
+  time_t now = fixed ? (time_t)strtoll(fixed, NULL, 10) : time(NULL);
+  struct tm day = {0};
+  char date[32];
+  gmtime_r(&now, &day);
+  strftime(date, sizeof date, "%F", &day);
+  fprintf(to, ".TH %s 1 %s \"shakedown %s\"\n.nh\n.ad l\n.SH NAME\n%s \\- ", program->name, date,
+          sd_version(), program->name);
+  put((frame){"", "\n"}, put_roff, program->summary, to);
+  fprintf(to, ".SH SYNOPSIS\n.B %s\nCOMMAND [OPTION...]\n.SH DESCRIPTION\n", program->name);
+}
+
 void sd_write_manual(const sd_program *program, sd_manual_style kind, FILE *to) {
   const style *form = &styles[kind];
   if (kind == SD_MANUAL_MAN) {
-    fprintf(to, ".TH %s 1 \"\" \"shakedown %s\"\n.nh\n.ad l\n.SH NAME\n%s \\- ", program->name,
-            sd_version(), program->name);
-    put((frame){"", "\n"}, put_roff, program->summary, to);
-    fprintf(to, ".SH SYNOPSIS\n.B %s\nCOMMAND [OPTION...]\n.SH DESCRIPTION\n", program->name);
+    put_man_head(program, to);
   } else {
     put(form->section, form->put_prose, program->name, to);
     put((frame){"", "\n\n"}, form->put_prose, program->summary, to);
@@ -143,4 +155,6 @@ void sd_write_manual(const sd_program *program, sd_manual_style kind, FILE *to) 
   if (kind == SD_MANUAL_MAN) put(form->section, form->put_prose, "COMMANDS", to);
   for (size_t i = 0; i < program->command_count; i++)
     put_command(form, program, program->commands[i], to);
+  if (kind == SD_MANUAL_MAN)
+    fputs(".SH SEE ALSO\nThe full manual is in share/doc/shakedown of this installation.\n", to);
 }
