@@ -3,11 +3,17 @@
 #include "ci/gate/baseline.h"
 #include "ci/gate/plan.h"
 #include "cli/tool.h"
+#include "fuzz/engine/subject.h"
 #include "replay/catalogue.h"
 
+// A missing program or engine is no mistake in the file: the check will say that it cannot run.
 static sd_status check_operand(const char *tool, const char *operand, sd_error *err) {
   const sd_mode *mode = NULL;
-  return strcmp(tool, "replay") == 0 ? sd_mode_find(operand, &mode, err) : SD_OK;
+  if (strcmp(tool, "replay") == 0) return sd_mode_find(operand, &mode, err);
+  if (strchr(operand, '/')) return SD_OK;
+  SD_AUTO_SUBJECTS targets = {0};
+  sd_status status = sd_subjects_choose((const char *const[]){operand, NULL}, NULL, &targets, err);
+  return status == SD_INVALID ? status : SD_OK;
 }
 
 static bool only_lists(const sd_arguments *arguments) { return sd_option_given(arguments, "list"); }
