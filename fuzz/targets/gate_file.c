@@ -17,7 +17,8 @@ static const sd_option options[] = {
 static const sd_option common[] = {{"json", SD_OPTION_PATH}, {0}};
 static const sd_command hang = {"hang", .options = options, .takes_command = true};
 static const sd_command fuzz = {"fuzz run", .options = options, .operands_max = SIZE_MAX};
-static const sd_program program = {.common = common, .commands = {&hang, &fuzz}, .command_count = 2};
+static const sd_program program = {
+    .common = common, .commands = {&hang, &fuzz}, .command_count = 2};
 
 static void require_a_place(const sd_error *err) {
   SD_FUZZ_REQUIRE(err->status == SD_INVALID && strncmp(err->message, "file:", 5) == 0 &&
@@ -38,8 +39,9 @@ static void read_as_gate_file(sd_bytes text) {
     bool is_fuzz = strcmp(check->invocation.tool, "fuzz") == 0;
     SD_AUTO_ARGUMENTS arguments = {0};
     // What the gate accepts, the command must accept.
-    SD_FUZZ_REQUIRE_OK(sd_arguments_parse(is_fuzz ? &fuzz : &hang, common, (int)argv.count - is_fuzz,
-                                          argv.items + is_fuzz, &arguments, &err),
+    SD_FUZZ_REQUIRE_OK(sd_arguments_parse(is_fuzz ? &fuzz : &hang, common,
+                                          (int)argv.count - is_fuzz, argv.items + is_fuzz,
+                                          &arguments, &err),
                        &err);
     SD_FUZZ_REQUIRE(check->budget_s > 0 && !arguments.help, "wrong-result",
                     "a check would check nothing");
@@ -55,7 +57,8 @@ static void read_as_baseline(sd_bytes text) {
   }
   SD_AUTO(sd_report) *report = sd_report_new("hang");
   sd_finding *finding = sd_report_add(report, sd_finding_new("spin", SD_LEVEL_ERROR, SD_PROVEN));
-  finding->summary = sd_format("%.*s", (int)(text.size < 200 ? text.size : 200), (const char *)text.data);
+  finding->summary =
+      sd_format("%.*s", (int)(text.size < 200 ? text.size : 200), (const char *)text.data);
   sd_baseline_accept(&baseline, "check", report, "a reason");
   SD_AUTO_BUFFER written = {0};
   sd_baseline_write(&baseline, &written);

@@ -21,7 +21,8 @@ static void require_fitting_lines(const sd_buffer *out) {
 }
 
 static void require_xml(const sd_buffer *out) {
-  xmlDoc *document = xmlReadMemory(sd_buffer_text(out), (int)out->size, NULL, NULL, XML_PARSE_NONET);
+  xmlDoc *document =
+      xmlReadMemory(sd_buffer_text(out), (int)out->size, NULL, NULL, XML_PARSE_NONET);
   SD_FUZZ_REQUIRE(document, "wrong-result", "the JUnit file is not XML");
   xmlFreeDoc(document);
 }
@@ -41,7 +42,8 @@ static void run(sd_fuzz_input *input) {
     if (strcmp(format->name, "text") == 0) require_fitting_lines(&out);
     if (strcmp(format->name, "junit") == 0) require_xml(&out);
     if (strcmp(format->name, "html") == 0)
-      SD_FUZZ_REQUIRE(!strstr(sd_buffer_text(&out), "<script"), "wrong-result", "text became markup");
+      SD_FUZZ_REQUIRE(!strstr(sd_buffer_text(&out), "<script"), "wrong-result",
+                      "text became markup");
   }
 }
 

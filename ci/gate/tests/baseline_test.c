@@ -52,7 +52,8 @@ SD_TEST(an_entry_needs_a_fingerprint_and_a_reason) {
     SD_AUTO_FREE char *text = sd_format("format: 1\naccepted:\n  - %s", rows[i][0]);
     SD_AUTO_BASELINE baseline = {0};
     sd_error err;
-    if (sd_expect_status(sd_baseline_parse("b.yml", sd_bytes_of(text), &baseline, &err), SD_INVALID))
+    if (sd_expect_status(sd_baseline_parse("b.yml", sd_bytes_of(text), &baseline, &err),
+                         SD_INVALID))
       sd_expect_contains(err.message, rows[i][1]);
   }
 }

@@ -97,7 +97,7 @@ SD_TEST(a_mistake_names_its_line_and_cause) {
       {HEAD "    replay:\n  - replay:", ":5: this check has no 'name'"},
       {HEAD "    replay:\n    env: {A=B: c}", ":5: 'A=B' cannot name a variable"},
       {HEAD "\treplay:", ":4: the line is indented with a tab"},
-      {HEAD "    replay: {skip: caf\xe9}", ":4: invalid trailing UTF-8"},
+      {HEAD "    replay: {skip: caf\xe9}", "UTF-8 octet sequence\n  Save the file as UTF-8"},
       {HEAD "    replay:\n---\nformat: 1", ":6: a second document"},
       {"a: &a [*a]", ":1: no anchor &a ends before"},
       {"a: [[[[[[[[[[[[[[[[[]]]]]]]]]]]]]]]]]", "more than 16 deep"},
@@ -139,9 +139,13 @@ SD_TEST(the_usual_budget_leaves_room_for_the_stated_times) {
 }
 
 SD_TEST(init_writes_any_command_so_that_it_reads_back) {
-  static const char *const command[] = {
-      "a b", "",     "null", "no",  "-x", "a: b # c", "\"\\", "two\nlines\t", "[,]", "é\x7f\xe2\x80\xa8",
-      "end ", "*a", NULL};
+  static const char *const command[] = {"a b",  "",
+                                        "null", "no",
+                                        "-x",   "a: b # c",
+                                        "\"\\", "two\nlines\t",
+                                        "[,]",  "é\x7f\xe2\x80\xa8",
+                                        "end ", "*a",
+                                        NULL};
   SD_AUTO_BUFFER text = {0};
   SD_AUTO_PLAN plan = {0};
   sd_error err;

@@ -14,7 +14,9 @@ from sdtest import PREFIX, ROOT, SHAKEDOWN, own_processes, wait_until
 SCHEMA = json.loads((PREFIX / "share/shakedown/report.schema.json").read_text())
 HEALTHY = {"hang": {"command": "true"}}
 STOPS = {"hang": {"command": "sh -c 'kill -STOP $$'; true", "stall": 0.5}}
-READS_ITSELF = {"hang": {"command": ["python3", "-c", "import os; os.read(os.pipe()[0], 1)"], "stall": 0.5}}
+READS_ITSELF = {
+    "hang": {"command": ["python3", "-c", "import os; os.read(os.pipe()[0], 1)"], "stall": 0.5}
+}
 
 
 def shell(script, **more):
@@ -31,7 +33,9 @@ def write(tmp_path):
 
     def write_checks(checks, path="shakedown.yml", **settings):
         listed = [{"name": name, **check} for name, check in checks.items()]
-        (tmp_path / path).write_text(json.dumps({"format": 1, **settings, "checks": listed}, indent=1))
+        (tmp_path / path).write_text(
+            json.dumps({"format": 1, **settings, "checks": listed}, indent=1)
+        )
 
     return write_checks
 
@@ -162,7 +166,9 @@ def test_a_dead_or_frozen_detector_costs_only_its_check(write, start, tmp_path, 
 
 
 def test_an_interrupted_gate_writes_what_it_has(write, start, tmp_path):
-    write({"done": HEALTHY, "running": shell("touch started; sleep 600"), "later": shell("touch ran")})
+    write(
+        {"done": HEALTHY, "running": shell("touch started; sleep 600"), "later": shell("touch ran")}
+    )
     gate = start()
     gate.send_signal(signal.SIGTERM)
     assert gate.wait(60) == 3
