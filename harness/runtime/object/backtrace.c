@@ -19,8 +19,11 @@ enum { FRAMES_MAX = 32 };
   X(dwfl_report_end)                                                                               \
   X(dwfl_addrmodule)                                                                               \
   X(dwfl_module_addrname)                                                                          \
-  X(dwfl_module_getsrc)                                                                            \
-  X(dwfl_lineinfo)
+  X(dwfl_module_nextcu)                                                                            \
+  X(dwarf_haspc)                                                                                   \
+  X(dwarf_getsrc_die)                                                                              \
+  X(dwarf_linesrc)                                                                                 \
+  X(dwarf_lineno)
 
 static struct {
 #define X(name) __typeof__(name) *(name);
@@ -52,13 +55,22 @@ static Dwfl *current_symbols(void) {
   return dw.dwfl_report_end(symbols, NULL, NULL) == 0 && failure == 0 ? symbols : NULL;
 }
 
+// dwfl_module_getsrc would need .debug_aranges, which clang leaves out.
+static Dwarf_Line *find_line(Dwfl_Module *module, Dwarf_Addr address) {
+  Dwarf_Addr bias = 0;
+  for (Dwarf_Die *unit = NULL; (unit = dw.dwfl_module_nextcu(module, unit, &bias));)
+    if (dw.dwarf_haspc(unit, address - bias) > 0) return dw.dwarf_getsrc_die(unit, address - bias);
+  return NULL;
+}
+
 static bool print_named(FILE *out, Dwfl *symbols, const char *call) {
   Dwfl_Module *module = dw.dwfl_addrmodule(symbols, (uintptr_t)call);
   const char *function = module ? dw.dwfl_module_addrname(module, (uintptr_t)call) : NULL;
   if (!function) return false;
-  Dwfl_Line *entry = dw.dwfl_module_getsrc(module, (uintptr_t)call);
+  Dwarf_Line *entry = find_line(module, (uintptr_t)call);
   int line = 0;
-  const char *file = entry ? dw.dwfl_lineinfo(entry, NULL, &line, NULL, NULL, NULL) : NULL;
+  const char *file =
+      entry && dw.dwarf_lineno(entry, &line) == 0 ? dw.dwarf_linesrc(entry, NULL, NULL) : NULL;
   if (file) fprintf(out, "    %s (%s:%d)\n", function, file, line);
   else fprintf(out, "    %s\n", function);
   return true;

@@ -56,6 +56,7 @@ static _Thread_local bool inside_task;
 
 // Another thread may have been in the middle of a launch, and will never give up its turn.
 static void notice_fork(void) {
+  if (MRT_DEFECT(FORK_THREAD_POOL)) return;
   for (mrt_pool *pool = pools; pool; pool = pool->next) {
     pthread_mutex_init(&pool->turn, NULL);
     pool->forked = true;
@@ -182,7 +183,7 @@ static void stop_members(mrt_pool *pool) {
 
 static sd_status launch_on_members(mrt_pool *pool, mrt_launch *launch, sd_error *err) {
   MRT_HOLD(&pool->turn);
-  if (!MRT_DEFECT(FORK_THREAD_POOL)) forget_members_lost_in_fork(pool);
+  forget_members_lost_in_fork(pool);
   if (pool->threads == 0) pool->threads = mrt_pool_default_threads();
   if (launch->count == 0) launch->count = pool->threads;
   while (pool->members < launch->count - 1) SD_TRY(start_member(pool, err));
