@@ -29,11 +29,24 @@ static size_t line_at(sd_bytes text, size_t offset) {
   return line;
 }
 
-static bool line_starts_with_tab(sd_bytes text, size_t line) {
-  size_t at = 0;
+static sd_bytes line_of(sd_bytes text, size_t line) {
+  size_t at = 0, size = 0;
   for (; at < text.size && line > 1; at++) line -= text.data[at] == '\n';
-  while (at < text.size && text.data[at] == ' ') at++;
-  return at < text.size && text.data[at] == '\t';
+  while (at + size < text.size && text.data[at + size] != '\n') size++;
+  return size ? (sd_bytes){text.data + at, size} : sd_bytes_of("");
+}
+
+// What an editor or a web page does to a file is invisible, or not what libyaml complains of.
+static const char *pasting_mistake(sd_bytes line) {
+  size_t indent = 0;
+  while (indent < line.size && line.data[indent] == ' ') indent++;
+  if (indent < line.size && line.data[indent] == '\t')
+    return "the line is indented with a tab\n  Indent with spaces";
+  if (line.size >= 3 && memcmp(line.data, "```", 3) == 0)
+    return "this is a Markdown fence\n  Remove the lines that start with ```";
+  if (memmem(line.data, line.size, "\xc2\xa0", 2))
+    return "the line holds a no-break space\n  Replace it with an ordinary one";
+  return NULL;
 }
 
 static sd_status syntax_error(const reader *self, sd_error *err) {
@@ -44,8 +57,12 @@ static sd_status syntax_error(const reader *self, sd_error *err) {
     place.line = line_at(self->text, parser->problem_offset);
     return sd_node_fail(&place, err, "%s\n  Save the file as UTF-8 text", problem);
   }
-  if (line_starts_with_tab(self->text, place.line))
-    return sd_node_fail(&place, err, "the line is indented with a tab\n  Indent with spaces");
+  for (size_t back = 0; back < 2 && back < place.line; back++) {
+    const char *mistake = pasting_mistake(line_of(self->text, place.line - back));
+    if (!mistake) continue;
+    place.line -= back;
+    return sd_node_fail(&place, err, "%s", mistake);
+  }
   const char *remedy = "Check the indentation, and quote any value that holds : # [ ] { } or ,";
   if (strstr(problem, "escape")) remedy = "Put text with backslashes in 'single quotes'";
   if (!parser->context || parser->context_mark.line == parser->problem_mark.line)

@@ -4,8 +4,8 @@
 #include "report/wording.h"
 
 static void mark_origin(const sd_plan *plan, const sd_check *check, sd_finding *finding) {
-  sd_json_set_text(finding->details, "check", check->name);
-  json_t *source = sd_json_set(finding->details, "check_source", json_object());
+  json_t *source = sd_json_set(finding->details, "gate", json_object());
+  sd_json_set_text(source, "check", check->name);
   sd_json_set_text(source, "file", plan->file);
   sd_json_set_integer(source, "line", (int64_t)check->line);
   if (!finding->repeat || !*plan->folder || strcmp(plan->folder, "./") == 0) return;

@@ -85,7 +85,7 @@ static void add_location(json_t *result, const char *root, const sd_finding *fin
     }
   }
   // Without a source line, the gate's check is the place.
-  const json_t *check = json_object_get(finding->details, "check_source");
+  const json_t *check = json_object_get(finding->details, "gate");
   const char *file = sd_json_text(check, "file");
   if (!best && !file) return;
   json_t *location = add_object(sd_json_set(result, "locations", json_array()), NULL);

@@ -96,10 +96,6 @@ const char *sd_finding_accepted(const sd_finding *finding) {
   return sd_json_text(json_object_get(finding->details, "accepted"), "reason");
 }
 
-const char *sd_finding_check(const sd_finding *finding) {
-  return sd_json_text(finding->details, "check");
-}
-
 sd_fingerprint_text sd_format_fingerprint(uint64_t fingerprint) {
   sd_fingerprint_text out;
   snprintf(out.text, sizeof out.text, "%016" PRIx64, fingerprint);
@@ -138,7 +134,9 @@ sd_parts sd_finding_parts(const sd_finding *finding) {
   SD_AUTO_FREE char *culprit = describe_culprit(finding);
   SD_AUTO_FREE char *growth = describe_growth(finding);
   sd_parts parts = {0};
-  add_text(&parts, "Check", SD_PART_PROSE, sd_finding_check(finding));
+  const json_t *gate = json_object_get(finding->details, "gate");
+  add_text(&parts, "Gate", SD_PART_PROSE, sd_json_text(gate, "check"));
+  add_text(&parts, "Check", SD_PART_PROSE, sd_json_text(finding->details, "check"));
   add_text(&parts, "Accepted", SD_PART_PROSE, sd_finding_accepted(finding));
   add_text(&parts, "Culprit", SD_PART_PROSE, culprit);
   add_text(&parts, "Growth", SD_PART_PROSE, growth);

@@ -24,8 +24,6 @@ char *sd_describe_command(const sd_report *report);
 const char *sd_finding_status(const sd_finding *finding);
 // Why a baseline accepts the finding, or NULL if none does.
 const char *sd_finding_accepted(const sd_finding *finding);
-// The gate's check that it came from, or NULL.
-const char *sd_finding_check(const sd_finding *finding);
 
 typedef struct sd_fingerprint_text {
   char text[17];

@@ -96,6 +96,8 @@ SD_TEST(a_mistake_names_its_line_and_cause) {
       {HEAD "    replay:\n  - name: a\n    replay:", ":5: the check on line 3 is also named 'a'"},
       {HEAD "    replay:\n  - replay:", ":5: this check has no 'name'"},
       {HEAD "    replay:\n    env: {A=B: c}", ":5: 'A=B' cannot name a variable"},
+      {"```yaml\n" HEAD, ":1: this is a Markdown fence"},
+      {"format:\xc2\xa0 1\nchecks: []", ":1: the line holds a no-break space"},
       {HEAD "\treplay:", ":4: the line is indented with a tab"},
       {HEAD "    replay: {skip: caf\xe9}", "UTF-8 octet sequence\n  Save the file as UTF-8"},
       {HEAD "    replay:\n---\nformat: 1", ":6: a second document"},

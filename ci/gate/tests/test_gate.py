@@ -67,7 +67,7 @@ def test_each_check_keeps_its_own_verdict(shakedown, write, tmp_path):
         "broken": "failed",
         "absent": "inconclusive",
     }
-    assert [found["check"] for found in outcome.errors] == ["stuck"]
+    assert [found["gate"]["check"] for found in outcome.errors] == ["stuck"]
     assert "| no \\x1b[31mmodule \\xff" in outcome.stderr
     assert "cannot run no-such-program" in outcome.stderr
     assert "\x1b" not in outcome.stderr

@@ -103,7 +103,10 @@ def fuzz():
 def probe():
     rows = [["half-upload", "passed", ""], ["killed-client", "failed", "no answer " * 20]]
     table = {"title": "Checks", "columns": ["Check", "Result", "Detail"], "rows": rows}
-    return report("probe", [finding("no-recovery", 3, stacks=[], culprit={})], tables=[table])
+    verdicts = {"half-upload": "clean", "killed-client": "findings", "restart": "skipped"}
+    checks = [{"name": name, "verdict": word, "detail": "why"} for name, word in verdicts.items()]
+    found = finding("no-recovery", 3, stacks=[], culprit={}, check="killed-client")
+    return report("probe", [found], tables=[table], checks=checks)
 
 
 def gate():
@@ -115,7 +118,9 @@ def gate():
         "blind": report("leak", verdict="inconclusive", unseen=["too few trials"]),
         "broken": report("hang", verdict="failed", failure="it exited", output="Traceback\n"),
     }
-    findings = [{**f, "check": name} for name, each in checks.items() for f in each["findings"]]
+    findings = [
+        {**f, "gate": {"check": name}} for name, each in checks.items() for f in each["findings"]
+    ]
     entries = [{"name": name, **each} for name, each in checks.items()]
     return report("gate", findings, checks=entries, unseen=["blind: too few trials"])
 

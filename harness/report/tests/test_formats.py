@@ -105,6 +105,13 @@ def test_junit_has_a_case_for_each_check(view):
     assert "step_5 (worker.py:72)" in cases[0].result[0].text
 
 
+def test_junit_has_a_case_for_each_fault_of_the_probe(view):
+    passed, failed, skipped = junit_cases(view, samples.probe())
+    assert passed.is_passed and skipped.is_skipped
+    assert (failed.name, failed.result[0].type) == ("killed-client", "no-recovery")
+    assert "Release the remote arrays" in failed.result[0].text
+
+
 @pytest.mark.parametrize("name", SAMPLES)
 def test_junit_agrees_with_the_verdict(view, name):
     saved = SAMPLES[name]()
@@ -135,7 +142,7 @@ def test_sarif_points_into_the_repository(view, tmp_path):
     script = tmp_path / "my tune.py"
     script.touch()
     inside = samples.stack(100, file=str(script))
-    unplaced = finding(number=3, stacks=[], check_source={"file": "shakedown.yml", "line": 7})
+    unplaced = finding(number=3, stacks=[], gate={"file": "shakedown.yml", "line": 7})
     found = [finding(stacks=[samples.stack(105), inside]), finding(number=2), unplaced]
     results = sarif_run(view, report("hang", found))["results"]
     places = [result["locations"][0]["physicalLocation"] for result in results]
