@@ -62,6 +62,9 @@ void sd_keeper_main(const sd_spawn_options *options, int link) {
   sd_keeper_start start = {0};
   int ended_fd = -1;
   start.pid = start_command(&self, options, &ended_fd, &start.err) == SD_OK ? self.command : -1;
+  // CI runners kill whole process groups. A new group alone would change whether the command's
+  // counts as orphaned, and with that how the terminal treats it.
+  setsid();
   prctl(PR_SET_NAME, "sd-keeper");
   // It must hold no pipe or socket of the job's, or their ends would never be seen.
   int kept[] = {link, ended_fd, sd_scratch_hold_fd()};

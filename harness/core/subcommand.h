@@ -8,8 +8,8 @@
 typedef struct sd_subcommand sd_subcommand;
 
 // Runs `shakedown WORDS...`; `words` ends with NULL. It has no input, a temporary folder of its
-// own, and a process group of its own, so an interrupt reaches only the caller. `directory` may be
-// NULL.
+// own, and a process group of its own, so an interrupt reaches only the caller. `directory` and
+// `env` are as in sd_spawn_options.
 SD_MUST_USE sd_status sd_subcommand_start(const char *const *words, const char *directory,
                                           const char *const *env, sd_subcommand **out,
                                           sd_error *err);

@@ -57,8 +57,10 @@ static _Noreturn void start_job_and_be_killed(int output_fd) {
   char folder[PATH_MAX];
   sd_job *job = NULL;
   sd_error err;
-  sd_spawn_options options = {.argv = (const char *[]){"sh", "-c", "sleep 600 & sleep 600", NULL},
-                              .stdout_fd = output_fd};
+  sd_spawn_options options = {
+      .argv = (const char *[]){"sh", "-c", "setsid sleep 600 & sleep 600", NULL},
+      .stdout_fd = output_fd};
+  setpgid(0, 0);
   setenv("TMPDIR", sd_test_dir(), 1);
   if (sd_scratch_dir("test", folder, &err) == SD_OK &&
       sd_job_start(&options, &job, &err) == SD_OK && write(output_fd, "!", 1) == 1)
@@ -66,7 +68,7 @@ static _Noreturn void start_job_and_be_killed(int output_fd) {
   _exit(1);
 }
 
-SD_TEST(nothing_outlives_a_killed_tool) {
+SD_TEST(nothing_outlives_a_tool_whose_group_is_killed) {
   int ends[2];
   sd_require(sd_test_dir() && pipe2(ends, O_CLOEXEC) == 0);
   SD_AUTO_FD output_fd = ends[0];
@@ -77,6 +79,7 @@ SD_TEST(nothing_outlives_a_killed_tool) {
   sd_error err;
   sd_expect_ok(sd_read_exact(output_fd, &byte, 1, soon(), &err), &err);
   sd_expect(rmdir(sd_test_dir()) != 0);
+  kill(-tool, SIGKILL);
   sd_kill_child(tool);
   sd_expect_status(sd_read_exact(output_fd, &byte, 1, soon(), &err), SD_CLOSED);
   sd_deadline deadline = soon();
