@@ -10,6 +10,8 @@ typedef struct sd_hang_options {
   double timeout_s;          // INFINITY for none
   bool keep;                 // leave a hung command running
   const char *snapshot_path; // where to save the last snapshot, or NULL
+  bool disturb;              // move the command's threads between CPUs and priorities
+  uint64_t seed;             // of that disturbance
 } sd_hang_options;
 
 // Runs the command, and ends it and all its descendants if it hangs. `argv` ends with NULL.
@@ -34,11 +36,11 @@ SD_MUST_USE sd_status sd_hang_diagnose_file(const char *path, const sd_hang_opti
 typedef struct sd_repeat_options {
   int64_t runs;
   int64_t parallel;
-  uint64_t seed; // of the first run; each later run adds one
   bool run_all;  // go on after the first hang
 } sd_repeat_options;
 
-// Reruns the command under scheduling disturbance until it hangs, and reports the rate.
+// Reruns the command under scheduling disturbance until it hangs, and reports the rate. The first
+// run has the options' seed, and each later one the next.
 SD_MUST_USE sd_status sd_hang_repeat(const char *const *argv, const sd_hang_options *options,
                                      const sd_repeat_options *repeat, sd_report *report,
                                      sd_error *err);

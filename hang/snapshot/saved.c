@@ -101,7 +101,7 @@ static const field socket_fields[] = {FIELD(sd_socket, inode, WORD),
                                       FIELD(sd_socket, remote, CHARS),
                                       {0}};
 static const field memory_fields[] = {
-    FIELD(sd_shared_memory, object, WORD), FIELD(sd_shared_memory, outside, FLAG), {0}};
+    FIELD(sd_shared_memory, object, WORD), FIELD(sd_shared_memory, named, FLAG), FIELD(sd_shared_memory, outside, FLAG), {0}};
 static const field lost_fields[] = {FIELD(sd_lost_thread, tid, INTEGER),
                                     FIELD(sd_lost_thread, routine, WORD),
                                     FIELD(sd_lost_thread, routine_name, TEXT),
@@ -114,7 +114,7 @@ static const field process_fields[] = {FIELD(sd_process, pid, INTEGER),
                                        FIELD(sd_process, adopted, FLAG),
                                        FIELD(sd_process, forked, FLAG),
                                        FIELD(sd_process, hidden, FLAG),
-                                       FIELD(sd_process, has_timer, FLAG),
+                                       FIELD(sd_process, has_timer, FLAG), FIELD(sd_process, doomed, FLAG),
                                        FIELD(sd_process, kernel_signals, FLAG),
                                        FIELD(sd_process, caught, WORD),
                                        FIELD(sd_process, bytes_written, WORD),

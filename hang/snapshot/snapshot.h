@@ -78,6 +78,7 @@ typedef struct sd_thread {
   double silent_s;  // since it last wrote anything
   bool yields;      // it was caught in sched_yield
   sd_stack stack;   // empty unless asked for
+  struct sd_thread_trail *trail; // the observer's own, which it frees; never saved or judged
 } sd_thread;
 
 typedef enum sd_descriptor_kind {
@@ -97,7 +98,7 @@ typedef struct sd_descriptor {
   sd_descriptor_kind kind;
   uint64_t object; // the same in every process that holds it
   bool readable, writable;
-  bool armed;   // a timer
+  bool armed;   // a running timer, or a signalfd that takes SIGALRM
   pid_t target; // of a pidfd
   bool outside; // someone who is not in the snapshot holds the other end too
   char *path;   // of a FIFO or file
@@ -117,7 +118,8 @@ typedef struct sd_socket {
 
 typedef struct sd_shared_memory {
   uint64_t object;
-  bool outside; // it has a name or a user that is not in the snapshot, or is a device's
+  bool named;   // so that anyone may open it; or it is a device's
+  bool outside; // someone who is not in the snapshot maps it
 } sd_shared_memory;
 
 // A thread of an ancestor that a fork did not carry over.
@@ -136,6 +138,7 @@ typedef struct sd_process {
   bool forked;            // and has not run exec since
   bool hidden;            // its descriptors cannot be read
   bool has_timer;         // it catches SIGALRM or has a POSIX timer
+  bool doomed;            // an alarm that it does not catch is set
   bool kernel_signals;    // it uses io_uring, AIO or a device, which can raise its eventfds
   uint64_t caught;        // bit N-1 for signal N
   uint64_t bytes_written; // by its live threads
@@ -144,6 +147,7 @@ typedef struct sd_process {
   SD_LIST(sd_file_lock) locks;
   SD_LIST(sd_shared_memory) memories;
   SD_LIST(sd_lost_thread) lost;
+  struct sd_process_trail *trail; // as a thread's
 } sd_process;
 
 typedef struct sd_ended {

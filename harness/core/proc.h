@@ -19,6 +19,7 @@ typedef struct sd_proc_stat {
   char name[64];
   char state;     // R, S, D, T, t, Z, ...
   unsigned flags; // the kernel's PF_ flags
+  uint64_t reaped_faults; // of the children it has waited for: this grows with each one
   uint64_t user_ticks, system_ticks;
   uint64_t start_ticks; // with the pid, this identifies a process
   int thread_count;

@@ -4,6 +4,7 @@
 
 struct sd_symbols {
   Dwfl *dwfl;
+  bool skips_system_lines;
 };
 
 // From the C++ ABI, whose header is not C.
@@ -36,6 +37,8 @@ void sd_symbols_free(sd_symbols *symbols) {
   dwfl_end(symbols->dwfl);
   free(symbols);
 }
+
+void sd_symbols_skip_system_lines(sd_symbols *symbols) { symbols->skips_system_lines = true; }
 
 Dwfl *sd_symbols_dwfl(sd_symbols *symbols) { return symbols->dwfl; }
 
@@ -102,7 +105,8 @@ void sd_symbols_resolve(sd_symbols *symbols, uint64_t address, bool is_return_ad
   sd_frame frame = {
       .function = named ? name : NULL, .module = (char *)path, .offset = address - start};
   Dwarf_Addr bias = 0;
-  Dwarf_Die *unit = find_unit(module, address, &bias);
+  bool skipped = symbols->skips_system_lines && !sd_frame_is_own_code(&frame);
+  Dwarf_Die *unit = skipped ? NULL : find_unit(module, address, &bias);
   if (unit) {
     Dwarf_Line *line = dwarf_getsrc_die(unit, address - bias);
     frame.file = (char *)dwarf_linesrc(line, NULL, NULL);

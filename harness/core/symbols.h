@@ -13,6 +13,10 @@ sd_symbols *sd_symbols_open(sd_bytes maps);
 void sd_symbols_free(sd_symbols *symbols);
 SD_DEFINE_AUTO(sd_symbols, sd_symbols_free)
 
+// From now on, frames of the C library and its like get a name but no line. Unpacking their debug
+// information takes longer than all the rest of a stack.
+void sd_symbols_skip_system_lines(sd_symbols *symbols);
+
 // Borrowed, for unwinding.
 Dwfl *sd_symbols_dwfl(sd_symbols *symbols);
 

@@ -1,0 +1,210 @@
+// What all findings have: the chain, the stacks, the graph and the fingerprint.
+#include "hang/explain/explain.h"
+
+#include "hang/explain/words.h"
+#include "hang/judge/search.h"
+
+enum { STEPS_SHOWN = 24, BYSTANDERS_SHOWN = 16, PROCESSES_READ = 32, FINGERPRINT_DEPTH = 2 };
+
+static void add_member(const sd_node *node, sd_pids *pids, sd_pids *tids) {
+  if (!sd_pids_contain(pids, node->process->pid)) {
+    if (pids->count >= PROCESSES_READ) return;
+    *SD_PUSH(pids) = node->process->pid;
+  }
+  *SD_PUSH(tids) = node->thread->tid;
+}
+
+static const sd_node *lost_thread(const sd_graph *graph, const sd_lost_thread *lost) {
+  for (size_t i = 0; i < graph->thread_count; i++)
+    if (graph->nodes[i].thread->tid == lost->tid) return &graph->nodes[i];
+  return NULL;
+}
+
+void sd_cause_members(const sd_diagnosis *diagnosis, const sd_cause *cause, sd_pids *pids,
+                      sd_pids *tids) {
+  add_member(cause->crux.node, pids, tids);
+  SD_EACH(step, &cause->chain) add_member(step->node, pids, tids);
+  SD_EACH(step, &cause->lead_in) add_member(step->node, pids, tids);
+  SD_EACH(lost, &cause->culprit->lost) {
+    const sd_node *node = lost_thread(&diagnosis->graph, lost);
+    if (node) add_member(node, pids, tids);
+  }
+  for (size_t i = 0; i < cause->bystanders.count && tids->count < 4 * PROCESSES_READ; i++)
+    add_member(cause->bystanders.items[i].node, pids, tids);
+}
+
+static void add_stack(sd_finding *finding, const sd_snapshot *snapshot, sd_step step,
+                      const char *role) {
+  sd_stack stack = step.node->thread->stack;
+  if (stack.frames.count == 0) return;
+  stack.pid = step.node->process->pid;
+  stack.tid = step.node->thread->tid;
+  SD_AUTO_BUFFER title = {0};
+  sd_buffer_printf(&title, "%s", role);
+  sd_say_wait(&title, snapshot, step);
+  sd_finding_add_stack(finding, &stack, sd_buffer_text(&title));
+}
+
+static bool same_frames(const sd_stack *a, const sd_stack *b) {
+  if (a->frames.count != b->frames.count) return false;
+  for (size_t i = 0; i < a->frames.count; i++) {
+    const sd_frame *left = &a->frames.items[i], *right = &b->frames.items[i];
+    if (left->offset != right->offset || left->line != right->line) return false;
+  }
+  return true;
+}
+
+static bool shows_frames(const sd_finding *finding, size_t first, const sd_node *node) {
+  for (size_t i = first; i < finding->stacks.count; i++)
+    if (same_frames(&finding->stacks.items[i], &node->thread->stack)) return true;
+  return false;
+}
+
+static void add_line(sd_strings *lines, const sd_snapshot *snapshot, sd_step step) {
+  SD_AUTO_BUFFER line = {0};
+  sd_say_step(&line, snapshot, step);
+  sd_strings_add(lines, "%s", sd_buffer_text(&line));
+}
+
+static void add_chain(sd_finding *finding, const sd_snapshot *snapshot, const sd_chain *chain) {
+  for (size_t i = 0; i < chain->count; i++) {
+    if (i < STEPS_SHOWN || i + 1 == chain->count) {
+      add_line(&finding->chain, snapshot, chain->items[i]);
+      add_stack(finding, snapshot, chain->items[i], "");
+    } else if (i == STEPS_SHOWN) {
+      sd_strings_add(&finding->chain, "and so on, through %zu more", chain->count - i - 1);
+    }
+  }
+}
+
+static void add_lost_threads(sd_finding *finding, const sd_graph *graph, const sd_cause *cause) {
+  size_t first = finding->stacks.count;
+  SD_EACH(lost, &cause->culprit->lost) {
+    const sd_node *node = lost_thread(graph, lost);
+    if (node && !shows_frames(finding, first, node))
+      add_stack(finding, graph->snapshot, (sd_step){node}, "lost in the fork; in the parent it ");
+  }
+}
+
+static void add_bystanders(sd_finding *finding, const sd_snapshot *snapshot, const sd_cause *cause) {
+  size_t first = finding->stacks.count, count = cause->bystanders.count;
+  SD_AUTO_BUFFER places = {0};
+  SD_EACH(step, &cause->bystanders) {
+    const sd_stack *stack = &step->node->thread->stack;
+    if (finding->stacks.count - first == BYSTANDERS_SHOWN) break;
+    if (!stack->frames.count || shows_frames(finding, first, step->node)) continue;
+    add_stack(finding, snapshot, *step, "bystander that ");
+    SD_AUTO_FREE char *place = sd_frame_describe(sd_stack_own_frame(stack));
+    if (places.size < 120 && !strstr(sd_buffer_text(&places), place))
+      sd_buffer_printf(&places, "%s%s", places.size ? ", " : ", as in ", place);
+  }
+  if (count)
+    sd_strings_add(&finding->seen, "%zu other thread%s by%s", count, count == 1 ? " stands" : "s stand",
+                   sd_buffer_text(&places));
+}
+
+static void draw_step(json_t *graph, const sd_snapshot *snapshot, const sd_cause *cause,
+                      sd_step step) {
+  json_t *nodes = json_object_get(graph, "nodes");
+  json_t *node = sd_json_append(nodes, json_object());
+  SD_AUTO_FREE char *place = sd_frame_describe(sd_stack_own_frame(&step.node->thread->stack));
+  SD_AUTO_BUFFER wait = {0};
+  sd_say_wait(&wait, snapshot, step);
+  sd_json_set_integer(node, "id", (int64_t)json_array_size(nodes) - 1);
+  sd_json_set_integer(node, "pid", step.node->process->pid);
+  sd_json_set_integer(node, "tid", step.node->thread->tid);
+  sd_json_set_text(node, "name", step.node->process->name);
+  sd_json_set_text(node, "where", place);
+  sd_json_set_text(node, "wait", sd_buffer_text(&wait));
+  sd_json_set(node, "culprit", json_boolean(step.node->process == cause->culprit));
+}
+
+static void draw_edge(json_t *graph, size_t from, size_t to, bool ring) {
+  json_t *node = json_array_get(json_object_get(graph, "nodes"), from);
+  sd_json_append(json_object_get(graph, "edges"),
+                 json_pack("{sIsIsOsb}", "from", (json_int_t)from, "to", (json_int_t)to, "label",
+                           json_object_get(node, "wait"), "ring", ring));
+}
+
+// The index of the step that `step` waits for, or `steps->count`.
+static size_t awaited_step(const sd_chain *steps, sd_step step) {
+  for (size_t at = 0; at < steps->count; at++) {
+    SD_EACH(edge, &step.node->edges) {
+      bool chosen = step.edge ? edge == step.edge : edge->kind != SD_EDGE_SIGNAL && edge->kind != SD_EDGE_MEMORY && !edge->spare;
+      const sd_node *other = steps->items[at].node;
+      if (chosen && (sd_partner(edge) == other || (edge->to == other->home && other != step.node))) return at;
+    }
+  }
+  return steps->count;
+}
+
+static json_t *draw(const sd_snapshot *snapshot, const sd_cause *cause) {
+  json_t *graph = sd_must(json_pack("{s[]s[]}", "nodes", "edges"));
+  sd_chain steps = {0};
+  SD_EACH(step, &cause->lead_in) *SD_PUSH(&steps) = *step;
+  SD_EACH(step, &cause->chain) *SD_PUSH(&steps) = *step;
+  SD_EACH(step, &steps) draw_step(graph, snapshot, cause, *step);
+  if (steps.count == 0) return graph;
+  size_t start = cause->lead_in.count, last = steps.count - 1;
+  size_t back = cause->ring ? start : awaited_step(&steps, steps.items[last]);
+  for (size_t i = 0; i < last; i++) {
+    size_t to = i + 1;
+    // The lead-in may join a ring anywhere.
+    for (size_t at = start; to == start && at <= last; at++)
+      if (sd_partner(steps.items[i].edge) == steps.items[at].node) to = at;
+    draw_edge(graph, i, to, back <= i);
+  }
+  if (back <= last) draw_edge(graph, last, back, true);
+  free(steps.items);
+  return graph;
+}
+
+static void add_fingerprint(sd_finding *finding, const sd_cause *cause) {
+  // How many threads are caught in the same place varies from run to run.
+  for (size_t i = 0; i < cause->chain.count && i < STEPS_SHOWN; i++) {
+    const sd_thread *thread = cause->chain.items[i].node->thread;
+    bool repeats = false;
+    for (size_t before = 0; before < i; before++)
+      repeats |= same_frames(&cause->chain.items[before].node->thread->stack, &thread->stack);
+    if (!repeats) sd_fingerprint_add_stack(finding, &thread->stack, FINGERPRINT_DEPTH);
+  }
+  if (!cause->crux.node->thread->stack.frames.count) sd_fingerprint_add(finding, cause->culprit->name);
+}
+
+sd_finding *sd_explain(const sd_diagnosis *diagnosis, const sd_cause *cause, sd_level level) {
+  const sd_snapshot *snapshot = diagnosis->graph.snapshot;
+  sd_finding *finding = sd_finding_new(sd_hang_kind_name(cause->kind), level, cause->certainty);
+  finding->culprit_pid = cause->culprit->pid;
+  finding->culprit_name = sd_copy_text(cause->culprit->name);
+  add_chain(finding, snapshot, &cause->lead_in);
+  add_chain(finding, snapshot, &cause->chain);
+  sd_tell_story(snapshot, cause, finding);
+  if (cause->kind == SD_FORK_LOST_THREADS || cause->kind == SD_ORPHANED_LOCK)
+    add_lost_threads(finding, &diagnosis->graph, cause);
+  add_bystanders(finding, snapshot, cause);
+  add_fingerprint(finding, cause);
+  sd_json_set(finding->details, "quiet_s", sd_json_number(cause->quiet_s));
+  sd_json_set(finding->details, "graph", draw(snapshot, cause));
+  return finding;
+}
+
+void sd_explain_all(const sd_diagnosis *diagnosis, sd_level level, sd_report *report) {
+  SD_EACH(cause, &diagnosis->causes) {
+    SD_AUTO(sd_finding) *finding = sd_explain(diagnosis, cause, level);
+    sd_finding *same = sd_report_find(report, finding->fingerprint);
+    if (same) sd_strings_add(&same->seen, "the same again: %s", finding->summary);
+    else sd_report_add(report, SD_MOVE(finding));
+  }
+}
+
+void sd_describe_threads(const sd_diagnosis *diagnosis, sd_finding *finding) {
+  const sd_graph *graph = &diagnosis->graph;
+  size_t first = finding->stacks.count, shown = 0;
+  for (size_t i = 0; i < graph->thread_count && shown < STEPS_SHOWN; i++) {
+    const sd_node *node = &graph->nodes[i];
+    if (node->thread->stack.frames.count && shows_frames(finding, first, node)) continue;
+    add_line(&finding->seen, graph->snapshot, (sd_step){node});
+    add_stack(finding, graph->snapshot, (sd_step){node}, "");
+    shown++;
+  }
+}

@@ -1,0 +1,21 @@
+// explain.h: from a cause to a finding. Pure functions of the diagnosis.
+#pragma once
+
+#include "core/proc.h"
+#include "core/report.h"
+#include "hang/judge/diagnosis.h"
+
+// Appends the processes and threads whose stacks the finding shows, each once.
+void sd_cause_members(const sd_diagnosis *diagnosis, const sd_cause *cause, sd_pids *pids,
+                      sd_pids *tids);
+
+// The caller owns the finding.
+sd_finding *sd_explain(const sd_diagnosis *diagnosis, const sd_cause *cause, sd_level level);
+// Adds a finding for each cause that is not in the report already.
+void sd_explain_all(const sd_diagnosis *diagnosis, sd_level level, sd_report *report);
+
+// Adds each distinct thread's wait and stack to someone else's finding.
+void sd_describe_threads(const sd_diagnosis *diagnosis, sd_finding *finding);
+
+// stories.c: the summary, evidence, inference and advice of each kind.
+void sd_tell_story(const sd_snapshot *snapshot, const sd_cause *cause, sd_finding *finding);

@@ -1,0 +1,155 @@
+// The order in which the rules are tried, and what every cause has in common.
+#include "hang/judge/diagnosis.h"
+
+#include <math.h>
+
+#include "hang/judge/rules.h"
+
+// Long enough for a wake-up that is on its way through the kernel.
+static const double PROOF_S = 0.3;
+
+const char *sd_hang_kind_name(sd_hang_kind kind) {
+  static const char *const names[] = {"stopped-peer",      "orphaned-lock", "lock-cycle",
+                                      "fork-lost-threads", "held-open",     "no-waker",
+                                      "ipc-cycle",         "spin",          "timeout"};
+  return names[kind];
+}
+
+sd_diagnosis sd_diagnosis_begin(const sd_snapshot *snapshot, double stall_s) {
+  return (sd_diagnosis){.graph = sd_graph_build(snapshot, stall_s)};
+}
+
+static void clear_causes(sd_diagnosis *diagnosis) {
+  SD_EACH(cause, &diagnosis->causes) {
+    free(cause->lead_in.items);
+    free(cause->chain.items);
+    free(cause->bystanders.items);
+  }
+  diagnosis->causes.count = 0;
+}
+
+void sd_diagnosis_free(sd_diagnosis *diagnosis) {
+  clear_causes(diagnosis);
+  free(diagnosis->causes.items);
+  sd_graph_free(&diagnosis->graph);
+}
+
+// Tries a rule on the first thread of each process that is stuck, from the command down.
+static bool try_victims(const sd_judge *judge, bool (*rule)(const sd_judge *, const sd_node *)) {
+  const sd_node *root = sd_graph_process(judge->graph, judge->snapshot->root);
+  if (root && sd_is_stuck(judge, root->leader) && rule(judge, root->leader)) return true;
+  SD_EACH_PROCESS(home, judge->graph) {
+    if (home == root || home->process->outside || !sd_is_stuck(judge, home->leader)) continue;
+    if (sd_may_be_idle(home->leader) && !sd_is_awaited(judge, home)) continue;
+    // An orphan that nobody waits for does not hold the job up.
+    if (home->process->adopted && judge->lens != SD_LENS_LAST_WORD) continue;
+    if (rule(judge, home->leader)) return true;
+  }
+  return false;
+}
+
+static bool find_causes(const sd_judge *judge) {
+  return sd_find_lock_causes(judge) || try_victims(judge, sd_find_stopped_peer) ||
+         sd_find_lost_threads(judge) || sd_find_held_turn(judge) ||
+         try_victims(judge, sd_find_held_end) || try_victims(judge, sd_find_full_ring) ||
+         try_victims(judge, sd_find_dead_end) || try_victims(judge, sd_find_open_request);
+}
+
+// Serving a ping is no progress, as long as the server goes back to the same wait.
+static double quiet_for(const sd_node *node) {
+  return node->listens ? node->thread->same_s : node->thread->still_s;
+}
+
+static bool can_act_without(const sd_node *node, const sd_node *descendant) {
+  if (node->own_hope & ~(unsigned)SD_HOPE_UNASKED) return true;
+  SD_EACH(edge, &node->edges) {
+    if (edge->to->home && edge->to->home != descendant && edge->to->home != node->home &&
+        edge->to->hope & ~(unsigned)SD_HOPE_UNASKED)
+      return true;
+  }
+  return false;
+}
+
+// Tuners kill stuck candidates themselves, and leave spare workers stuck without noticing.
+static void weigh_ancestors(const sd_judge *judge, sd_cause *cause) {
+  const sd_node *home = cause->chain.items[0].node->home;
+  bool dispensable = cause->kind > SD_FORK_LOST_THREADS && !sd_is_awaited(judge, home);
+  cause->supervised = home->process->has_timer || home->process->adopted;
+  for (size_t step = 0; step < judge->snapshot->processes.count; step++) {
+    const sd_node *parent = sd_graph_process(judge->graph, home->process->parent);
+    if (!parent) break;
+    SD_EACH_THREAD(node, parent) {
+      cause->supervised |= can_act_without(node, home);
+      if (dispensable) cause->quiet_s = fmin(cause->quiet_s, node->thread->same_s);
+    }
+    home = parent;
+  }
+}
+
+static void mark(const sd_judge *judge, const sd_chain *chain, bool *listed) {
+  SD_EACH(step, chain) listed[step->node - judge->graph->nodes] = true;
+}
+
+static void trace_lead_in(const sd_judge *judge, sd_cause *cause, const bool *in_chain) {
+  const sd_node *root = sd_graph_process(judge->graph, judge->snapshot->root);
+  for (unsigned wide = 0; root && wide <= SD_SEARCH_WIDE; wide++) {
+    SD_AUTO_SEARCH search = sd_search_from(judge, root->leader, wide | SD_SEARCH_UNSTUCK);
+    SD_EACH(visit, &search.visits) {
+      if (!in_chain[visit->node - judge->graph->nodes]) continue;
+      sd_search_trace(&search, visit, &cause->lead_in);
+      return;
+    }
+  }
+}
+
+static void list_bystanders(const sd_judge *judge, sd_cause *cause) {
+  SD_AUTO_FREE bool *listed = sd_alloc(judge->graph->node_count, sizeof *listed);
+  mark(judge, &cause->chain, listed);
+  trace_lead_in(judge, cause, listed);
+  mark(judge, &cause->lead_in, listed);
+  SD_AUTO_SEARCH search = sd_search_from(judge, cause->chain.items[0].node, SD_SEARCH_WIDE);
+  SD_EACH(visit, &search.visits) {
+    cause->quiet_s = fmin(cause->quiet_s, quiet_for(visit->node));
+    if (!listed[visit->node - judge->graph->nodes]) SD_PUSH(&cause->bystanders)->node = visit->node;
+    listed[visit->node - judge->graph->nodes] = true;
+  }
+  SD_EACH(step, &cause->chain) listed[step->node->home - judge->graph->nodes] = true;
+  for (size_t i = 0; i < judge->graph->thread_count; i++) {
+    const sd_node *node = &judge->graph->nodes[i];
+    bool beside = listed[node->home - judge->graph->nodes] || node->process->parent == cause->culprit->pid;
+    if (!listed[i] && (cause->kind == SD_TIMED_OUT || (beside && sd_is_stuck(judge, node))))
+      SD_PUSH(&cause->bystanders)->node = node;
+  }
+}
+
+static void complete(const sd_judge *judge, sd_cause *cause) {
+  unsigned hope = cause->chain.items[0].node->hope;
+  cause->certainty = hope ? SD_LIKELY : SD_PROVEN;
+  if (judge->lens != SD_LENS_CERTAIN) cause->certainty = SD_SUSPECTED;
+  cause->quiet_s = INFINITY;
+  SD_EACH(step, &cause->chain) cause->quiet_s = fmin(cause->quiet_s, quiet_for(step->node));
+  list_bystanders(judge, cause);
+  weigh_ancestors(judge, cause);
+}
+
+static unsigned set_aside_by(sd_lens lens) {
+  unsigned hopes = SD_HOPE_UNASKED;
+  if (lens >= SD_LENS_STALLED) hopes |= SD_HOPE_TIMEOUT | SD_HOPE_PING;
+  if (lens >= SD_LENS_LAST_WORD) hopes |= SD_HOPE_HEARTBEAT | SD_HOPE_STRANGER;
+  return hopes;
+}
+
+void sd_diagnose(sd_diagnosis *diagnosis, sd_lens lens) {
+  const sd_graph *graph = &diagnosis->graph;
+  sd_judge judge = {diagnosis, graph, graph->snapshot, lens, set_aside_by(lens)};
+  clear_causes(diagnosis);
+  if (graph->thread_count == 0) return;
+  if (!find_causes(&judge) && lens == SD_LENS_LAST_WORD) sd_name_suspect(&judge);
+  SD_EACH(cause, &diagnosis->causes) complete(&judge, cause);
+}
+
+double sd_cause_time_left(const sd_cause *cause, double stall_s) {
+  if (cause->certainty == SD_SUSPECTED) return INFINITY;
+  bool at_once = cause->certainty == SD_PROVEN && !cause->supervised;
+  return (at_once ? PROOF_S : fmax(PROOF_S, stall_s)) - cause->quiet_s;
+}

@@ -1,0 +1,80 @@
+// graph.h: who could end each thread's wait, and what hope that leaves it.
+// A graph borrows its snapshot, which must not change while the graph lives.
+#pragma once
+
+#include "hang/snapshot/snapshot.h"
+
+// The ways in which a wait might still end. A wait inherits those of everyone who could end it.
+enum {
+  SD_HOPE_WORK = 1 << 0,      // a thread is making progress
+  SD_HOPE_SLEEP = 1 << 1,     // a sleep will end
+  SD_HOPE_OUTSIDE = 1 << 2,   // input, a device or a peer that is not in the snapshot
+  SD_HOPE_UNSEEN = 1 << 3,    // a thread that we may not look at
+  SD_HOPE_HEARTBEAT = 1 << 4, // a timer that keeps leading back to the same wait
+  SD_HOPE_STRANGER = 1 << 5,  // a debugger, or whoever opens a named object
+  SD_HOPE_TIMEOUT = 1 << 6,   // a wait will give up
+  SD_HOPE_PING = 1 << 7,      // the timer of a peer that only pings a server
+  SD_HOPE_CLIENT = 1 << 8,    // a new connection
+  SD_HOPE_SIGNAL = 1 << 9,    // a signal that nobody in the tree is about to send
+  SD_HOPE_UNASKED = SD_HOPE_CLIENT | SD_HOPE_SIGNAL,
+};
+
+typedef enum sd_edge_kind {
+  SD_EDGE_MEMBER,    // from a process to its thread
+  SD_EDGE_OWNER,     // to the thread that owns the lock, or is joined
+  SD_EDGE_ANY_OWNER, // to a process, one of whose threads is that owner
+  SD_EDGE_FILE_LOCK,
+  SD_EDGE_CHILD,
+  SD_EDGE_CHANNEL, // to a process that holds the other end
+  SD_EDGE_MEMORY,  // to a process that can write the futex or the flag
+  SD_EDGE_SIGNAL,  // to a process that could interrupt the wait; not part of any chain
+} sd_edge_kind;
+
+typedef struct sd_node sd_node;
+
+typedef struct sd_edge {
+  sd_node *to;
+  sd_edge_kind kind;
+  const sd_descriptor *awaited; // the waiter's end, or NULL
+  const sd_descriptor *held;    // the other end, or NULL
+  const sd_file_lock *lock;     // the lock in the way, or NULL
+  bool writes;
+  bool spare; // the holder has only a copy, and a likelier one has an edge too
+  bool pings; // the timers behind it count as SD_HOPE_PING
+} sd_edge;
+
+// A thread, or with `thread` NULL a process, which stands for any one of its threads.
+struct sd_node {
+  const sd_process *process;
+  const sd_thread *thread;
+  sd_node *home;   // the node of the process
+  sd_node *leader; // the node of its first thread; the others follow
+  SD_LIST(sd_edge) edges;
+  unsigned own_hope, hope;
+  bool listens; // it waits for connections, perhaps among other things
+};
+
+typedef struct sd_graph {
+  const sd_snapshot *snapshot;
+  sd_node *nodes; // threads, then processes in the snapshot's order, then one for anyone at all
+  size_t thread_count, node_count;
+} sd_graph;
+
+// A timed wait that recurs faster than `stall_s` is a heartbeat.
+sd_graph sd_graph_build(const sd_snapshot *snapshot, double stall_s);
+void sd_graph_free(sd_graph *graph);
+
+// NULL when there is none.
+sd_node *sd_graph_process(const sd_graph *graph, pid_t pid);
+// The thread of `home` that waits on this object, or NULL.
+const sd_node *sd_waiter_on(const sd_node *home, uint64_t object);
+
+#define SD_EACH_THREAD(node, home)                                                                 \
+  for (sd_node *node = (home)->leader; node < (home)->leader + (home)->process->threads.count;     \
+       node++)
+#define SD_EACH_PROCESS(home, graph)                                                               \
+  for (sd_node *home = (graph)->nodes + (graph)->thread_count; home->process; home++)
+
+// For graph.c alone: the steps of the build.
+void sd_graph_add_wakers(sd_graph *graph, double stall_s);
+void sd_graph_spread_hope(sd_graph *graph);

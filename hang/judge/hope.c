@@ -1,0 +1,66 @@
+// Hope flows against the edges, from those who can act to those who wait for them.
+#include "hang/judge/graph.h"
+
+enum { TIMERS = SD_HOPE_HEARTBEAT | SD_HOPE_TIMEOUT };
+
+typedef enum pinger { NO_PINGER, IDLE_SERVER, REPEATER } pinger;
+
+// Whether a process does nothing but come round on a timer.
+static pinger classify(const sd_node *home) {
+  pinger found = NO_PINGER;
+  SD_EACH_THREAD(node, home) {
+    if (node->own_hope & (SD_HOPE_WORK | SD_HOPE_SLEEP)) return NO_PINGER;
+    if (!(node->own_hope & TIMERS)) continue;
+    if (!node->listens && node->thread->wakeups < 2) return NO_PINGER;
+    if (found != REPEATER) found = node->listens ? IDLE_SERVER : REPEATER;
+  }
+  return found;
+}
+
+static void mark_pings(sd_graph *graph) {
+  SD_AUTO_FREE pinger *pingers = sd_alloc(graph->node_count, sizeof *pingers);
+  SD_EACH_PROCESS(home, graph) pingers[home - graph->nodes] = classify(home);
+  for (sd_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+    SD_EACH(edge, &node->edges) {
+      pinger peer = edge->to == node->home ? NO_PINGER : pingers[edge->to - graph->nodes];
+      bool served = node->thread && node->listens && edge->kind == SD_EDGE_CHANNEL;
+      if (peer == IDLE_SERVER) edge->pings = served || edge->spare || edge->kind == SD_EDGE_SIGNAL;
+      if (peer == REPEATER) edge->pings = served && node->thread->wakeups > 0;
+    }
+  }
+}
+
+typedef struct dependant {
+  sd_node *node;
+  bool pings;
+  size_t next; // one more than the index of the next with the same waker, or 0
+} dependant;
+
+void sd_graph_spread_hope(sd_graph *graph) {
+  mark_pings(graph);
+  SD_AUTO_FREE size_t *first = sd_alloc(graph->node_count, sizeof *first);
+  SD_LIST(dependant) dependants = {0};
+  SD_LIST(sd_node *) changed = {0};
+  for (sd_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+    SD_EACH(edge, &node->edges) {
+      size_t *head = &first[edge->to - graph->nodes];
+      *SD_PUSH(&dependants) = (dependant){node, edge->pings, *head};
+      *head = dependants.count;
+    }
+    node->hope = node->own_hope;
+    if (node->hope) *SD_PUSH(&changed) = node;
+  }
+  while (changed.count && dependants.count) {
+    const sd_node *waker = changed.items[--changed.count];
+    for (size_t at = first[waker - graph->nodes]; at; at = dependants.items[at - 1].next) {
+      const dependant *waiter = &dependants.items[at - 1];
+      unsigned hope = waker->hope;
+      if (waiter->pings && (hope & TIMERS)) hope = (hope & ~(unsigned)TIMERS) | SD_HOPE_PING;
+      if (!(hope & ~waiter->node->hope)) continue;
+      waiter->node->hope |= hope;
+      *SD_PUSH(&changed) = waiter->node;
+    }
+  }
+  free(dependants.items);
+  free(changed.items);
+}

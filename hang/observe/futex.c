@@ -1,0 +1,213 @@
+// Which primitive a futex belongs to, and who owns it. The memory around the futex gives a first
+// answer at no cost; the frames above the call confirm it before any job is ended.
+#include <linux/futex.h>
+#include <pthread.h>
+
+#include "hang/observe/trail.h"
+
+enum {
+  TID_MAX = 1 << 22,
+  MUTEX_KIND_BITS = 0x3f3,
+  MUTEX_ROBUST = 0x10,
+  MUTEX_INHERITS_PRIORITY = 0x20,
+  STACK_WORDS = 192, // searched for a lock's address, from the stack pointer up
+};
+
+typedef struct futex_call {
+  sd_process *process;
+  sd_wait *wait;
+  pid_t tid;
+  uint64_t address, sp;
+  uint32_t value;
+  int command;
+} futex_call;
+
+static bool set_owner(const futex_call *f, sd_wait_kind kind, pid_t owner) {
+  f->wait->kind = kind;
+  if (f->process->trail->foreign_ids) return true;
+  f->wait->target = owner > 0 ? owner : 0;
+  f->wait->target_gone = owner <= 0 || (!sd_find_thread(f->process, owner) && !sd_is_alive(owner));
+  return true;
+}
+
+static bool is_held_mutex(const struct __pthread_mutex_s *mutex) {
+  if (mutex->__kind & ~MUTEX_KIND_BITS || mutex->__owner <= 0 || mutex->__owner > TID_MAX)
+    return false;
+  if (mutex->__kind & (MUTEX_ROBUST | MUTEX_INHERITS_PRIORITY))
+    return (mutex->__lock & FUTEX_TID_MASK) == mutex->__owner;
+  return mutex->__lock == 2 && mutex->__nusers >= 1;
+}
+
+static bool try_mutex(const futex_call *f) {
+  struct __pthread_mutex_s mutex;
+  if (f->command != FUTEX_LOCK_PI && f->value != 2 && !(f->value & FUTEX_WAITERS)) return false;
+  return sd_peek(f->tid, f->address, &mutex, sizeof mutex) && is_held_mutex(&mutex) &&
+         set_owner(f, SD_WAIT_MUTEX, mutex.__owner);
+}
+
+static bool try_stdio(const futex_call *f) {
+  struct {
+    int32_t lock, depth;
+    uint64_t owner;
+  } stream;
+  pid_t owner = 0;
+  return f->command == FUTEX_WAIT && f->value == 2 &&
+         sd_peek(f->tid, f->address, &stream, sizeof stream) && stream.lock == 2 &&
+         stream.depth >= 0 && sd_tid_of_pthread(f->process, stream.owner, &owner) &&
+         set_owner(f, SD_WAIT_STDIO, owner);
+}
+
+// The kernel clears a thread's id in its descriptor when it exits, and a joiner waits for that.
+static bool try_join(const futex_call *f, bool shared) {
+  return shared && f->value > 3 && f->value <= TID_MAX &&
+         sd_find_thread(f->process, (pid_t)f->value) && set_owner(f, SD_WAIT_JOIN, (pid_t)f->value);
+}
+
+static bool try_rwlock(const futex_call *f) {
+  struct __pthread_rwlock_arch_t lock;
+  // Its two futexes lie 8 and 12 bytes in.
+  if (f->command != FUTEX_WAIT_BITSET || (f->value != 2 && f->value != 3) ||
+      !sd_peek(f->tid, (f->address & ~UINT64_C(7)) - 8, &lock, sizeof lock))
+    return false;
+  if (!lock.__readers || lock.__pad3 || lock.__pad4 || lock.__cur_writer < 0 ||
+      lock.__cur_writer > TID_MAX || lock.__flags > 2)
+    return false;
+  f->wait->kind = SD_WAIT_RWLOCK;
+  return !lock.__cur_writer || set_owner(f, SD_WAIT_RWLOCK, lock.__cur_writer);
+}
+
+static size_t read_stack_top(const futex_call *f, uint64_t words[STACK_WORDS]) {
+  size_t count = STACK_WORDS;
+  while (count && !sd_peek(f->tid, f->sp, words, count * sizeof *words)) count /= 2;
+  return count;
+}
+
+// An RLock holds its semaphore's address and then its owner, and the caller's frame points to it.
+static bool try_python_rlock(const futex_call *f) {
+  static const char rlock_name[] = "_thread.RLock";
+  uint64_t words[STACK_WORDS];
+  size_t count = read_stack_top(f, words);
+  for (size_t i = 0; i < count; i++) {
+    struct {
+      uint64_t references, type, semaphore, owner, depth;
+    } object;
+    uint64_t type[4]; // its name is the last
+    char name[sizeof rlock_name];
+    pid_t owner = 0;
+    if (words[i] % 8 == 0 && words[i] > UINT16_MAX &&
+        sd_peek(f->tid, words[i], &object, sizeof object) && object.semaphore == f->address &&
+        object.depth && sd_peek(f->tid, object.type, type, sizeof type) &&
+        sd_peek(f->tid, type[3], name, sizeof name) && memcmp(name, rlock_name, sizeof name) == 0 &&
+        sd_tid_of_pthread(f->process, object.owner, &owner))
+      return set_owner(f, SD_WAIT_RLOCK, owner);
+  }
+  return false;
+}
+
+static bool try_semaphore(const futex_call *f, bool settled) {
+  struct {
+    uint32_t value, waiters, sharing;
+  } semaphore;
+  if (f->command != FUTEX_WAIT_BITSET || f->value || f->address % 8 ||
+      !sd_peek(f->tid, f->address, &semaphore, sizeof semaphore) || !semaphore.waiters ||
+      semaphore.waiters > UINT16_MAX || (semaphore.sharing & ~(uint32_t)FUTEX_PRIVATE_FLAG))
+    return false;
+  f->wait->kind = SD_WAIT_SEMAPHORE;
+  if (settled && f->process->trail->python) try_python_rlock(f);
+  return true;
+}
+
+// When the kernel says that a priority-inheriting mutex would deadlock or has a dead owner, glibc
+// parks the thread for ever on a zero on its own stack. The mutex's address was saved nearby.
+static bool try_parked(const futex_call *f) {
+  enum { PARKING_DISTANCE = 128, FRAME_WORDS = 16 };
+  if (f->command != FUTEX_WAIT_BITSET || f->value || f->address - f->sp > PARKING_DISTANCE)
+    return false;
+  uint64_t words[STACK_WORDS];
+  size_t count = read_stack_top(f, words);
+  for (size_t i = 0; i < count && i < FRAME_WORDS; i++) {
+    struct __pthread_mutex_s mutex;
+    if (sd_peek(f->tid, words[i], &mutex, sizeof mutex) && is_held_mutex(&mutex) &&
+        mutex.__kind & MUTEX_INHERITS_PRIORITY) {
+      f->wait->address = words[i];
+      return set_owner(f, SD_WAIT_MUTEX, mutex.__owner);
+    }
+  }
+  return false;
+}
+
+void sd_decode_futex(sd_process *process, sd_thread *thread) {
+  sd_thread_trail *trail = thread->trail;
+  const uint64_t *args = trail->call.args;
+  sd_wait *wait = &thread->wait;
+  futex_call f = {process, wait, thread->tid, args[0], trail->call.sp, (uint32_t)args[2],
+                  (int)args[1] & FUTEX_CMD_MASK};
+  if (f.command == FUTEX_LOCK_PI2) f.command = FUTEX_LOCK_PI;
+  trail->shared_futex = !(args[1] & FUTEX_PRIVATE_FLAG);
+  wait->kind = SD_WAIT_FUTEX;
+  wait->timed = args[3];
+  wait->address = f.address;
+  wait->target = 0;
+  wait->target_gone = false;
+  // The locks of a thread that has just run do not matter yet.
+  if (trail->settled || wait->timed || process->has_timer) {
+    if (try_parked(&f)) trail->shared_futex = true;
+    else if (!try_mutex(&f) && !try_stdio(&f) && !try_join(&f, trail->shared_futex) && !try_rwlock(&f))
+      try_semaphore(&f, trail->settled);
+  }
+  sd_refine_futex(process, thread);
+}
+
+static bool called_from(const sd_thread *thread, const char *function) {
+  return sd_find_frame(thread, false, 4, function, "*");
+}
+
+// Another lock may happen to look like one of glibc's. Code with no names gets the benefit of the
+// doubt, since a program's own locks go through syscall(), which always has one.
+static bool frames_contradict(const sd_thread *thread) {
+  bool named = thread->stack.frames.items[0].function;
+  if (sd_find_frame(thread, false, 1, "*", "*/lib*omp*")) return true;
+  if (thread->wait.kind == SD_WAIT_RWLOCK) return named && !called_from(thread, "*pthread_rwlock_*");
+  if (thread->wait.kind == SD_WAIT_MUTEX && named)
+    return !called_from(thread, "*pthread_mutex_*") && !called_from(thread, "*pthread_cond_*");
+  return sd_find_frame(thread, false, 1, "syscall", "*") || called_from(thread, "*barrier_wait*");
+}
+
+static pid_t holder_of_gil(const sd_process *process, const sd_thread *waiter) {
+  SD_EACH(thread, &process->threads) {
+    if (thread != waiter && thread->trail->holds_gil) return thread->tid;
+  }
+  return 0;
+}
+
+static sd_wait_kind ownerless_kind(const sd_process *process, const sd_thread *thread) {
+  static const char *const joins[] = {"_wait_for_tstate_lock", "join", "_shutdown"};
+  for (size_t i = 0; i < SD_COUNT(joins); i++)
+    if (sd_find_frame(thread, true, 1, joins[i], "*/threading.py")) return SD_WAIT_JOIN;
+  if (sd_find_frame(thread, false, 2, "*", "*/lib*omp*")) return SD_WAIT_OPENMP;
+  if (called_from(thread, "*pthread_cond_*")) return SD_WAIT_CONDITION;
+  if (called_from(thread, "*barrier_wait*")) return SD_WAIT_BARRIER;
+  if (sd_find_frame(thread, true, 1, "wait", "*/threading.py")) return SD_WAIT_CONDITION;
+  if (process->trail->python && !thread->trail->shared_futex &&
+      called_from(thread, "PyThread_acquire_lock*"))
+    return SD_WAIT_PYTHON_LOCK;
+  return called_from(thread, "*sem_*wait*") ? SD_WAIT_SEMAPHORE : thread->wait.kind;
+}
+
+void sd_refine_futex(const sd_process *process, sd_thread *thread) {
+  sd_wait *wait = &thread->wait;
+  if (!sd_is_futex_wait(wait->kind) || thread->stack.frames.count == 0) return;
+  if (!sd_is_ownerless(wait->kind) && frames_contradict(thread)) {
+    wait->kind = SD_WAIT_FUTEX;
+    wait->target = 0;
+    wait->target_gone = false;
+  }
+  if (!sd_is_ownerless(wait->kind)) return;
+  wait->kind = ownerless_kind(process, thread);
+  bool wants_gil = sd_find_frame(thread, false, 6, "take_gil*", "*") ||
+                   sd_find_frame(thread, false, 6, "PyEval_[RA]*Thread", "*");
+  if (wants_gil && holder_of_gil(process, thread)) {
+    wait->kind = SD_WAIT_GIL;
+    wait->target = holder_of_gil(process, thread);
+  }
+}

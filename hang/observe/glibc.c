@@ -1,0 +1,128 @@
+// glibc's thread descriptors: whose a pthread_t is, and which threads a fork left behind.
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <gelf.h>
+
+#include "base/file.h"
+#include "hang/observe/trail.h"
+
+enum { GLOBALS, USER_STACKS, TID, LIST, ROUTINE, CANCEL_STATE, SYMBOL_COUNT };
+enum { LOST_MAX = 4096, EXITING = 0x10 };
+
+typedef struct libc_symbols {
+  uint64_t object; // of the library file
+  uint64_t offsets[SYMBOL_COUNT];
+} libc_symbols;
+
+static void read_symbol_table(Elf *elf, Elf_Scn *section, const GElf_Shdr *header, libc_symbols *out) {
+  static const char *const names[SYMBOL_COUNT] = {
+      "__nptl_rtld_global",      "_thread_db_rtld_global__dl_stack_user",
+      "_thread_db_pthread_tid",  "_thread_db_pthread_list",
+      "_thread_db_pthread_start_routine", "_thread_db_pthread_cancelhandling"};
+  Elf_Data *data = elf_getdata(section, NULL);
+  GElf_Sym symbol;
+  for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+    const char *name = elf_strptr(elf, header->sh_link, symbol.st_name);
+    for (size_t which = 0; name && name[0] == '_' && which < SYMBOL_COUNT; which++)
+      if (strcmp(name, names[which]) == 0) out->offsets[which] = symbol.st_value;
+  }
+}
+
+static const libc_symbols *symbols_of(pid_t tid, const sd_mapping *libc) {
+  static libc_symbols last; // nearly every process uses the same library
+  if (last.object == libc->object) return &last;
+  last = (libc_symbols){.object = libc->object};
+  SD_AUTO_FREE char *path = sd_format("/proc/%d/root%s", tid, libc->path);
+  SD_AUTO_FD fd = libc->deleted ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+  // Perhaps only because the process has ended.
+  if (fd < 0) last.object = 0;
+  elf_version(EV_CURRENT);
+  Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+  GElf_Shdr header;
+  for (Elf_Scn *section = elf_nextscn(elf, NULL); section; section = elf_nextscn(elf, section))
+    if (gelf_getshdr(section, &header) && header.sh_type == SHT_DYNSYM)
+      read_symbol_table(elf, section, &header, &last);
+  elf_end(elf);
+  return &last;
+}
+
+static sd_libc_layout read_layout(pid_t tid, const sd_mapping *libc) {
+  const libc_symbols *symbols = symbols_of(tid, libc);
+  // Each _thread_db_ symbol is a size in bits, a count and an offset.
+  uint32_t fields[SYMBOL_COUNT][3];
+  for (size_t i = 0; i < SYMBOL_COUNT; i++)
+    if (!symbols->offsets[i] ||
+        !sd_peek(tid, libc->start + symbols->offsets[i], fields[i], sizeof fields[i]))
+      return (sd_libc_layout){0};
+  // The cache is the list after that of user-supplied stacks.
+  uint64_t cache = sd_load_le64(fields[GLOBALS]) + fields[USER_STACKS][2] + 2 * sizeof(uint64_t);
+  return (sd_libc_layout){fields[TID][0] == 32, cache, fields[TID][2], fields[LIST][2],
+                          fields[ROUTINE][2], fields[CANCEL_STATE][2]};
+}
+
+static const sd_libc_layout *layout_of(sd_process *process) {
+  sd_process_trail *trail = process->trail;
+  sd_mapping mapping;
+  for (const char *text = sd_buffer_text(&trail->maps);
+       !trail->layout_read && sd_parse_mapping(&text, &mapping);) {
+    if (mapping.offset || fnmatch("libc.so*", sd_base_name(mapping.path), 0) != 0) continue;
+    trail->layout = read_layout(sd_live_tid(process), &mapping);
+    trail->layout_read = true;
+  }
+  return trail->layout_read && trail->layout.known ? &trail->layout : NULL;
+}
+
+bool sd_tid_of_pthread(sd_process *process, uint64_t pthread, pid_t *tid) {
+  // On x86-64 a descriptor starts with its own address.
+  uint64_t self = 0;
+  if (!sd_peek(sd_live_tid(process), pthread, &self, sizeof self) || self != pthread) return false;
+  const sd_libc_layout *layout = layout_of(process);
+  return layout && sd_peek(sd_live_tid(process), pthread + layout->tid, tid, sizeof *tid);
+}
+
+// The same descriptor is still in use in the ancestor that has the thread.
+static pid_t tid_in_ancestor(const sd_snapshot *snapshot, const sd_process *process,
+                             uint64_t tid_address) {
+  for (size_t step = 0; process->forked && step < snapshot->processes.count; step++) {
+    process = sd_find_process(snapshot, process->parent);
+    pid_t tid = 0;
+    if (!process) break;
+    if (sd_peek(sd_live_tid(process), tid_address, &tid, sizeof tid) && sd_find_thread(process, tid))
+      return tid;
+  }
+  return 0;
+}
+
+// Fork moves the other threads' descriptors to the cache, with their ids cleared. One that had
+// exited before is there too, but is marked as exiting.
+static void walk_stack_cache(const sd_snapshot *snapshot, sd_process *process,
+                             const sd_libc_layout *layout) {
+  pid_t reader = sd_live_tid(process);
+  uint64_t link = layout->stack_cache;
+  for (int i = 0; i < LOST_MAX && sd_peek(reader, link, &link, sizeof link); i++) {
+    uint64_t pthread = link - layout->list, routine = 0;
+    pid_t tid = 0;
+    uint32_t state = 0;
+    if (link == layout->stack_cache || !sd_tid_of_pthread(process, pthread, &tid)) return;
+    if (tid != 0 || !sd_peek(reader, pthread + layout->cancel_state, &state, sizeof state) ||
+        state & EXITING || !sd_peek(reader, pthread + layout->routine, &routine, sizeof routine))
+      continue;
+    *SD_PUSH(&process->lost) =
+        (sd_lost_thread){tid_in_ancestor(snapshot, process, pthread + layout->tid), routine};
+  }
+}
+
+void sd_find_lost(const sd_snapshot *snapshot, sd_process *process) {
+  process->trail->lost_read = true;
+  if (!process->forked) return;
+  const sd_libc_layout *layout = layout_of(process);
+  const sd_process *parent = sd_find_process(snapshot, process->parent);
+  if (layout) {
+    walk_stack_cache(snapshot, process, layout);
+  } else if (parent) {
+    process->trail->lost_guessed = parent->threads.count > 1;
+    for (size_t i = 1; i < parent->threads.count; i++)
+      if (parent->threads.items[i].tid < process->pid)
+        SD_PUSH(&process->lost)->tid = parent->threads.items[i].tid;
+  }
+}

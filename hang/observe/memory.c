@@ -1,0 +1,147 @@
+// Another process's memory and its maps.
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/uio.h>
+
+#include "base/file.h"
+#include "hang/observe/trail.h"
+
+enum { PAGE = 4096, BATCH_PAGES = 256 };
+static const uint64_t RESIDENT_MAX = UINT64_C(2) << 30, MAPPED_MAX = UINT64_C(64) << 30;
+
+static int open_proc_file(pid_t tid, const char *name) {
+  char path[64];
+  snprintf(path, sizeof path, "/proc/%d/%s", tid, name);
+  return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+bool sd_peek(pid_t tid, uint64_t address, void *out, size_t size) {
+  struct iovec here = {out, size}, there = {(void *)address, size};
+  ssize_t got = process_vm_readv(tid, &here, 1, &there, 1, 0);
+  if (got >= 0 || errno == EFAULT || errno == ESRCH) return got == (ssize_t)size;
+  // A seccomp filter may refuse that call and still allow the file.
+  SD_AUTO_FD fd = open_proc_file(tid, "mem");
+  return fd >= 0 && pread(fd, out, size, (off_t)address) == (ssize_t)size;
+}
+
+static bool is_device(const sd_mapping *mapping) {
+  return fnmatch("anon_inode:*", mapping->path, 0) == 0 || strcmp(mapping->path, "/[aio]") == 0 ||
+         (fnmatch("/dev/*", mapping->path, 0) == 0 && strcmp(mapping->path, "/dev/zero") != 0 &&
+          fnmatch("/dev/shm/*", mapping->path, 0) != 0);
+}
+
+// sem_open maps a temporary name, which it then swaps for the real one.
+static bool is_in_shm_folder(uint64_t inode) {
+  DIR *folder = opendir("/dev/shm");
+  if (!folder) return false;
+  const struct dirent *entry = readdir(folder);
+  while (entry && entry->d_ino != inode) entry = readdir(folder);
+  bool found = entry;
+  closedir(folder);
+  return found;
+}
+
+static bool is_open_to_strangers(const sd_mapping *mapping) {
+  if (!mapping->deleted || is_device(mapping)) return true;
+  if (fnmatch("/SYSV*", mapping->path, 0) == 0) return strcmp(mapping->path, "/SYSV00000000") != 0;
+  return fnmatch("/dev/shm/*", mapping->path, 0) == 0 && is_in_shm_folder(mapping->inode);
+}
+
+static bool is_system_cache(const sd_mapping *mapping) {
+  return !mapping->writable &&
+         (fnmatch("/usr/*", mapping->path, 0) == 0 || fnmatch("/var/*", mapping->path, 0) == 0);
+}
+
+static void add_shared(sd_process *process, const sd_mapping *mapping) {
+  *SD_PUSH(&process->trail->shared) = (sd_shared_range){mapping->start, mapping->end, mapping->object};
+  SD_EACH(memory, &process->memories) {
+    if (memory->object == mapping->object) return;
+  }
+  *SD_PUSH(&process->memories) = (sd_shared_memory){mapping->object, is_open_to_strangers(mapping)};
+}
+
+void sd_read_maps(sd_process *process) {
+  sd_process_trail *trail = process->trail;
+  trail->shared.count = process->memories.count = 0;
+  trail->python = process->kernel_signals = false;
+  sd_proc_read(sd_live_tid(process), "maps", &trail->maps);
+  sd_mapping mapping;
+  for (const char *text = sd_buffer_text(&trail->maps); sd_parse_mapping(&text, &mapping);) {
+    if (mapping.executable)
+      trail->python |= fnmatch("python[23]*", sd_base_name(mapping.path), 0) == 0 ||
+                       fnmatch("libpython*", sd_base_name(mapping.path), 0) == 0;
+    if (!mapping.shared || is_system_cache(&mapping)) continue;
+    process->kernel_signals |= is_device(&mapping);
+    add_shared(process, &mapping);
+  }
+}
+
+sd_shared_range sd_find_vdso(const sd_process *process) {
+  sd_mapping mapping;
+  for (const char *text = sd_buffer_text(&process->trail->maps); sd_parse_mapping(&text, &mapping);)
+    if (strcmp(mapping.path, "[vdso]") == 0) return (sd_shared_range){mapping.start, mapping.end};
+  return (sd_shared_range){0};
+}
+
+typedef struct hasher {
+  pid_t tid;
+  int pagemap;
+  const sd_shared_range *skipped;
+  size_t skipped_count;
+  uint64_t *words; // BATCH_PAGES pages
+  uint64_t hash, resident;
+} hasher;
+
+static bool hash_pages(hasher *h, uint64_t start, size_t count) {
+  size_t size = count * PAGE;
+  h->resident += size;
+  if (h->resident > RESIDENT_MAX || !sd_peek(h->tid, start, h->words, size)) return false;
+  for (const sd_shared_range *skip = h->skipped; skip < h->skipped + h->skipped_count; skip++)
+    if (skip->start >= start && skip->end <= start + size)
+      memset((char *)h->words + (skip->start - start), 0, skip->end - skip->start);
+  uint64_t hash = h->hash;
+  for (size_t i = 0; i < size / sizeof *h->words; i++) {
+    hash = (hash ^ h->words[i]) * UINT64_C(0x9e3779b97f4a7c15);
+    hash ^= hash >> 32;
+  }
+  h->hash = hash;
+  return true;
+}
+
+// Untouched pages are left alone: reading them would make them real.
+static bool hash_mapping(hasher *h, const sd_mapping *mapping) {
+  const uint64_t present_or_swapped = UINT64_C(3) << 62;
+  for (uint64_t at = mapping->start; at < mapping->end; at += (uint64_t)BATCH_PAGES * PAGE) {
+    uint64_t entries[BATCH_PAGES];
+    size_t count = (mapping->end - at) / PAGE < BATCH_PAGES ? (mapping->end - at) / PAGE : BATCH_PAGES;
+    size_t size = count * sizeof *entries;
+    if (pread(h->pagemap, entries, size, (off_t)(at / PAGE * sizeof *entries)) != (ssize_t)size)
+      return false;
+    for (size_t first = 0, end = 0; first < count; first = ++end) {
+      while (end < count && entries[end] & present_or_swapped) end++;
+      if (end > first && !hash_pages(h, at + first * PAGE, end - first)) return false;
+    }
+  }
+  return true;
+}
+
+bool sd_hash_memory(const sd_process *process, const sd_shared_range *skipped, size_t skipped_count,
+                    uint64_t *hash) {
+  pid_t tid = sd_live_tid(process);
+  SD_AUTO_BUFFER maps = {0};
+  SD_AUTO_FD pagemap = open_proc_file(tid, "pagemap");
+  SD_AUTO_FREE uint64_t *words = sd_alloc(BATCH_PAGES, PAGE);
+  hasher h = {tid, pagemap, skipped, skipped_count, words, SD_HASH_START, 0};
+  if (pagemap < 0 || !sd_proc_read(tid, "maps", &maps)) return false;
+  uint64_t mapped = 0;
+  sd_mapping mapping;
+  for (const char *text = sd_buffer_text(&maps); sd_parse_mapping(&text, &mapping);) {
+    if (!mapping.writable || is_device(&mapping)) continue;
+    mapped += mapping.end - mapping.start;
+    if (mapped > MAPPED_MAX || !hash_mapping(&h, &mapping)) return false;
+  }
+  *hash = h.hash;
+  return true;
+}

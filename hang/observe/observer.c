@@ -1,0 +1,131 @@
+// One look, step by step.
+#include <math.h>
+
+#include "hang/observe/sockets.h"
+#include "hang/observe/trail.h"
+
+// A longer gap means that we were suspended, most likely together with the job.
+static const double STEP_MAX_S = 3;
+// How old the descriptors of a process that keeps running may get.
+static const double DETAILS_AGE_S = 1;
+
+static sd_observer *observer_new(pid_t root, sd_job *job) {
+  sd_observer *observer = sd_alloc(1, sizeof *observer);
+  observer->snapshot.root = root;
+  observer->job = job;
+  observer->last_look_ns = sd_now_ns();
+  observer->sockets_at_s = observer->outsiders_at_s = -INFINITY;
+  sd_note_own_descriptors(observer);
+  return observer;
+}
+
+sd_observer *sd_observer_of_job(sd_job *job) { return observer_new(sd_job_pid(job), job); }
+
+sd_observer *sd_observer_of_pid(pid_t pid) {
+  sd_observer *observer = observer_new(pid, NULL);
+  *SD_PUSH(&observer->to_follow) = pid;
+  return observer;
+}
+
+void sd_observer_free(sd_observer *observer) {
+  if (!observer) return;
+  SD_EACH(process, &observer->snapshot.processes) sd_forget_process(process);
+  sd_snapshot_free(&observer->snapshot);
+  sd_unwinders_free(observer);
+  sd_buffer_free(&observer->text);
+  sd_pids_free(&observer->to_follow);
+  free(observer->outside.items);
+  free(observer);
+}
+
+static bool anyone_waits_for(const sd_snapshot *snapshot, sd_wait_kind kind) {
+  SD_EACH(process, &snapshot->processes) {
+    SD_EACH(thread, &process->threads) {
+      if (sd_waits_for(thread, kind)) return true;
+    }
+  }
+  return false;
+}
+
+static bool waits_on_socket(const sd_process *process) {
+  SD_EACH(thread, &process->threads) {
+    SD_EACH(awaited, &thread->wait.fds) {
+      const sd_descriptor *descriptor = sd_find_descriptor(process, awaited->fd);
+      if (descriptor && descriptor->kind == SD_FD_SOCKET) return true;
+    }
+  }
+  return false;
+}
+
+static bool is_dormant(const sd_process *process) {
+  SD_EACH(thread, &process->threads) {
+    if (thread->activity == SD_RUNNING || thread->burning_s > 0) return false;
+  }
+  return true;
+}
+
+static void place_futexes(sd_process *process) {
+  SD_EACH(thread, &process->threads) {
+    if (!sd_is_futex_wait(thread->wait.kind) || !thread->trail->shared_futex) continue;
+    thread->wait.memory = 0;
+    SD_EACH(range, &process->trail->shared) {
+      if (range->start <= thread->wait.address && thread->wait.address < range->end)
+        thread->wait.memory = range->object;
+    }
+  }
+}
+
+// Says whether any were read.
+static bool read_details(sd_observer *observer) {
+  sd_snapshot *snapshot = &observer->snapshot;
+  bool with_locks = anyone_waits_for(snapshot, SD_WAIT_FILE_LOCK), any = false;
+  SD_EACH(process, &snapshot->processes) {
+    sd_process_trail *trail = process->trail;
+    bool due = snapshot->watched_s - trail->details_at_s >= DETAILS_AGE_S ||
+               (observer->newly_settled && !trail->ran);
+    // Locks are read only once somebody waits for one, so a sleeping holder is read again then.
+    bool old = trail->details_old || (with_locks && observer->newly_settled);
+    if (sd_is_thorough(observer) || (old && due)) {
+      if (trail->details_old) sd_read_maps(process);
+      sd_read_descriptors(observer, process, with_locks);
+      trail->details_old = trail->ran;
+      trail->details_at_s = snapshot->watched_s;
+      any = true;
+    }
+    place_futexes(process);
+  }
+  SD_EACH(process, &snapshot->processes) {
+    if (!process->trail->lost_read && process->trail->maps.size) sd_find_lost(snapshot, process);
+  }
+  return any;
+}
+
+static void read_sockets(sd_observer *observer, bool details_changed) {
+  sd_snapshot *snapshot = &observer->snapshot;
+  bool wanted = false;
+  SD_EACH(process, &snapshot->processes) wanted |= is_dormant(process) && waits_on_socket(process);
+  // Queues drain without anyone running, so a quiet tree is read again too, but seldom.
+  double age_s = snapshot->watched_s - observer->sockets_at_s;
+  if (!wanted || !(details_changed || age_s >= 2 * DETAILS_AGE_S)) return;
+  observer->sock_diag_error = sd_read_sockets(snapshot);
+  observer->sockets_at_s = snapshot->watched_s;
+}
+
+const sd_snapshot *sd_observer_look(sd_observer *observer, sd_look look) {
+  sd_snapshot *snapshot = &observer->snapshot;
+  observer->look = look;
+  observer->step_s = fmin(sd_seconds_since(observer->last_look_ns), STEP_MAX_S);
+  observer->last_look_ns = sd_now_ns();
+  observer->newly_settled = false;
+  snapshot->watched_s += observer->step_s;
+  SD_EACH(death, &snapshot->deaths) death->ago_s += observer->step_s;
+
+  sd_look_at_tree(observer);
+  bool details_changed = read_details(observer);
+  read_sockets(observer, details_changed);
+  sd_find_outsiders(observer);
+  sd_mark_outside_ends(observer);
+  sd_look_for_spinners(observer);
+  sd_list_blind_spots(observer);
+  return snapshot;
+}

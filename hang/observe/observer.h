@@ -1,0 +1,40 @@
+// observer.h: keeps a snapshot of a live process tree up to date. Use it from one thread.
+// Routine looks read /proc and memory. Only running threads are ever stopped, for microseconds.
+#pragma once
+
+#include "core/job.h"
+#include "hang/snapshot/snapshot.h"
+
+typedef struct sd_observer sd_observer;
+
+// Borrows the job for as long as the observer lives.
+sd_observer *sd_observer_of_job(sd_job *job);
+// Also follows waits to processes outside the tree.
+sd_observer *sd_observer_of_pid(pid_t pid);
+void sd_observer_free(sd_observer *observer);
+SD_DEFINE_AUTO(sd_observer, sd_observer_free)
+
+typedef enum sd_look {
+  // Trusts what it knew of threads that have not run. A thread that was woken but has yet to get a
+  // CPU still looks blocked, so this can only suggest a hang.
+  SD_LOOK_ROUTINE,
+  // Reads everything again. Threads that two such looks both find blocked, and that did not run in
+  // between, were all asleep at one moment.
+  SD_LOOK_THOROUGH,
+  // Thorough, and also examines loops whose verdict could not end a job.
+  SD_LOOK_LAST,
+} sd_look;
+
+// The snapshot belongs to the observer, and changes with each call below.
+const sd_snapshot *sd_observer_look(sd_observer *observer, sd_look look);
+
+// Reads the stacks of these processes' blocked threads, stopping none, and with them sharpens what
+// is known of their waits. Says whether it read any that it did not have.
+bool sd_observer_read_stacks(sd_observer *observer, const sd_pids *pids);
+// For threads judged hung: completes the stacks that need registers. It stops only those whose
+// system call restarts unseen, or any if the job is `about_to_end`.
+void sd_observer_finish_stacks(sd_observer *observer, const sd_pids *tids, bool about_to_end);
+
+// For a job about to be ended: asks each process whether it has set an alarm that will kill it,
+// which /proc does not show. Says whether one has.
+bool sd_observer_find_alarms(sd_observer *observer, const sd_pids *pids);

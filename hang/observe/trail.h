@@ -1,0 +1,142 @@
+// trail.h: what the parts of the observer share, and remember from one look to the next.
+#pragma once
+
+#include "hang/observe/observer.h"
+#include "hang/observe/parse.h"
+
+enum { SD_SAMPLES_KEPT = 8 };
+
+typedef struct sd_thread_trail {
+  sd_run_counts counts;
+  sd_call call;
+  uint64_t place; // identifies the wait across wake-ups
+  bool known;     // it was seen before
+  bool settled;   // its wait was read in full since it last ran
+  bool was_running;
+  bool shared_futex;
+  bool holds_gil;
+  bool stack_read, stack_whole;
+  uint64_t bytes_written, io_calls;
+  uint64_t activity_count; // of its sleeps and transfers, when it was last to be sampled
+  bool repeats; // a sample has recurred
+  double io_read_at_s;
+  uint64_t samples[SD_SAMPLES_KEPT]; // of its registers while it burns
+  size_t sample_count;
+  double next_sample_s, next_proof_s;
+  uint64_t loop; // identifies the state in which it spins
+} sd_thread_trail;
+
+typedef struct sd_shared_range {
+  uint64_t start, end, object;
+} sd_shared_range;
+
+// Where glibc keeps its threads, from the symbols that it exports for debuggers.
+typedef struct sd_libc_layout {
+  bool known;
+  uint64_t stack_cache; // the address of the list of unused thread descriptors
+  uint32_t tid, list, routine, cancel_state; // offsets in a descriptor
+} sd_libc_layout;
+
+typedef struct sd_process_trail {
+  uint64_t start_ticks, reaped_faults;
+  int pidfd;
+  bool has_reaped; // a child, since the last look
+  bool death_seen; // of a child, since it last did
+  bool gone;
+  bool ran;          // since the last look
+  bool details_old;  // it ran since its descriptors and maps were read
+  double details_at_s, alarm_until_s;
+  bool foreign_ids; // it is in another pid namespace
+  bool python;
+  sd_buffer maps;
+  SD_LIST(sd_shared_range) shared;
+  bool layout_read, lost_read, lost_guessed;
+  sd_libc_layout layout;
+} sd_process_trail;
+
+typedef struct sd_unwinder sd_unwinder;
+
+typedef struct sd_outside_end {
+  uint64_t object;
+  bool readable, writable;
+} sd_outside_end;
+
+struct sd_observer {
+  sd_snapshot snapshot;
+  sd_job *job; // NULL when attached to a pid
+  sd_look look;
+  int64_t last_look_ns, last_death_ns;
+  double step_s; // since the last look
+  sd_buffer text;
+  uint64_t newest_pid;
+  bool pids_changed, pids_just_changed, newly_settled, newly_orphaned;
+  double sockets_at_s, outsiders_at_s;
+  SD_LIST(sd_outside_end) outside;
+  size_t own_count; // the first of those are our own descriptors
+  sd_pids to_follow;
+  bool unfollowed, just_followed; // waits that may lead outside; processes found there
+  SD_LIST(sd_unwinder *) unwinders;
+  // Why each of these last failed, as an errno, or 0.
+  int ptrace_error, sock_diag_error, borrow_error;
+};
+
+static inline bool sd_is_thorough(const sd_observer *observer) {
+  return observer->look != SD_LOOK_ROUTINE;
+}
+// /proc/PID is empty once the leader has left, so a process is read through a live thread.
+static inline pid_t sd_live_tid(const sd_process *process) { return process->threads.items[0].tid; }
+
+// tree.c: brings the processes and their threads up to date.
+void sd_look_at_tree(sd_observer *observer);
+void sd_forget_process(sd_process *process);
+
+// threads.c. False if the thread has ended.
+bool sd_look_at_thread(sd_observer *observer, sd_process *process, sd_thread *thread);
+// The text is the observer's, until the next read. NULL on failure, with errno.
+const char *sd_read_task_file(sd_observer *observer, pid_t tid, const char *name);
+void sd_read_thread_io(sd_observer *observer, sd_thread *thread);
+
+// waits.c, futex.c: fill in thread->wait from its trail's call.
+void sd_decode_wait(sd_observer *observer, sd_process *process, sd_thread *thread);
+void sd_decode_futex(sd_process *process, sd_thread *thread);
+// Whether it is blocked in a call that a stop neither cuts short nor makes start its time afresh.
+bool sd_restarts_unseen(const sd_thread *thread);
+// With the thread's stack, if it has been read.
+void sd_refine_futex(const sd_process *process, sd_thread *thread);
+
+// memory.c
+bool sd_peek(pid_t tid, uint64_t address, void *out, size_t size);
+void sd_read_maps(sd_process *process);
+sd_shared_range sd_find_vdso(const sd_process *process);
+// Of all that the process can write, but for `skipped`. False if there is too much.
+bool sd_hash_memory(const sd_process *process, const sd_shared_range *skipped, size_t skipped_count,
+                    uint64_t *hash);
+
+// descriptors.c. sd_describe_descriptor's caller frees out->path.
+bool sd_describe_descriptor(pid_t tid, int fd, bool with_files, sd_descriptor *out);
+void sd_read_descriptors(sd_observer *observer, sd_process *process, bool with_locks);
+bool sd_is_alive(pid_t tid);
+
+// glibc.c
+// False if that is no thread descriptor; `*tid` is not positive if its thread is gone.
+bool sd_tid_of_pthread(sd_process *process, uint64_t pthread, pid_t *tid);
+void sd_find_lost(const sd_snapshot *snapshot, sd_process *process);
+
+// outsiders.c
+void sd_note_own_descriptors(sd_observer *observer);
+void sd_find_outsiders(sd_observer *observer);
+void sd_mark_outside_ends(sd_observer *observer);
+
+// spin.c
+void sd_look_for_spinners(sd_observer *observer);
+
+// stacks.c, python.c
+void sd_unwinders_free(sd_observer *observer);
+void sd_add_python_frames(sd_observer *observer, const sd_pids *pids);
+// Makes these the thread's native frames, around the Python frames that it has. Takes them over.
+void sd_set_native_frames(sd_thread *thread, sd_stack *native);
+
+// blind_spots.c
+void sd_list_blind_spots(sd_observer *observer);
+// Adds a note unless the snapshot has it.
+void sd_add_note(sd_observer *observer, const char *format, ...) SD_PRINTF(2, 3);

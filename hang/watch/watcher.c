@@ -1,0 +1,179 @@
+#include "hang/watch/watcher.h"
+
+#include <math.h>
+#include <time.h>
+
+#include "hang/explain/explain.h"
+#include "hang/snapshot/saved.h"
+
+static const double PAUSE_MIN_S = 0.01, PAUSE_S = 0.2, PAUSE_MAX_S = 1;
+static const double CPU_SHARE = 0.007; // of one core, for a tree too large to watch at full rate
+enum { ALL_STACKS_MAX = 48 };          // processes
+
+void sd_watcher_free(sd_watcher *watcher) {
+  sd_diagnosis_free(&watcher->diagnosis);
+  sd_stalls_free(&watcher->stalls);
+  sd_observer_free(watcher->observer);
+}
+
+static void judge_again(sd_watcher *watcher, sd_lens lens) {
+  sd_diagnosis_free(&watcher->diagnosis);
+  watcher->diagnosis = sd_diagnosis_begin(watcher->snapshot, watcher->options->stall_s);
+  if (lens == SD_LENS_LAST_WORD) sd_diagnose_at_timeout(&watcher->diagnosis);
+  else sd_diagnose(&watcher->diagnosis, lens);
+}
+
+static void look(sd_watcher *watcher, sd_look depth) {
+  watcher->snapshot = sd_observer_look(watcher->observer, depth);
+  judge_again(watcher, depth == SD_LOOK_LAST ? SD_LENS_LAST_WORD : SD_LENS_CERTAIN);
+}
+
+static const sd_cause *first_due(const sd_watcher *watcher) {
+  SD_EACH(cause, &watcher->diagnosis.causes) {
+    if (sd_cause_time_left(cause, watcher->options->stall_s) <= 0) return cause;
+  }
+  return NULL;
+}
+
+static void list_members(const sd_watcher *watcher, sd_pids *pids, sd_pids *tids) {
+  SD_EACH(cause, &watcher->diagnosis.causes) sd_cause_members(&watcher->diagnosis, cause, pids, tids);
+}
+
+// Stacks can change what a wait is taken for, and so who is involved.
+static void read_stacks(sd_watcher *watcher, sd_lens lens) {
+  for (int round = 0; round < 3; round++) {
+    SD_AUTO_PIDS pids = {0};
+    SD_AUTO_PIDS tids = {0};
+    list_members(watcher, &pids, &tids);
+    if (!sd_observer_read_stacks(watcher->observer, &pids)) return;
+    judge_again(watcher, lens);
+  }
+}
+
+static bool has_hidden_alarm(sd_watcher *watcher) {
+  SD_AUTO_PIDS pids = {0};
+  SD_AUTO_PIDS tids = {0};
+  list_members(watcher, &pids, &tids);
+  return sd_observer_find_alarms(watcher->observer, &pids);
+}
+
+static bool confirm(sd_watcher *watcher) {
+  look(watcher, SD_LOOK_THOROUGH);
+  if (!first_due(watcher)) return false;
+  read_stacks(watcher, SD_LENS_CERTAIN);
+  const sd_cause *cause = first_due(watcher);
+  if (!cause) return false;
+  sd_hang_kind kind = cause->kind;
+  sd_thread crux = *cause->crux.node->thread;
+  look(watcher, SD_LOOK_THOROUGH);
+  cause = first_due(watcher);
+  return cause && cause->kind == kind && cause->crux.node->thread->tid == crux.tid &&
+         cause->crux.node->thread->wait.target == crux.wait.target &&
+         !(watcher->ends_job && has_hidden_alarm(watcher));
+}
+
+static double cpu_seconds(void) {
+  struct timespec used;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
+// Looks come faster at first, when short-lived processes set the scene.
+static void plan_pause(sd_watcher *watcher, double cost_s) {
+  double usual_s = fmin(fmax(watcher->snapshot->watched_s / 3, PAUSE_MIN_S), PAUSE_S);
+  double affordable_s = watcher->snapshot->watched_s < 1 ? cost_s * 10 : cost_s / CPU_SHARE;
+  watcher->pause_s = fmin(fmax(usual_s, affordable_s), PAUSE_MAX_S);
+  SD_EACH(cause, &watcher->diagnosis.causes) {
+    double left_s = sd_cause_time_left(cause, watcher->options->stall_s);
+    if (left_s > 0) watcher->pause_s = fmin(watcher->pause_s, left_s + PAUSE_MIN_S);
+  }
+}
+
+static void track_stalls(sd_watcher *watcher) {
+  double stall_s = watcher->options->stall_s;
+  if (!sd_stalls_update(&watcher->stalls, watcher->snapshot, stall_s)) return;
+  sd_diagnose(&watcher->diagnosis, SD_LENS_STALLED);
+  if (sd_stalled_cause(&watcher->diagnosis, stall_s)) {
+    read_stacks(watcher, SD_LENS_STALLED);
+    sd_stalls_begin(&watcher->stalls, &watcher->diagnosis, stall_s);
+  }
+  sd_diagnose(&watcher->diagnosis, SD_LENS_CERTAIN);
+}
+
+bool sd_watcher_tick(sd_watcher *watcher) {
+  double start_s = cpu_seconds();
+  look(watcher, SD_LOOK_ROUTINE);
+  plan_pause(watcher, cpu_seconds() - start_s);
+  if (first_due(watcher) && watcher->snapshot->watched_s >= watcher->next_confirmation_s) {
+    if (confirm(watcher)) return true;
+    watcher->next_confirmation_s = watcher->snapshot->watched_s + PAUSE_S;
+  }
+  if (watcher->diagnosis.causes.count == 0) track_stalls(watcher);
+  else sd_stalls_update(&watcher->stalls, watcher->snapshot, watcher->options->stall_s);
+  return false;
+}
+
+void sd_diagnose_at_timeout(sd_diagnosis *diagnosis) {
+  sd_diagnose(diagnosis, SD_LENS_CERTAIN);
+  if (diagnosis->causes.count == 0) sd_diagnose(diagnosis, SD_LENS_LAST_WORD);
+}
+
+static void list_everyone(const sd_snapshot *snapshot, sd_pids *pids, sd_pids *tids) {
+  SD_EACH(process, &snapshot->processes) {
+    if (pids->count == ALL_STACKS_MAX) return;
+    *SD_PUSH(pids) = process->pid;
+    SD_EACH(thread, &process->threads) {
+      if (thread->activity != SD_BLOCKED) *SD_PUSH(tids) = thread->tid;
+    }
+  }
+}
+
+// A heartbeat that is caught awake hides everything, so it takes a few looks to find nothing.
+static bool is_worth_another_look(const sd_watcher *watcher) {
+  const sd_diagnosis *diagnosis = &watcher->diagnosis;
+  return diagnosis->causes.count && diagnosis->causes.items[0].kind >= SD_SPIN &&
+         diagnosis->causes.items[0].certainty == SD_SUSPECTED;
+}
+
+void sd_watcher_last_word(sd_watcher *watcher) {
+  for (int attempt = 0; attempt < 3 && (attempt == 0 || is_worth_another_look(watcher)); attempt++) {
+    if (attempt) sd_sleep_until(sd_deadline_in(0.07));
+    look(watcher, SD_LOOK_LAST);
+  }
+  SD_AUTO_PIDS pids = {0};
+  SD_AUTO_PIDS tids = {0};
+  list_everyone(watcher->snapshot, &pids, &tids);
+  sd_observer_read_stacks(watcher->observer, &pids);
+  judge_again(watcher, SD_LENS_LAST_WORD);
+  read_stacks(watcher, SD_LENS_LAST_WORD);
+}
+
+void sd_watcher_complete_stacks(sd_watcher *watcher, bool of_all) {
+  SD_AUTO_PIDS pids = {0};
+  SD_AUTO_PIDS tids = {0};
+  if (of_all) list_everyone(watcher->snapshot, &pids, &tids);
+  else list_members(watcher, &pids, &tids);
+  sd_observer_finish_stacks(watcher->observer, &tids, watcher->ends_job);
+}
+
+void sd_report_blind_spots(const sd_snapshot *snapshot, bool matters, sd_report *report) {
+  sd_strings_add_all(matters ? &report->unseen : &report->notes, sd_strings_argv(&snapshot->unseen));
+  sd_strings_add_all(&report->notes, sd_strings_argv(&snapshot->notes));
+}
+
+static void save_snapshot(const sd_snapshot *snapshot, const char *path, sd_report *report) {
+  SD_AUTO(json_t) *json = sd_snapshot_to_json(snapshot);
+  sd_error err;
+  // The path was checked at the start, and the diagnosis is worth more than the snapshot.
+  if (sd_json_save(path, json, &err) != SD_OK) sd_strings_add(&report->unseen, "%s", err.message);
+}
+
+void sd_watcher_finish(sd_watcher *watcher, bool still_running, sd_report *report) {
+  const sd_snapshot *snapshot = watcher->snapshot;
+  const char *path = watcher->options->snapshot_path;
+  sd_stalls_report(&watcher->stalls, !still_running, report);
+  if (snapshot) sd_report_blind_spots(snapshot, still_running, report);
+  if (path && still_running && snapshot && sd_find_process(snapshot, snapshot->root))
+    save_snapshot(snapshot, path, report);
+  else if (path) sd_strings_add(&report->notes, "no snapshot was saved, since the program ended by itself");
+}
