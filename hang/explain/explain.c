@@ -171,7 +171,7 @@ static void add_fingerprint(sd_finding *finding, const sd_cause *cause) {
   if (!cause->crux.node->thread->stack.frames.count) sd_fingerprint_add(finding, cause->culprit->name);
 }
 
-sd_finding *sd_explain(const sd_diagnosis *diagnosis, const sd_cause *cause, sd_level level) {
+sd_finding *sd_explain_cause(const sd_diagnosis *diagnosis, const sd_cause *cause, sd_level level) {
   const sd_snapshot *snapshot = diagnosis->graph.snapshot;
   sd_finding *finding = sd_finding_new(sd_hang_kind_name(cause->kind), level, cause->certainty);
   finding->culprit_pid = cause->culprit->pid;
@@ -188,9 +188,9 @@ sd_finding *sd_explain(const sd_diagnosis *diagnosis, const sd_cause *cause, sd_
   return finding;
 }
 
-void sd_explain_all(const sd_diagnosis *diagnosis, sd_level level, sd_report *report) {
+void sd_explain_causes(const sd_diagnosis *diagnosis, sd_level level, sd_report *report) {
   SD_EACH(cause, &diagnosis->causes) {
-    SD_AUTO(sd_finding) *finding = sd_explain(diagnosis, cause, level);
+    SD_AUTO(sd_finding) *finding = sd_explain_cause(diagnosis, cause, level);
     sd_finding *same = sd_report_find(report, finding->fingerprint);
     if (same) sd_strings_add(&same->seen, "the same again: %s", finding->summary);
     else sd_report_add(report, SD_MOVE(finding));

@@ -10,9 +10,9 @@ void sd_cause_members(const sd_diagnosis *diagnosis, const sd_cause *cause, sd_p
                       sd_pids *tids);
 
 // The caller owns the finding.
-sd_finding *sd_explain(const sd_diagnosis *diagnosis, const sd_cause *cause, sd_level level);
+sd_finding *sd_explain_cause(const sd_diagnosis *diagnosis, const sd_cause *cause, sd_level level);
 // Adds a finding for each cause that is not in the report already.
-void sd_explain_all(const sd_diagnosis *diagnosis, sd_level level, sd_report *report);
+void sd_explain_causes(const sd_diagnosis *diagnosis, sd_level level, sd_report *report);
 
 // Adds each distinct thread's wait and stack to someone else's finding.
 void sd_describe_threads(const sd_diagnosis *diagnosis, sd_finding *finding);

@@ -46,7 +46,7 @@ static bool has_cause(const sd_diagnosis *diagnosis) {
 
 static void note_chain(const sd_diagnosis *diagnosis, sd_report *report) {
   if (diagnosis->causes.count == 0) return;
-  SD_AUTO(sd_finding) *idle = sd_explain(diagnosis, diagnosis->causes.items, SD_LEVEL_WARNING);
+  SD_AUTO(sd_finding) *idle = sd_explain_cause(diagnosis, diagnosis->causes.items, SD_LEVEL_WARNING);
   sd_strings_add_all(&report->notes, sd_strings_argv(&idle->chain));
 }
 
@@ -63,7 +63,7 @@ sd_status sd_hang_watch_pid(pid_t pid, const sd_hang_options *options, sd_report
     sd_strings_add(&report->notes, "pid %d has ended", pid);
   } else if (has_cause(&watcher.diagnosis)) {
     sd_watcher_complete_stacks(&watcher, false);
-    sd_explain_all(&watcher.diagnosis, hung || timed ? SD_LEVEL_ERROR : SD_LEVEL_WARNING, report);
+    sd_explain_causes(&watcher.diagnosis, hung || timed ? SD_LEVEL_ERROR : SD_LEVEL_WARNING, report);
   } else {
     note_chain(&watcher.diagnosis, report);
   }
@@ -86,7 +86,7 @@ sd_status sd_hang_describe_pid(pid_t pid, double window_s, sd_finding *finding, 
   sd_strings_add_all(&finding->seen, sd_strings_argv(&watcher.snapshot->unseen));
   SD_EACH(cause, &watcher.diagnosis.causes) {
     if (cause->kind == SD_TIMED_OUT) continue;
-    SD_AUTO(sd_finding) *hang = sd_explain(&watcher.diagnosis, cause, SD_LEVEL_ERROR);
+    SD_AUTO(sd_finding) *hang = sd_explain_cause(&watcher.diagnosis, cause, SD_LEVEL_ERROR);
     sd_strings_add(&finding->inferred, "%s (%s): %s", hang->kind, sd_certainty_name(hang->certainty), hang->summary);
   }
   return SD_OK;
@@ -103,7 +103,7 @@ sd_status sd_hang_diagnose_file(const char *path, const sd_hang_options *options
   }
   SD_AUTO_DIAGNOSIS diagnosis = sd_diagnosis_begin(&snapshot, options->stall_s);
   sd_diagnose_at_timeout(&diagnosis);
-  if (has_cause(&diagnosis)) sd_explain_all(&diagnosis, SD_LEVEL_ERROR, report);
+  if (has_cause(&diagnosis)) sd_explain_causes(&diagnosis, SD_LEVEL_ERROR, report);
   else note_chain(&diagnosis, report);
   sd_report_blind_spots(&snapshot, true, report);
   sd_set_text(&report->summary, "a snapshot of pid %d, taken after %.1f s", snapshot.root, snapshot.watched_s);

@@ -124,7 +124,7 @@ sd_status sd_hang_watch_command(const char *const *argv, const sd_hang_options *
   hung = hung || watch_leftovers(&r);
   if (hung) {
     sd_watcher_complete_stacks(&watcher, false);
-    sd_explain_all(&watcher.diagnosis, SD_LEVEL_ERROR, report);
+    sd_explain_causes(&watcher.diagnosis, SD_LEVEL_ERROR, report);
   }
   if (hung && report->findings.count == 0)
     sd_strings_add(&report->unseen, "the command ran out of time, and none of its processes can be seen\n  Mount /proc without hidepid");

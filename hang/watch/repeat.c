@@ -40,7 +40,7 @@ static sd_status start_run(campaign *c, slot *s, sd_error *err) {
   SD_AUTO_STRINGS words = {0};
   s->seed = c->options->seed + (uint64_t)c->started++;
   add_words(c, s->seed, &words);
-  return sd_subcommand_start(sd_strings_argv(&words), NULL, &s->run, err);
+  return sd_subcommand_start(sd_strings_argv(&words), NULL, NULL, &s->run, err);
 }
 
 static void take_findings(campaign *c, const slot *s, sd_report *result) {

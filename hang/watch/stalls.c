@@ -57,7 +57,7 @@ void sd_stalls_begin(sd_stalls *stalls, const sd_diagnosis *diagnosis, double st
     if (!step->node->listens && !sd_pids_contain(&stalls->stuck, tid)) *SD_PUSH(&stalls->stuck) = tid;
   }
   sd_stall_tally *tally = &stalls->tallies[cause->kind];
-  if (!tally->first) tally->first = sd_explain(diagnosis, cause, SD_LEVEL_WARNING);
+  if (!tally->first) tally->first = sd_explain_cause(diagnosis, cause, SD_LEVEL_WARNING);
 }
 
 static void make_warning(sd_finding *finding, const sd_stall_tally *tally) {
