@@ -45,6 +45,18 @@ SD_MUST_USE sd_status sd_fuzz_prune(const char *folder, const char *const *targe
 SD_MUST_USE sd_status sd_fuzz_coverage(const char *folder, const char *const *targets,
                                        const char *lcov_path, sd_report *report, sd_error *err);
 
+typedef struct sd_sweep_options {
+  const char *point; // the only one to run, or NULL
+  const char *defect; // or NULL
+  size_t every;      // runs one point in this many
+  int jobs;          // 0 means one for each core
+  FILE *list_to;     // if not NULL, the points are listed and none is run
+} sd_sweep_options;
+
+// Fails each allocation and system call of a whole measurement in turn.
+SD_MUST_USE sd_status sd_fuzz_sweep(const sd_sweep_options *options, sd_report *report,
+                                    sd_error *err);
+
 typedef struct sd_submit_options {
   const sd_campaign_options *campaign;
   const char *const *run_words;      // the options and targets for each shard's `fuzz run`

@@ -1,5 +1,4 @@
 // `fuzz coverage`: replays inputs on builds with clang's source coverage, and asks llvm-cov.
-#include <fcntl.h>
 #include <inttypes.h>
 
 #include "core/install.h"
@@ -96,11 +95,7 @@ static sd_status export_tracefile(const measuring *self, sd_buffer *out, sd_erro
     sd_strings_add(&argv, "%s%s", program == self->programs.items ? "" : "-object=", *program);
   }
   SD_AUTO_FREE char *path = sd_format("%s/tracefile", self->scratch);
-  SD_AUTO_FD fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-  if (fd < 0) return sd_fail_errno(err, "cannot write %s", path);
-  sd_spawn_options options = {.argv = sd_strings_argv(&argv), .stdout_fd = fd};
-  SD_TRY(sd_fuzz_run_to_end(options, SD_USUAL_MEMORY_MB, err));
-  return sd_read_file(path, TRACEFILE_BYTES_MAX, out, err);
+  return sd_fuzz_run_into((sd_spawn_options){.argv = sd_strings_argv(&argv)}, path, TRACEFILE_BYTES_MAX, out, err);
 }
 
 static void add_row(sd_table *table, const sd_file_lines *counted) {

@@ -121,6 +121,9 @@ sd_status sd_fuzz_submit(const sd_submit_options *options, sd_report *report, sd
   json_t *jobs = sd_json_set(report->details, "slurm", json_object());
   sd_json_set_integer(jobs, "shards_job", shards_job);
   sd_json_set_integer(jobs, "merge_job", merge_job);
+  SD_AUTO_FREE char *merged = sd_format("%s/report.json", folder.path);
+  if (options->waits && access(merged, F_OK) != 0)
+    sd_strings_add(&report->unseen, "the merge job wrote no report\n  See %s/logs", folder.path);
   if (options->waits) return sd_fuzz_merge((const char *[]){folder.path, NULL}, report, err);
   fprintf(stderr, "Job %ld then writes report.json and report.html in the campaign's folder.\n", merge_job);
   report->summary = sd_copy_text("the jobs are submitted, and nothing is judged yet");

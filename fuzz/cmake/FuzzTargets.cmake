@@ -45,6 +45,24 @@ if(SHAKEDOWN_FUZZ_VARIANT STREQUAL afl)
 endif()
 
 add_custom_target(fuzz_targets)
+
+# The fault sweep's program needs the sanitizers but no engine, so it borrows one variant's
+# libraries. In the ordinary tree it is only there to be linted.
+if(SHAKEDOWN_FUZZ_VARIANT STREQUAL libfuzzer OR NOT SHAKEDOWN_FUZZ_VARIANT)
+  add_executable(fault_subject EXCLUDE_FROM_ALL faults/measurement.c faults/points.c faults/calls.c)
+  target_link_libraries(fault_subject PRIVATE mrt_defects sd_fuzz_replay sd_fuzz_support)
+endif()
+if(SHAKEDOWN_FUZZ_VARIANT STREQUAL libfuzzer)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS faults/calls.c)
+  file(STRINGS faults/calls.c wrapped REGEX "^(WRAP|FAILS)\\(")
+  list(TRANSFORM wrapped REPLACE "^[A-Z]+\\([^,]+, ([a-z_0-9]+),.*" "LINKER:--wrap=\\1")
+  list(FILTER wrapped INCLUDE REGEX "^LINKER:")
+  target_link_options(fault_subject PRIVATE ${wrapped})
+  set_target_properties(fault_subject PROPERTIES OUTPUT_NAME measurement
+                        RUNTIME_OUTPUT_DIRECTORY ${SHAKEDOWN_FUZZ_OUTPUT}/faults)
+  add_dependencies(fuzz_targets fault_subject)
+endif()
+
 file(GLOB target_sources CONFIGURE_DEPENDS targets/*.c)
 foreach(source ${target_sources})
   sd_fuzz_target(${source})

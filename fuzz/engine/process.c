@@ -77,6 +77,7 @@ sd_status sd_fuzz_process_start(sd_spawn_options options, int64_t memory_mb_max,
   if (options.stdin_fd == SD_FD_INHERIT) options.stdin_fd = SD_FD_NULL;
   if (options.stdout_fd == SD_FD_INHERIT) options.stdout_fd = write_end;
   options.stderr_fd = write_end;
+  options.die_with_parent = true;
   options.own_group = true; // Ctrl-C reaches only us, and we stop it in good order
   SD_TRY(sd_job_start(&options, &out->job, err));
   out->output_fd = sd_move_fd(&read_end);
@@ -172,4 +173,13 @@ sd_status sd_fuzz_run_to_end(sd_spawn_options options, int64_t memory_mb_max, sd
   SD_AUTO_FREE char *words = sd_fuzz_process_last_words(&process);
   return sd_fail(err, SD_FAILED, "%s %s: %s", options.argv[0], sd_describe_exit(wait_status).text,
                  words);
+}
+
+sd_status sd_fuzz_run_into(sd_spawn_options options, const char *path, size_t size_max,
+                           sd_buffer *out, sd_error *err) {
+  SD_AUTO_FD fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+  if (fd < 0) return sd_fail_errno(err, "cannot write %s", path);
+  options.stdout_fd = fd;
+  SD_TRY(sd_fuzz_run_to_end(options, SD_USUAL_MEMORY_MB, err));
+  return sd_read_file(path, size_max, out, err);
 }

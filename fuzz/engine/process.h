@@ -47,3 +47,6 @@ char *sd_fuzz_process_last_words(const sd_fuzz_process *process);
 // Runs a helper program to its end. SD_FAILED, with its last words, unless it exits with 0.
 SD_MUST_USE sd_status sd_fuzz_run_to_end(sd_spawn_options options, int64_t memory_mb_max,
                                          sd_error *err);
+// The same, and appends its standard output, which passes through the file `path`, to `out`.
+SD_MUST_USE sd_status sd_fuzz_run_into(sd_spawn_options options, const char *path, size_t size_max,
+                                       sd_buffer *out, sd_error *err);

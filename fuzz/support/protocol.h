@@ -13,3 +13,7 @@
 #define SD_FUZZ_RULE_MARK "fuzz oracle rule: " // the same for every failure of one oracle
 #define SD_FUZZ_SEEN_MARK "fuzz oracle seen: "
 #define SD_FUZZ_UNABLE_MARK "fuzz target cannot run: "
+
+// And those of the fault sweep's program.
+#define SD_FAULT_STACK_MARK "fault made at: "  // return addresses in hex, from the program's start
+#define SD_FAULT_OUTCOME_MARK "fault outcome: " // "unreached", "survived" or "refused"

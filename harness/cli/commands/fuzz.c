@@ -49,17 +49,12 @@ static sd_conditions read_conditions(const sd_arguments *arguments) {
                          .memory_mb_max = sd_option_integer(arguments, "max-memory-mb")};
 }
 
-static void read_all(const sd_arguments *arguments, const char *name, sd_strings *out) {
-  for (const char *value; (value = sd_option_nth(arguments, name, out->count));)
-    sd_strings_add(out, "%s", value);
-}
-
 static sd_status read_campaign(const sd_arguments *arguments, sd_strings *seed_folders,
                                sd_campaign_options *out, sd_error *err) {
   if (!sd_option_given(arguments, "dir") || !sd_option_given(arguments, "time"))
     return sd_fail(err, SD_INVALID, "a campaign needs a folder and a time\n  Give both, as in "
                                     "--dir campaign --time 10m");
-  read_all(arguments, "seeds", seed_folders);
+  sd_option_all(arguments, "seeds", seed_folders);
   bool is_rediscovery = sd_option_given(arguments, "defect") && !sd_option_given(arguments, "keep-going");
   *out = (sd_campaign_options){
       .targets = arguments->operands,
@@ -132,7 +127,7 @@ static sd_status submit(const sd_arguments *arguments, sd_report *report, sd_err
   sd_campaign_options campaign;
   SD_TRY(read_campaign(arguments, &seed_folders, &campaign, err));
   campaign.shard_count = (int)sd_option_integer(arguments, "shards");
-  read_all(arguments, "sbatch", &sbatch_options);
+  sd_option_all(arguments, "sbatch", &sbatch_options);
   for (size_t i = 0; i < arguments->given_count; i++) {
     const sd_given_option *given = &arguments->given[i];
     if (!is_run_option(given->option)) continue;
