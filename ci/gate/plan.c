@@ -70,12 +70,12 @@ static sd_status read_invocation(const sd_gate_commands *commands, const sd_node
 static sd_status read_check(const sd_gate_commands *commands, const sd_node *root,
                             const sd_node *node, sd_plan *plan, sd_error *err) {
   SD_TRY(sd_field_is(node, SD_NODE_MAP, "a check", err));
-  sd_check *check = SD_PUSH(&plan->checks);
+  sd_gate_check *check = SD_PUSH(&plan->checks);
   check->line = node->line;
   SD_TRY(read_invocation(commands, node, &check->invocation, err));
   const char *name = NULL;
   SD_TRY(sd_field_required(node, "name", "this check", &name, err));
-  const sd_check *twin = sd_plan_find(plan, name);
+  const sd_gate_check *twin = sd_plan_find(plan, name);
   if (twin)
     return sd_node_fail(node, err, "the check on line %zu is also named '%.80s'\n  Rename one",
                         twin->line, name);
@@ -139,7 +139,7 @@ void sd_plan_free(sd_plan *plan) {
   *plan = (sd_plan){0};
 }
 
-const sd_check *sd_plan_find(const sd_plan *plan, const char *name) {
+const sd_gate_check *sd_plan_find(const sd_plan *plan, const char *name) {
   SD_EACH(check, &plan->checks) {
     if (check->name && strcmp(check->name, name) == 0) return check;
   }

@@ -37,7 +37,7 @@ static void give_up(runner *self, sd_check_run *run, const char *cause) {
 }
 
 static void start(runner *self, sd_check_run *run) {
-  const sd_check *check = run->check;
+  const sd_gate_check *check = run->check;
   bool diagnoses = strcmp(check->invocation.tool, "hang") == 0 && !check->invocation.has_timeout;
   SD_AUTO_STRINGS defaults = {0};
   // The gate shows the findings itself, and wants only the watched program's output.

@@ -5,7 +5,7 @@
 #include "core/subcommand.h"
 
 typedef struct sd_check_run {
-  const sd_check *check;
+  const sd_gate_check *check;
   sd_report *report; // NULL until it has ended
   char *output;      // the end of what it printed, or NULL
   // While it runs:

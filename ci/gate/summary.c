@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "report/wording.h"
 
-static void mark_origin(const sd_plan *plan, const sd_check *check, sd_finding *finding) {
+static void mark_origin(const sd_plan *plan, const sd_gate_check *check, sd_finding *finding) {
   json_t *source = sd_json_set(finding->details, "gate", json_object());
   sd_json_set_text(source, "check", check->name);
   sd_json_set_text(source, "file", plan->file);

@@ -17,7 +17,7 @@ static sd_status parse(sd_bytes text, sd_plan *plan, sd_error *err) {
   return sd_plan_parse(&(sd_gate_commands){&program}, "ci/gate.yml", text, plan, err);
 }
 
-static void expect_command(const sd_check *check, const char *want) {
+static void expect_command(const sd_gate_check *check, const char *want) {
   SD_AUTO_STRINGS argv = {0};
   SD_AUTO_BUFFER line = {0};
   sd_invocation_argv(&check->invocation, NULL, &argv);
@@ -125,7 +125,7 @@ SD_TEST(a_check_overrides_the_settings_of_the_file) {
                                   "  - {name: b, replay: , budget: 5, env: {A: 3}, alone: true}"),
                       &plan, &err),
                 &err);
-  const sd_check *first = &plan.checks.items[0], *second = &plan.checks.items[1];
+  const sd_gate_check *first = &plan.checks.items[0], *second = &plan.checks.items[1];
   sd_expect_text(plan.folder, "ci/");
   sd_expect(first->budget_s == 60 && !first->alone && second->budget_s == 5 && second->alone);
   sd_require(second->env.count == 2);
