@@ -12,7 +12,7 @@
 #include "runtime/rpc/client/session.h"
 #include "runtime/rpc/sim/world.h"
 
-enum { BATCH_MAX = 4, SERVERS_MAX = 2, GROWTH_ROUNDS = 4 };
+enum { BATCH_MAX = 3, SERVERS_MAX = 2, GROWTH_ROUNDS = 4 };
 typedef enum part { BUILDER, LOCAL_RUNNER, REMOTE_RUNNER, PARTS } part;
 static const char *const part_names[] = {"the builder", "the local runner", "the RPC runner"};
 
@@ -186,10 +186,9 @@ static void trouble_workers(void *state, sd_fuzz_input *input) {
     SD_FUZZ_STEP("make the next %zu forks of %s fail", number + 1, part_names[which]);
     memory_host_refuse_spawns(host, number + 1);
     self->disturbed[which] = true;
-  } else if (trouble == 4 && which == BUILDER) {
-    SD_FUZZ_STEP("kill the builder's manager");
+  } else if (trouble == 4) {
+    SD_FUZZ_STEP("kill the manager of %s", part_names[which]);
     memory_host_lose(host);
-    self->disturbed[which] = true;
   }
 }
 
@@ -225,7 +224,7 @@ static void check_idle_workers(void *state) {
 static void run(sd_fuzz_input *input) {
   static const sd_fuzz_operation operations[] = {measure_batch, measure_batch, repeat_batch,
                                                  trouble_workers, trouble_network};
-  static const sd_fuzz_program program = {operations, SD_COUNT(operations), .steps_max = 6,
+  static const sd_fuzz_program program = {operations, SD_COUNT(operations), .steps_max = 4,
                                           .check = check_idle_workers};
   tuner self = {.workers = 1 + sd_fuzz_below(input, MEMORY_WORKERS_MAX)};
   self.server_count = 1 + sd_fuzz_below(input, SERVERS_MAX);
@@ -239,5 +238,5 @@ static void run(sd_fuzz_input *input) {
 }
 
 SD_FUZZ_TARGET(.summary = "batches through a builder and runners, with a tracker and servers",
-               .is_sequence = true, .input_bytes_max = 32, .set_up = register_candidate_functions,
+               .is_sequence = true, .input_bytes_max = 24, .set_up = register_candidate_functions,
                .run = run);

@@ -87,15 +87,6 @@ static mrt_job *dequeue(mrt_scheduler *self) {
   return job;
 }
 
-static void fail_every_job(mrt_scheduler *self, const sd_error *error) {
-  EACH_SLOT(self, worker) if (worker->job) end_job(SD_MOVE(worker->job), error);
-  while (self->queue) end_job(dequeue(self), error);
-  if (!self->filling) return;
-  self->filling = false;
-  self->start_error = *error;
-  self->fill_status = error->status;
-}
-
 static void signal_family(mrt_scheduler *self, const slot *worker, int signal) {
   mrt_signal_reach reach = MRT_DEFECT(ORPHANED_COMPILER) ? MRT_REACH_WORKER : MRT_REACH_GROUP;
   self->host->ops->signal(self->host, index_of(self, worker), reach, signal);
@@ -247,6 +238,17 @@ static void on_end(mrt_scheduler *self, slot *worker, sd_bytes how) {
   if (worker->state != SLOT_STOPPING) kill_family(self, worker);
 }
 
+// The jobs that were running fail. The others go on, if the host can start workers again.
+static void on_loss(mrt_scheduler *self, sd_bytes why) {
+  sd_error error;
+  sd_error_set(&error, SD_CLOSED, "%.*s", (int)why.size, (const char *)why.data);
+  EACH_SLOT(self, worker) {
+    if (worker->job) lose_request(self, worker, &error);
+    vacate(worker);
+  }
+  note_start_failure(self, &error);
+}
+
 static void on_deadline(mrt_scheduler *self, slot *worker, int64_t now_ns) {
   if (worker->state == SLOT_STOPPING) {
     kill_family(self, worker);
@@ -265,18 +267,13 @@ static void on_deadline(mrt_scheduler *self, slot *worker, int64_t now_ns) {
 
 void mrt_scheduler_handle(mrt_scheduler *self, mrt_host_event event) {
   int64_t now_ns = self->host->ops->now_ns(self->host);
-  sd_error error;
   switch (event.kind) {
   case MRT_HOST_BYTES: on_bytes(self, &self->slots[event.slot], event.bytes); break;
   case MRT_HOST_ENDED: on_end(self, &self->slots[event.slot], event.bytes); break;
   case MRT_HOST_NOTHING:
     EACH_SLOT(self, worker) if (now_ns >= worker->deadline.ns) on_deadline(self, worker, now_ns);
     break;
-  case MRT_HOST_LOST:
-    sd_error_set(&error, SD_CLOSED, "%.*s", (int)event.bytes.size, (const char *)event.bytes.data);
-    fail_every_job(self, &error);
-    EACH_SLOT(self, worker) vacate(worker);
-    break;
+  case MRT_HOST_LOST: on_loss(self, event.bytes); break;
   }
 }
 
@@ -368,7 +365,11 @@ sd_status mrt_scheduler_filled(const mrt_scheduler *self, sd_error *err) {
 void mrt_scheduler_close(mrt_scheduler *self) {
   sd_error error;
   sd_error_set(&error, SD_INTERRUPTED, "the pool was shut down");
-  fail_every_job(self, &error);
+  EACH_SLOT(self, worker) if (worker->job) end_job(SD_MOVE(worker->job), &error);
+  while (self->queue) end_job(dequeue(self), &error);
+  if (self->filling) self->fill_status = error.status;
+  self->start_error = error;
+  self->filling = false;
   self->closing = true;
 }
 

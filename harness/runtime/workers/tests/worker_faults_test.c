@@ -86,13 +86,14 @@ static void check_manager_death(mrt_worker_pool_options options) {
   if (options.make_host != mrt_managed_host_new || options.supervised) return;
   SD_AUTO(mrt_worker_pool) *pool = make_pool(&options);
   MRT_AUTO mrt_job *job = submit(pool, "start_child", mrt_int_value(0), INFINITY);
+  MRT_AUTO mrt_job *queued = submit(pool, "pid", nothing, INFINITY);
   sd_require(wait_for_notice(job, &board->worker) && kill(board->parent, SIGKILL) == 0);
   if (sd_expect_status(finish(job), SD_CLOSED))
     sd_expect_text(mrt_job_error(job)->message, "the pool's manager was killed by SIGKILL");
   sd_expect(wait_for_death(board->worker) && wait_for_death(board->child));
-  sd_expect(ask_pid(pool));
+  sd_expect_status(finish(queued), SD_OK);
 }
-SD_TEST(a_dead_manager_fails_its_jobs_and_is_replaced) { for_each_host(check_manager_death); }
+SD_TEST(a_dead_manager_fails_running_jobs_and_is_replaced) { for_each_host(check_manager_death); }
 
 static void check_owner_death(mrt_worker_pool_options options) {
   pid_t owner = fork();
