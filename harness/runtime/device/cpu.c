@@ -69,10 +69,13 @@ static sd_status call_on_current_stream(const mrt_invocation *call, mrt_value *r
   const mrt_function *body = (const mrt_function *)call->environment;
   MRT_AUTO mrt_stream *stream = NULL;
   SD_TRY(mrt_stream_current(MRT_CPU, &stream, err));
-  mrt_invocation inner = {body->environment, call->args, call->count, call->deadline};
+  mrt_invocation inner = *call;
+  inner.environment = body->environment;
   return mrt_cpu_stream_run(stream, body->code, &inner, result, err);
 }
 
 sd_status mrt_cpu_kernel_new(mrt_function *body, mrt_function **out, sd_error *err) {
-  return mrt_function_new(call_on_current_stream, body, out, err);
+  SD_TRY(mrt_function_new(call_on_current_stream, body, out, err));
+  (*out)->reruns = body->reruns;
+  return SD_OK;
 }

@@ -12,6 +12,7 @@ typedef struct work {
   struct work *prev, *next;
   mrt_code *code;
   mrt_object *environment;
+  size_t reruns;
   size_t count;
   mrt_value args[];
 } work;
@@ -61,7 +62,7 @@ static work *take_work(lane *self) {
 }
 
 static void perform(lane *self, work *item) {
-  mrt_invocation call = {item->environment, item->args, item->count, SD_NO_DEADLINE};
+  mrt_invocation call = {item->environment, item->args, item->count, SD_NO_DEADLINE, item->reruns};
   mrt_value result = mrt_null_value();
   sd_error err;
   sd_status status = mrt_device_check(MRT_CPU, &err);
@@ -185,6 +186,7 @@ sd_status mrt_cpu_stream_run(mrt_stream *stream, mrt_code *code, const mrt_invoc
   SD_AUTO(work) *item = calloc(1, sizeof *item + call->count * sizeof *item->args);
   if (!item) return sd_fail(err, SD_NO_MEMORY, "out of memory queueing work on a stream");
   item->code = code;
+  item->reruns = call->reruns;
   item->environment = mrt_retain(call->environment);
   for (; item->count < call->count; item->count++)
     SD_TRY(mrt_value_copy(call->args[item->count], &item->args[item->count], err));

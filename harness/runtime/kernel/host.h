@@ -8,8 +8,8 @@
 // context variable.
 void mrt_host_bind(void *library, void *module);
 
-// Calls a kernel on this thread.
-SD_MUST_USE sd_status mrt_host_call(mrt_abi_kernel *kernel, const mrt_value *args, size_t count,
+// Calls a kernel on this thread, with its reruns.
+SD_MUST_USE sd_status mrt_host_call(mrt_abi_kernel *kernel, const mrt_invocation *call,
                                     mrt_value *result, sd_error *err);
 
 // Makes `err` this thread's raised error, and returns what a failed function of the ABI returns.

@@ -65,18 +65,25 @@ static sd_status unpack(const mrt_abi_value *value, mrt_value *out, sd_error *er
                  value->tag);
 }
 
-sd_status mrt_host_call(mrt_abi_kernel *kernel, const mrt_value *args, size_t count,
-                        mrt_value *result, sd_error *err) {
+sd_status mrt_host_call(mrt_abi_kernel *kernel, const mrt_invocation *call, mrt_value *result,
+                        sd_error *err) {
+  size_t count = call->count;
   if (count > ARGUMENTS_MAX)
     return sd_fail(err, SD_LIMIT, "a kernel takes at most %d arguments, not %zu", ARGUMENTS_MAX,
                    count);
   mrt_abi_value packed[ARGUMENTS_MAX];
   sd_bytes spare[ARGUMENTS_MAX];
   for (size_t i = 0; i < count; i++)
-    if (pack(&args[i], &spare[i], &packed[i], err) != SD_OK)
+    if (pack(&call->args[i], &spare[i], &packed[i], err) != SD_OK)
       return sd_wrap(err, "argument %zu", i + 1);
-  mrt_abi_value returned = {0};
-  SD_TRY(mrt_host_status(kernel(NULL, count > 0 ? packed : NULL, (int32_t)count, &returned), err));
+  mrt_abi_value returned;
+  int code = 0;
+  size_t reruns = call->reruns;
+  do {
+    returned = (mrt_abi_value){0};
+    code = kernel(NULL, count > 0 ? packed : NULL, (int32_t)count, &returned);
+  } while (code == 0 && reruns-- > 0);
+  SD_TRY(mrt_host_status(code, err));
   return unpack(&returned, result, err);
 }
 

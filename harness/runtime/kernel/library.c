@@ -33,7 +33,7 @@ static const mrt_type entry_point_type = {.name = "CPU kernel", .destroy = entry
 
 static sd_status call_entry_point(const mrt_invocation *call, mrt_value *result, sd_error *err) {
   const entry_point *entry = (const entry_point *)call->environment;
-  return mrt_host_call(entry->kernel, call->args, call->count, result, err);
+  return mrt_host_call(entry->kernel, call, result, err);
 }
 
 static sd_status library_find(mrt_module *module, const char *name, sd_deadline deadline,
@@ -51,6 +51,7 @@ static sd_status library_find(mrt_module *module, const char *name, sd_deadline 
   entry->kernel = (mrt_abi_kernel *)address;
   MRT_AUTO mrt_function *body = NULL;
   SD_TRY(mrt_function_new(call_entry_point, entry, &body, err));
+  body->reruns = true;
   return mrt_cpu_kernel_new(body, out, err);
 }
 

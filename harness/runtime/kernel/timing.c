@@ -59,8 +59,8 @@ static sd_status time_batch(const bench *self, double *seconds, sd_error *err) {
     SD_TRY(mrt_tensor_copy(self->flush_from, self->flush_to, NULL, self->deadline, err));
   mrt_timer timer;
   SD_TRY(mrt_timer_start(&timer, self->device, self->deadline, err));
-  for (int left = self->timing->number; left > 0; left--)
-    SD_TRY(call_once(self, self->function, err));
+  SD_TRY(mrt_call_repeatedly(self->function, self->args, self->count, (size_t)self->timing->number,
+                             self->deadline, err));
   return mrt_timer_stop(&timer, self->deadline, seconds, err);
 }
 

@@ -27,3 +27,14 @@ sd_status mrt_call(mrt_function *function, const mrt_value *args, size_t count,
   if (result) *result = returned;
   return status;
 }
+
+sd_status mrt_call_repeatedly(mrt_function *function, const mrt_value *args, size_t count,
+                              size_t times, sd_deadline deadline, sd_error *err) {
+  if (function->reruns && times > 0) {
+    MRT_AUTO_VALUE mrt_value discarded = mrt_null_value();
+    mrt_invocation call = {function->environment, args, count, deadline, times - 1};
+    return function->code(&call, &discarded, err);
+  }
+  for (; times > 0; times--) SD_TRY(mrt_call(function, args, count, deadline, NULL, err));
+  return SD_OK;
+}

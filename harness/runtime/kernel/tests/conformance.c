@@ -172,6 +172,20 @@ static void a_stream_keeps_order_and_what_its_work_uses(void) {
   expect_series(result, -547, -0.5F);
 }
 
+static void a_repeated_call_runs_exactly_that_often(void) {
+  MRT_AUTO mrt_function *kernel = load_function(conformance_kernels(), DEVICE, "scale");
+  MRT_AUTO mrt_tensor *values = counting_tensor(DEVICE, LENGTH);
+  sd_require(kernel && values);
+  const mrt_value args[] = {mrt_object_value(values), mrt_float_value(1), mrt_int_value(1)};
+  sd_error err;
+  sd_expect_ok(mrt_call_repeatedly(kernel, args, 3, 0, SD_NO_DEADLINE, &err), &err);
+  sd_expect_ok(mrt_call_repeatedly(kernel, args, 3, 5, SD_NO_DEADLINE, &err), &err);
+  expect_series(values, 5, 1);
+  MRT_AUTO mrt_stream *stream = new_current_stream();
+  sd_expect_ok(mrt_call_repeatedly(kernel, args, 3, 7, SD_NO_DEADLINE, &err), &err);
+  expect_series(values, 12, 1);
+}
+
 // Lengthens the kernel until it is still running when the launch has returned.
 static void a_launch_returns_before_its_kernel_ends(void) {
   MRT_AUTO mrt_stream *stream = new_current_stream();
@@ -262,6 +276,7 @@ static void a_random_fill_is_the_same_as_on_the_cpu(void) {
   X(each_thread_has_its_own_current_stream)                                                        \
   X(freeing_or_resetting_makes_the_default_current)                                                \
   X(a_stream_keeps_order_and_what_its_work_uses)                                                   \
+  X(a_repeated_call_runs_exactly_that_often)                                                       \
   X(a_launch_returns_before_its_kernel_ends)                                                       \
   X(timers_count_the_devices_work_only)                                                            \
   X(bad_modules_and_arguments_fail_and_harm_nothing)                                               \
