@@ -149,7 +149,9 @@ sd_status mrt_packet_check_arguments(const mrt_packet *packet, mrt_dialect diale
   bool fits = packet->count == strlen(wanted);
   for (size_t i = 0; fits && i < packet->count; i++) {
     const char *satisfied = letters[packet->values[i].kind];
-    fits = satisfied && strchr(satisfied, wanted[i]);
+    // No client sends a legacy unsigned here, and a current DevGetAttr would read as one.
+    bool is_unsigned = packet->values[i].kind == MRT_WIRE_INT && packet->values[i].alias;
+    fits = satisfied && strchr(satisfied, wanted[i]) && !is_unsigned;
   }
   if (fits) return SD_OK;
   return sd_fail(err, SD_PROTOCOL, "%s has the wrong arguments for the %s dialect",
