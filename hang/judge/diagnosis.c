@@ -73,7 +73,7 @@ static bool can_act_without(const sd_node *node, const sd_node *descendant) {
 // Tuners kill stuck candidates themselves, and leave spare workers stuck without noticing.
 static void weigh_ancestors(const sd_judge *judge, sd_cause *cause) {
   const sd_node *home = cause->chain.items[0].node->home;
-  bool dispensable = cause->kind > SD_FORK_LOST_THREADS && !sd_is_awaited(judge, home);
+  bool dispensable = cause->kind >= SD_FORK_LOST_THREADS && !sd_is_awaited(judge, home);
   cause->supervised = home->process->has_timer || home->process->adopted;
   for (size_t step = 0; step < judge->snapshot->processes.count; step++) {
     const sd_node *parent = sd_graph_process(judge->graph, home->process->parent);

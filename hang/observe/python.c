@@ -53,7 +53,10 @@ static void add_thread(sd_process *process, const json_t *dumped) {
   const json_t *frames = json_object_get(dumped, "frames");
   for (size_t i = 0; i < json_array_size(frames) && i < PYTHON_FRAMES_MAX; i++) {
     const json_t *frame = json_array_get(frames, i);
-    sd_stack_add_frame(&python, &(sd_frame){.function = (char *)sd_json_text(frame, "name"),
+    // Only from Python 3.11 does a name come with its class, and fingerprints must not depend on it.
+    const char *name = sd_json_text(frame, "name");
+    const char *dot = name ? strrchr(name, '.') : NULL;
+    sd_stack_add_frame(&python, &(sd_frame){.function = (char *)(dot ? dot + 1 : name),
                                             .file = (char *)sd_json_text(frame, "filename"),
                                             .line = (int)sd_json_integer(frame, "line"),
                                             .python = true});

@@ -115,7 +115,8 @@ static bool is_whole(const sd_stack *stack) {
   const sd_frame *last = stack->frames.count > 1 ? &stack->frames.items[stack->frames.count - 1] : NULL;
   if (!last) return false;
   if (last->function) return strcmp(last->function, "_start") == 0 || strstr(last->function, "clone");
-  return !sd_frame_is_own_code(last) || (last[-1].function && strstr(last[-1].function, "libc_start"));
+  return (last->module && strstr(last->module, "/libc.so")) ||
+         (last[-1].function && strstr(last[-1].function, "libc_start_main"));
 }
 
 static void unwind(sd_unwinder *unwinder, sd_thread *thread) {
