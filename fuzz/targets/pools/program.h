@@ -12,5 +12,5 @@ typedef struct pool_habitat {
   void (*crash)(void);
 } pool_habitat;
 
-void register_pool_jobs(const pool_habitat *habitat);
+void register_pool_jobs(const pool_habitat *chosen);
 void run_pool_program(sd_fuzz_input *input);

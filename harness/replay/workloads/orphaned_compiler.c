@@ -5,11 +5,10 @@ enum { BUILDS = 32 };
 
 // A compiler that is still busy long after the run; it gives up in the end only so that a replay by
 // hand leaves nothing for good. For the candidates marked STUBBORN it also ignores SIGTERM.
-static const char *const endless_compiler[] = {
-    "sh", "-c",
+static const char script[] =
     "while read -r line; do case $line in *STUBBORN*) trap '' TERM;; esac; done <\"$5\"; "
-    "exec sleep 60",
-    "cc", NULL};
+    "exec sleep 60";
+static const char *const endless_compiler[] = {"sh", "-c", script, "cc", NULL};
 
 static sd_status run(const sd_arguments *arguments, sd_error *err) {
   mrt_builder_options options = quick_builder_options();

@@ -15,39 +15,39 @@ static bool show_progress(void *board, const mrt_trial *trial) {
   return !interrupted;
 }
 
-static sd_status read_kernel(const sd_arguments *arguments, mrt_task *task, sd_error *err) {
+static sd_status read_kernel(const sd_arguments *arguments, mrt_problem *problem, sd_error *err) {
   if (sd_option_given(arguments, "size"))
     return sd_fail(err, SD_INVALID,
                    "--size is for the built-in matrix product\n  Give shapes with --argument.");
-  if (sd_read_file(arguments->operands[0], SOURCE_MAX, &task->source, err) != SD_OK)
+  if (sd_read_file(arguments->operands[0], SOURCE_MAX, &problem->source, err) != SD_OK)
     return SD_INVALID;
-  if (strlen(sd_buffer_text(&task->source)) != task->source.size)
+  if (strlen(sd_buffer_text(&problem->source)) != problem->source.size)
     return sd_fail(err, SD_INVALID, "%s is not source text\n  Give a file of C or OpenCL C.",
                    arguments->operands[0]);
-  task->entry = sd_option_text(arguments, "entry");
+  problem->entry = sd_option_text(arguments, "entry");
   const char *text;
   for (size_t i = 0; (text = sd_option_nth(arguments, "argument", i)); i++)
-    SD_TRY(mrt_task_add_argument(task, text, err));
-  if (task->argument_count) return SD_OK;
+    SD_TRY(mrt_problem_add_argument(problem, text, err));
+  if (problem->argument_count) return SD_OK;
   return sd_fail(err, SD_INVALID,
                  "the kernel has no arguments\n"
                  "  Describe each in order, as in --argument 'out:float32[64,64]'.");
 }
 
-static sd_status read_task(const sd_arguments *arguments, DLDevice device, mrt_task *task,
-                           sd_error *err) {
+static sd_status read_problem(const sd_arguments *arguments, DLDevice device, mrt_problem *problem,
+                              sd_error *err) {
   bool has_file = arguments->operand_count > 0;
-  if (has_file) SD_TRY(read_kernel(arguments, task, err));
+  if (has_file) SD_TRY(read_kernel(arguments, problem, err));
   else if (sd_option_given(arguments, "argument") || sd_option_given(arguments, "entry"))
     return sd_fail(err, SD_INVALID, "--argument and --entry need a kernel\n  Name its FILE.");
   else
-    SD_TRY(
-        mrt_task_matmul(task, device.device_type, (int)sd_option_integer(arguments, "size"), err));
-  size_t built_in = task->space.count;
+    SD_TRY(mrt_problem_matmul(problem, device.device_type,
+                              (int)sd_option_integer(arguments, "size"), err));
+  size_t built_in = problem->space.count;
   const char *text;
   for (size_t i = 0; (text = sd_option_nth(arguments, "parameter", i)); i++) {
-    SD_TRY(mrt_space_set(&task->space, text, err));
-    if (!has_file && task->space.count > built_in)
+    SD_TRY(mrt_space_set(&problem->space, text, err));
+    if (!has_file && problem->space.count > built_in)
       return sd_fail(err, SD_INVALID,
                      "the matrix product has no parameter %s\n  It has TILE_I, TILE_J and TILE_K.",
                      text);
@@ -111,7 +111,7 @@ static sd_status read_builder(const sd_arguments *arguments, char *command, cons
   return sd_fail(err, SD_INVALID, "--compiler takes from 1 to %d words", COMPILER_WORDS_MAX - 1);
 }
 
-static sd_status search_and_rank(const sd_arguments *arguments, mrt_task *task,
+static sd_status search_and_rank(const sd_arguments *arguments, mrt_problem *problem,
                                  mrt_search_options options, sd_error *err) {
   static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
   for (size_t i = 0; i < SD_COUNT(signals); i++)
@@ -119,14 +119,14 @@ static sd_status search_and_rank(const sd_arguments *arguments, mrt_task *task,
   MRT_AUTO_SEARCH search = {0};
   mrt_status_board board = {.out = stderr, .search = &search};
   options.progress = (mrt_progress){show_progress, &board};
-  sd_status status = mrt_search_run(task, &options, &search, err);
+  sd_status status = mrt_search_run(problem, &options, &search, err);
   mrt_status_board_close(&board);
   if (!board.ended) return status;
   // Both are tried, so that one failing loses nothing.
   const char *json = sd_option_text(arguments, "json");
   sd_status saved = json ? mrt_ranking_save(json, &search, err) : SD_OK;
-  SD_TRY(
-      mrt_ranking_print(stdout, task, &search, (size_t)sd_option_integer(arguments, "top"), err));
+  SD_TRY(mrt_ranking_print(stdout, problem, &search, (size_t)sd_option_integer(arguments, "top"),
+                           err));
   SD_TRY(saved);
   SD_TRY(status);
   return board.best ? SD_OK : sd_fail(err, SD_FAILED, "no candidate could be measured");
@@ -146,9 +146,9 @@ static sd_status run(const sd_arguments *arguments, sd_error *err) {
       options.runner.route != MRT_LOCAL && !sd_address_is_loopback(&options.runner.address);
   const char *json = sd_option_text(arguments, "json");
   if (json && sd_check_writable(json, err) != SD_OK) return SD_INVALID;
-  MRT_AUTO_TASK task = {0};
-  SD_TRY(read_task(arguments, options.runner.device, &task, err));
-  return search_and_rank(arguments, &task, options, err);
+  MRT_AUTO_PROBLEM problem = {0};
+  SD_TRY(read_problem(arguments, options.runner.device, &problem, err));
+  return search_and_rank(arguments, &problem, options, err);
 }
 
 static const sd_option option_table[] = {

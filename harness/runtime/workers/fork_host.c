@@ -147,8 +147,10 @@ sd_status mrt_fork_host_new(mrt_host **out, sd_error *err) {
                                    .release = fork_release,
                                    .wait = fork_wait,
                                    .destroy = fork_destroy};
-  *out = calloc(1, sizeof(fork_host));
-  if (!*out) return sd_fail(err, SD_NO_MEMORY, "out of memory making a pool's host");
-  (*out)->ops = &ops;
+  *out = NULL;
+  fork_host *self = calloc(1, sizeof *self);
+  if (!self) return sd_fail(err, SD_NO_MEMORY, "out of memory making a pool's host");
+  self->host.ops = &ops;
+  *out = &self->host;
   return SD_OK;
 }

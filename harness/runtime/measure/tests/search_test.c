@@ -44,17 +44,17 @@ SD_TEST(an_argument_is_a_type_and_a_shape) {
   static const char *const refused[] = {
       "float32", "float32[]",  "float32[2,]", "float32[-1]",
       "real[2]", "int8[2]red", "in:int8[2]",  "int64[99999999999999999999,4]"};
-  MRT_AUTO_TASK task = {0};
+  MRT_AUTO_PROBLEM problem = {0};
   sd_error err;
   for (size_t i = 0; i < SD_COUNT(refused); i++) {
     sd_test_row(refused[i]);
-    sd_expect_status(mrt_task_add_argument(&task, refused[i], &err), SD_INVALID);
+    sd_expect_status(mrt_problem_add_argument(&problem, refused[i], &err), SD_INVALID);
   }
-  sd_require_ok(mrt_task_add_argument(&task, "out:uint16[2,30]", &err), &err);
+  sd_require_ok(mrt_problem_add_argument(&problem, "out:uint16[2,30]", &err), &err);
   char text[32];
-  mrt_layout_format(task.arguments[0].layout, text, sizeof text);
+  mrt_layout_format(problem.arguments[0].layout, text, sizeof text);
   sd_expect_text(text, "uint16[2,30]");
-  sd_expect(mrt_task_needs_reference(&task));
+  sd_expect(mrt_problem_needs_reference(&problem));
 }
 
 SD_TEST(only_reals_have_a_tolerance) {
@@ -90,9 +90,9 @@ static bool note_order(void *order, const mrt_trial *trial) {
 
 SD_TEST(overlap_builds_the_next_batch_before_collecting_this_one) {
   for (int overlap = 0; overlap < 2; overlap++) {
-    MRT_AUTO_TASK task = {0};
+    MRT_AUTO_PROBLEM problem = {0};
     sd_error err;
-    sd_require_ok(mrt_task_matmul(&task, kDLCPU, 19, &err), &err);
+    sd_require_ok(mrt_problem_matmul(&problem, kDLCPU, 19, &err), &err);
     SD_AUTO_BUFFER order = {0};
     mrt_search_options options = {mrt_builder_defaults(), mrt_runner_defaults(),
                                   .trials_max = 3,        .batch_size = 2,
@@ -100,7 +100,7 @@ SD_TEST(overlap_builds_the_next_batch_before_collecting_this_one) {
     options.builder.compiler = (const char *[]){"cc", "-nostdlib", NULL};
     options.builder.timeout_s = options.runner.timeout_s = sd_test_seconds(60);
     MRT_AUTO_SEARCH search = {0};
-    sd_expect_ok(mrt_search_run(&task, &options, &search, &err), &err);
+    sd_expect_ok(mrt_search_run(&problem, &options, &search, &err), &err);
     sd_expect_text(sd_buffer_text(&order), overlap ? "bbbmmm" : "bbmmbm");
   }
 }

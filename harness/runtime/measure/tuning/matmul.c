@@ -1,9 +1,9 @@
-// The built-in task: C = A B, tiled.
+// The built-in problem: C = A B, tiled.
 #include <stdio.h>
 
 #include "runtime/device/memory.h"
 #include "runtime/kernel/fill.h"
-#include "runtime/measure/tuning/task.h"
+#include "runtime/measure/tuning/problem.h"
 
 static const char c_kernel[] =
     "#define END(start, tile) ((start) + (tile) < N ? (start) + (tile) : N)\n"
@@ -47,17 +47,17 @@ static const char *const c_tiles[] = {"TILE_I=1,8,64", "TILE_J=16,64,256", "TILE
 static const char *const opencl_tiles[] = {"TILE_I=4,16", "TILE_J=4,16", "TILE_K=8,32"};
 
 // The same values that a worker will put in this argument.
-static sd_status make_input(const mrt_task *task, size_t position, mrt_tensor **out,
+static sd_status make_input(const mrt_problem *problem, size_t position, mrt_tensor **out,
                             sd_error *err) {
-  SD_TRY(mrt_tensor_new(MRT_CPU, task->arguments[position].layout, out, err));
+  SD_TRY(mrt_tensor_new(MRT_CPU, problem->arguments[position].layout, out, err));
   return mrt_random_fill(*out, position, SD_NO_DEADLINE, err);
 }
 
-static sd_status work_out_product(mrt_task *task, size_t size, sd_error *err) {
+static sd_status work_out_product(mrt_problem *problem, size_t size, sd_error *err) {
   MRT_AUTO mrt_tensor *left = NULL;
   MRT_AUTO mrt_tensor *right = NULL;
-  SD_TRY(make_input(task, 0, &left, err));
-  SD_TRY(make_input(task, 1, &right, err));
+  SD_TRY(make_input(problem, 0, &left, err));
+  SD_TRY(make_input(problem, 1, &right, err));
   MRT_AUTO mrt_blob *product = mrt_blob_new(NULL, left->size);
   if (!product) return sd_fail(err, SD_NO_MEMORY, "out of memory working out the product");
   const float *a = left->dl.data, *b = right->dl.data;
@@ -70,21 +70,23 @@ static sd_status work_out_product(mrt_task *task, size_t size, sd_error *err) {
   }
   MRT_AUTO mrt_array *contents = NULL;
   SD_TRY(mrt_array_from((mrt_value[]){mrt_object_value(product)}, 1, &contents, err));
-  return mrt_task_expect(task, contents, err);
+  return mrt_problem_expect(problem, contents, err);
 }
 
-sd_status mrt_task_matmul(mrt_task *task, DLDeviceType device_type, int size, sd_error *err) {
+sd_status mrt_problem_matmul(mrt_problem *problem, DLDeviceType device_type, int size,
+                             sd_error *err) {
   if (size < 1 || size > MRT_MATMUL_SIZE_MAX)
     return sd_fail(err, SD_INVALID, "a matrix has from 1 to %d rows", MRT_MATMUL_SIZE_MAX);
   bool is_opencl = device_type == kDLOpenCL;
-  sd_buffer_printf(&task->source, "#define N %d\n%s", size, is_opencl ? opencl_kernel : c_kernel);
-  SD_TRY(sd_buffer_check(&task->source, err));
+  sd_buffer_printf(&problem->source, "#define N %d\n%s", size,
+                   is_opencl ? opencl_kernel : c_kernel);
+  SD_TRY(sd_buffer_check(&problem->source, err));
   for (size_t i = 0; i < 3; i++) {
     char argument[64];
     snprintf(argument, sizeof argument, "%sfloat32[%d,%d]", i == 2 ? "out:" : "", size, size);
-    SD_TRY(mrt_task_add_argument(task, argument, err));
-    SD_TRY(mrt_space_set(&task->space, is_opencl ? opencl_tiles[i] : c_tiles[i], err));
+    SD_TRY(mrt_problem_add_argument(problem, argument, err));
+    SD_TRY(mrt_space_set(&problem->space, is_opencl ? opencl_tiles[i] : c_tiles[i], err));
   }
-  task->operations = 2.0 * size * size * size;
-  return work_out_product(task, (size_t)size, err);
+  problem->operations = 2.0 * size * size * size;
+  return work_out_product(problem, (size_t)size, err);
 }

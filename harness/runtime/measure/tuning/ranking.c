@@ -101,22 +101,25 @@ static const double *samples_of(const mrt_trial *trial, size_t *count) {
 
 static double ratio(double a, double b) { return b > 0 ? a / b : 0; }
 
-static void print_row(FILE *out, const mrt_task *task, const mrt_trial *const *ranked, size_t row) {
+static void print_row(FILE *out, const mrt_problem *problem, const mrt_trial *const *ranked,
+                      size_t row) {
   const mrt_trial *trial = ranked[row];
   size_t count;
   const double *samples = samples_of(trial, &count);
   fprintf(out, "%4zu %12s %6.1f%% %7.2fx", row + 1, describe_time(trial->seconds).text,
           100 * ratio(samples[count - 1] - samples[0], trial->seconds),
           ratio(trial->seconds, ranked[0]->seconds));
-  if (task->operations > 0) fprintf(out, " %8.2f", ratio(task->operations, trial->seconds) / 1e9);
+  if (problem->operations > 0)
+    fprintf(out, " %8.2f", ratio(problem->operations, trial->seconds) / 1e9);
   fprintf(out, "  %s\n", name_of(trial).text);
 }
 
-static void print_tally(FILE *out, const mrt_task *task, const mrt_search *search) {
+static void print_tally(FILE *out, const mrt_problem *problem, const mrt_search *search) {
   size_t tally[MRT_RUN_TIMEOUT + 1] = {0};
   for (size_t i = 0; i < search->count; i++) tally[search->trials[i].outcome]++;
   fprintf(out, "%zu of %zu measured", tally[MRT_MEASURED], search->count);
-  if (tally[MRT_MEASURED]) fputs(task->expected ? ", results checked" : ", results unchecked", out);
+  if (tally[MRT_MEASURED])
+    fputs(problem->expected ? ", results checked" : ", results unchecked", out);
   for (mrt_outcome outcome = MRT_BUILD_ERROR; outcome <= MRT_RUN_TIMEOUT; outcome++)
     if (tally[outcome])
       fprintf(out, "; %zu %s%s", tally[outcome], mrt_outcome_name(outcome),
@@ -125,7 +128,7 @@ static void print_tally(FILE *out, const mrt_task *task, const mrt_search *searc
   fputc('\n', out);
 }
 
-sd_status mrt_ranking_print(FILE *out, const mrt_task *task, const mrt_search *search,
+sd_status mrt_ranking_print(FILE *out, const mrt_problem *problem, const mrt_search *search,
                             size_t rows_max, sd_error *err) {
   SD_AUTO_FREE const mrt_trial **ranked = NULL;
   SD_TRY(rank(search, &ranked, err));
@@ -133,10 +136,10 @@ sd_status mrt_ranking_print(FILE *out, const mrt_task *task, const mrt_search *s
        row++) {
     if (row == 0)
       fprintf(out, "rank         time  spread  to best%s  candidate\n",
-              task->operations > 0 ? "  GFLOP/s" : "");
-    print_row(out, task, ranked, row);
+              problem->operations > 0 ? "  GFLOP/s" : "");
+    print_row(out, problem, ranked, row);
   }
-  print_tally(out, task, search);
+  print_tally(out, problem, search);
   return fflush(out) == 0 ? SD_OK : sd_fail_errno(err, "cannot write the ranking");
 }
 

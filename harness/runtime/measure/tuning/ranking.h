@@ -23,8 +23,8 @@ void mrt_status_board_update(mrt_status_board *board, const mrt_trial *trial);
 void mrt_status_board_close(mrt_status_board *board);
 
 // The `rows_max` fastest candidates, and then how many ended in each way.
-SD_MUST_USE sd_status mrt_ranking_print(FILE *out, const mrt_task *task, const mrt_search *search,
-                                        size_t rows_max, sd_error *err);
+SD_MUST_USE sd_status mrt_ranking_print(FILE *out, const mrt_problem *problem,
+                                        const mrt_search *search, size_t rows_max, sd_error *err);
 
 // Every candidate: those measured, fastest first, and then the rest.
 SD_MUST_USE sd_status mrt_ranking_save(const char *path, const mrt_search *search, sd_error *err);

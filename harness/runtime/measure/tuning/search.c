@@ -10,20 +10,21 @@ void mrt_search_free(mrt_search *search) {
   free(SD_MOVE(search->trials));
 }
 
-static sd_status make_trials(const mrt_task *task, const uint64_t *chosen, size_t count,
+static sd_status make_trials(const mrt_problem *problem, const uint64_t *chosen, size_t count,
                              mrt_search *out, sd_error *err) {
   out->trials = chosen ? calloc(count, sizeof *out->trials) : NULL;
   for (; out->trials && out->count < count; out->count++) {
-    const char **defines = mrt_space_defines(&task->space, chosen[out->count]);
+    const char **defines = mrt_space_defines(&problem->space, chosen[out->count]);
     if (!defines) break;
-    out->trials[out->count] = (mrt_trial){sd_buffer_text(&task->source), defines, task->entry};
+    out->trials[out->count] =
+        (mrt_trial){sd_buffer_text(&problem->source), defines, problem->entry};
   }
   return out->count == count ? SD_OK : sd_fail(err, SD_NO_MEMORY, "out of memory listing trials");
 }
 
-static sd_status choose_trials(const mrt_task *task, const mrt_search_options *options,
+static sd_status choose_trials(const mrt_problem *problem, const mrt_search_options *options,
                                mrt_search *out, sd_error *err) {
-  uint64_t count = mrt_space_size(&task->space);
+  uint64_t count = mrt_space_size(&problem->space);
   if (options->trials_max && options->trials_max < count) count = options->trials_max;
   if (count > MRT_SEARCH_TRIALS_MAX)
     return sd_fail(err, SD_INVALID,
@@ -31,14 +32,14 @@ static sd_status choose_trials(const mrt_task *task, const mrt_search_options *o
                    "  Measure a sample of them with --trials.",
                    count, MRT_SEARCH_TRIALS_MAX);
   SD_AUTO_FREE uint64_t *chosen = calloc(count, sizeof *chosen);
-  if (chosen) mrt_space_choose(&task->space, options->seed, chosen, count);
-  return make_trials(task, chosen, count, out, err);
+  if (chosen) mrt_space_choose(&problem->space, options->seed, chosen, count);
+  return make_trials(problem, chosen, count, out, err);
 }
 
-static sd_status make_runner(const mrt_task *task, mrt_runner_options options, mrt_runner **out,
-                             sd_error *err) {
-  options.arguments = task->arguments;
-  options.argument_count = task->argument_count;
+static sd_status make_runner(const mrt_problem *problem, mrt_runner_options options,
+                             mrt_runner **out, sd_error *err) {
+  options.arguments = problem->arguments;
+  options.argument_count = problem->argument_count;
   return mrt_runner_new(&options, out, err);
 }
 
@@ -67,14 +68,14 @@ static sd_status find_device(mrt_runner *runner, const mrt_progress *waiting, mr
   return SD_OK;
 }
 
-static sd_status run_reference(mrt_task *task, mrt_builder *builder, mrt_runner *runner,
+static sd_status run_reference(mrt_problem *problem, mrt_builder *builder, mrt_runner *runner,
                                const mrt_progress *waiting, sd_error *err) {
   MRT_AUTO_SEARCH reference = {0};
-  SD_TRY(make_trials(task, &(uint64_t){0}, 1, &reference, err));
+  SD_TRY(make_trials(problem, &(uint64_t){0}, 1, &reference, err));
   mrt_trial *trial = reference.trials;
   SD_TRY(mrt_builder_build(builder, trial, 1, waiting, err));
   SD_TRY(mrt_runner_run(runner, trial, 1, waiting, err));
-  if (trial->outcome == MRT_MEASURED) return mrt_task_expect(task, trial->outputs, err);
+  if (trial->outcome == MRT_MEASURED) return mrt_problem_expect(problem, trial->outputs, err);
   return sd_fail(err, SD_FAILED,
                  "the others are checked against the candidate with the first value of each "
                  "parameter, and it ended in a %s\n  %s",
@@ -103,20 +104,20 @@ static sd_status run_batches(mrt_builder *builder, mrt_runner *runner,
   return SD_OK;
 }
 
-sd_status mrt_search_run(mrt_task *task, const mrt_search_options *options, mrt_search *out,
+sd_status mrt_search_run(mrt_problem *problem, const mrt_search_options *options, mrt_search *out,
                          sd_error *err) {
   if (!options->batch_size) return sd_fail(err, SD_INVALID, "a batch cannot be empty");
-  SD_TRY(choose_trials(task, options, out, err));
+  SD_TRY(choose_trials(problem, options, out, err));
   SD_AUTO(mrt_builder) *builder = NULL;
   SD_AUTO(mrt_runner) *runner = NULL;
   SD_TRY(mrt_builder_new(&options->builder, &builder, err));
-  SD_TRY(make_runner(task, options->runner, &runner, err));
+  SD_TRY(make_runner(problem, options->runner, &runner, err));
   mrt_progress waiting = {report_waiting, (void *)&options->progress};
   SD_TRY(find_device(runner, &waiting, out, err));
-  if (mrt_task_needs_reference(task)) {
-    SD_TRY(run_reference(task, builder, runner, &waiting, err));
+  if (mrt_problem_needs_reference(problem)) {
+    SD_TRY(run_reference(problem, builder, runner, &waiting, err));
     mrt_runner_free(SD_MOVE(runner));
-    SD_TRY(make_runner(task, options->runner, &runner, err));
+    SD_TRY(make_runner(problem, options->runner, &runner, err));
   }
   return run_batches(builder, runner, options, out, err);
 }

@@ -1,14 +1,14 @@
-// search.h: builds and measures a task's candidates, batch by batch.
+// search.h: builds and measures a problem's candidates, batch by batch.
 #pragma once
 
 #include "runtime/measure/builder.h"
-#include "runtime/measure/tuning/task.h"
+#include "runtime/measure/tuning/problem.h"
 
 enum { MRT_SEARCH_TRIALS_MAX = 100000 };
 
 typedef struct mrt_search_options {
   mrt_builder_options builder;
-  mrt_runner_options runner; // but for its arguments, which are the task's
+  mrt_runner_options runner; // but for its arguments, which are the problem's
   size_t trials_max;         // a larger space is sampled; 0 for all of it
   uint64_t seed;
   size_t batch_size;
@@ -28,7 +28,8 @@ typedef struct mrt_search {
 void mrt_search_free(mrt_search *search);
 #define MRT_AUTO_SEARCH SD_CLEANUP(mrt_search_free) mrt_search
 
-// Blocks until every trial has its outcome. Where the task does not say what an output must hold,
-// its first candidate is run beforehand and decides. After a failure, *out keeps what was measured.
-SD_MUST_USE sd_status mrt_search_run(mrt_task *task, const mrt_search_options *options,
+// Blocks until every trial has its outcome. Where the problem does not say what an output must
+// hold, its first candidate is run beforehand and decides. After a failure, *out keeps what was
+// measured.
+SD_MUST_USE sd_status mrt_search_run(mrt_problem *problem, const mrt_search_options *options,
                                      mrt_search *out, sd_error *err);

@@ -1,4 +1,4 @@
-#include "runtime/measure/tuning/task.h"
+#include "runtime/measure/tuning/problem.h"
 
 #include <ctype.h>
 
@@ -12,9 +12,9 @@ static const struct {
     {"uint32", {kDLUInt, 32, 1}},   {"uint64", {kDLUInt, 64, 1}},
 };
 
-void mrt_task_free(mrt_task *task) {
-  sd_buffer_free(&task->source);
-  mrt_release(SD_MOVE(task->expected));
+void mrt_problem_free(mrt_problem *problem) {
+  sd_buffer_free(&problem->source);
+  mrt_release(SD_MOVE(problem->expected));
 }
 
 static bool skip(const char **text, const char *prefix) {
@@ -37,12 +37,12 @@ static bool read_layout(const char *text, int64_t *shape, mrt_layout *out) {
   return strcmp(text, "]") == 0;
 }
 
-sd_status mrt_task_add_argument(mrt_task *task, const char *text, sd_error *err) {
-  if (task->argument_count == MRT_ARGUMENTS_MAX)
+sd_status mrt_problem_add_argument(mrt_problem *problem, const char *text, sd_error *err) {
+  if (problem->argument_count == MRT_ARGUMENTS_MAX)
     return sd_fail(err, SD_INVALID, "a kernel takes at most %d arguments", MRT_ARGUMENTS_MAX);
   const char *layout = text;
   mrt_argument argument = {.is_output = skip(&layout, "out:")};
-  if (!read_layout(layout, task->shapes[task->argument_count], &argument.layout))
+  if (!read_layout(layout, problem->shapes[problem->argument_count], &argument.layout))
     return sd_fail(err, SD_INVALID,
                    "\"%s\" is not an argument\n"
                    "  Give a type and a shape, as in float32[64,64] or out:int8[100].",
@@ -50,15 +50,15 @@ sd_status mrt_task_add_argument(mrt_task *task, const char *text, sd_error *err)
   size_t size;
   if (mrt_layout_size(argument.layout, &size, err) != SD_OK)
     return sd_fail(err, SD_INVALID, "%s has more elements than memory can hold", text);
-  task->arguments[task->argument_count++] = argument;
+  problem->arguments[problem->argument_count++] = argument;
   return SD_OK;
 }
 
-sd_status mrt_task_expect(mrt_task *task, mrt_array *contents, sd_error *err) {
-  mrt_release(task->expected);
-  task->expected = mrt_retain(contents);
-  for (size_t i = 0, next = 0; i < task->argument_count; i++) {
-    mrt_argument *argument = &task->arguments[i];
+sd_status mrt_problem_expect(mrt_problem *problem, mrt_array *contents, sd_error *err) {
+  mrt_release(problem->expected);
+  problem->expected = mrt_retain(contents);
+  for (size_t i = 0, next = 0; i < problem->argument_count; i++) {
+    mrt_argument *argument = &problem->arguments[i];
     if (!argument->is_output) continue;
     size_t size;
     sd_bytes content;
@@ -71,8 +71,8 @@ sd_status mrt_task_expect(mrt_task *task, mrt_array *contents, sd_error *err) {
   return SD_OK;
 }
 
-bool mrt_task_needs_reference(const mrt_task *task) {
-  for (size_t i = 0; i < task->argument_count; i++)
-    if (task->arguments[i].is_output && !task->arguments[i].expected) return true;
+bool mrt_problem_needs_reference(const mrt_problem *problem) {
+  for (size_t i = 0; i < problem->argument_count; i++)
+    if (problem->arguments[i].is_output && !problem->arguments[i].expected) return true;
   return false;
 }
