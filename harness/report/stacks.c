@@ -23,7 +23,7 @@ static bool same_stack(const sd_stack *a, const sd_stack *b) {
 static void add_stack(sd_stack_groups *out, const sd_stack *stack, size_t groups_max) {
   SD_EACH(group, &out->groups) {
     if (!same_stack(group->stack, stack)) continue;
-    group->count++;
+    group->count += !stack->tid || stack->tid != group->stack->tid;
     return;
   }
   if (out->groups.count < groups_max) *SD_PUSH(&out->groups) = (sd_stack_group){stack, 1};
@@ -59,11 +59,15 @@ static bool repeats(const sd_stack *stack, size_t index) {
   return index > 0 && same_frame(&stack->frames.items[index], &stack->frames.items[index - 1]);
 }
 
-// The innermost frame says what the thread is doing, and the one that the program called says why.
+// The innermost frame says what the thread is doing, and the library function that the program
+// called says why. The interpreter's own frames say nothing, and nor do nameless ones.
 static bool is_dull(const sd_stack *stack, size_t index) {
   const sd_frame *frame = &stack->frames.items[index];
-  if (index == 0 || sd_frame_is_own_code(frame)) return false;
-  return !frame->function || index + 1 == stack->frames.count || !sd_frame_is_own_code(frame + 1);
+  if (index == 0 || !frame->function) return index > 0;
+  if (sd_frame_is_own_code(frame)) return false;
+  const sd_frame *caller = index + 1 < stack->frames.count ? frame + 1 : NULL;
+  return !caller || !caller->function || !sd_frame_is_own_code(caller) ||
+         caller->python != frame->python;
 }
 
 size_t sd_foldable_frames(const sd_stack *stack, size_t first) {
@@ -79,5 +83,5 @@ char *sd_describe_fold(const sd_stack *stack, size_t first, size_t count) {
   const char *module = frames->module;
   for (size_t i = 1; module && i < count; i++)
     if (!same_text(module, frames[i].module)) module = NULL;
-  return sd_format("%zu frames in %s", count, module ? sd_base_name(module) : "system libraries");
+  return sd_format("%zu frames in %s", count, module ? sd_base_name(module) : "libraries");
 }

@@ -114,6 +114,7 @@ def test_missing_and_oversized_files_are_refused(shakedown, write, tmp_path):
 def test_checks_run_apart_and_in_the_folder_of_the_file(shakedown, write, tmp_path, sandbox):
     (tmp_path / "ci").mkdir()
     first = shell('echo $A $B > first; touch "$TMPDIR/x"; setsid sleep 600 &', env={"B": "own"})
+    first["hang"]["stall"] = 0.1  # how long it waits for what outlives the command
     second = shell('echo $A $B > second; [ ! -e "$TMPDIR/x" ] && ! read line')
     second["hang"]["json"] = "second.json"
     write({"first": first, "second": second}, "ci/checks.yml", env={"A": 1, "B": 2})

@@ -46,7 +46,7 @@ def test_text_leads_with_the_culprit_and_folds_library_frames(view):
     assert max(map(columns, text.splitlines())) <= 100
     assert text.index("pid 105: reads a pipe") < text.index("pid 100: reads a pipe")
     assert "> recv_job (worker.py:72)" in text
-    assert "8 frames in libpython3.11.so.1.0" in text
+    assert "9 frames in libpython3.11.so.1.0" in text
 
 
 @pytest.mark.parametrize(
