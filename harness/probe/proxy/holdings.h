@@ -1,0 +1,21 @@
+// holdings.h: from ledgers to the report: who holds what, and whether that is a finding.
+#pragma once
+
+#include "core/proc.h"
+#include "core/report.h"
+#include "probe/proxy/relay.h"
+
+// Finds the local process at the client's end, among `likely` first. It reads /proc.
+void sd_find_client(sd_relay *relay, const sd_pids *likely);
+
+// The client of `holder` has sat on its session for `idle_s` while that of `waiter` waited.
+// Returns the finding if it is a new one, and else NULL.
+const sd_finding *sd_report_idle_holder(sd_report *report, sd_relay *holder, const sd_relay *waiter,
+                                        double idle_s);
+// Enters what a session held when it ended, or when the proxy stopped. Returns as above.
+const sd_finding *sd_report_session_end(sd_report *report, sd_relay *relay);
+
+// Makes the report's "ledger" and "sessions" details empty lists.
+void sd_holdings_begin(sd_report *report);
+// Adds the table of the ledger, unless that is empty.
+void sd_holdings_tabulate(sd_report *report);

@@ -1,0 +1,82 @@
+// relay.h: one client's connection and its counterpart to the server or tracker. Nothing blocks.
+#pragma once
+
+#include <poll.h>
+
+#include "core/finding.h"
+#include "probe/proxy/fault.h"
+#include "probe/proxy/rpc_follower.h"
+#include "probe/proxy/trace.h"
+#include "probe/proxy/tracker_follower.h"
+
+// A port of the proxy, and where it leads.
+typedef struct sd_door {
+  int listener;
+  sd_address address;
+  sd_address target;
+  bool to_tracker;
+  char key[MRT_KEY_MAX + 1]; // of the device, if a tracker named this target
+} sd_door;
+
+// The bytes that come from one side.
+typedef struct sd_flow {
+  sd_buffer in;
+  size_t taken;   // of `in`, by the follower
+  sd_bytes ready; // observed, and not yet written
+  sd_effect effect;
+  uint64_t bytes_until_effect; // of a cut, stall or delay
+  uint64_t bytes_to_fragment;
+  sd_deadline resume;
+  bool is_paused;
+  bool at_end, was_reset;
+  bool is_done;   // the end has been passed on
+  bool is_broken; // the other side takes no more
+} sd_flow;
+
+typedef enum sd_ending {
+  SD_STILL_OPEN,
+  SD_CLIENT_LEFT,
+  SD_SERVER_LEFT,
+  SD_FAULT_STRUCK, // a cut, or a stall that never ends
+  SD_UNREACHABLE,
+} sd_ending;
+
+// It owns what it points to, other than the door, the faults, the trace and the finding.
+typedef struct sd_relay {
+  uint64_t number; // from 1, in order of arrival
+  const sd_door *door;
+  sd_faults *faults;
+  sd_trace *trace;
+  int fds[2]; // by side
+  bool is_connecting;
+  sd_flow flows[2];
+  sd_rpc_follower rpc;         // unless the door leads to a tracker
+  sd_tracker_follower tracker; // if it does
+  int64_t start_ns;
+  int64_t active_ns; // when bytes last passed, the news of a timeout aside
+  sd_ending ending;  // the first thing that ended it
+  sd_error error;    // why it was unreachable
+  sd_strings struck; // faults other than fragments, in words, until the proxy collects them
+
+  sd_address client;
+  uint64_t client_socket; // its inode, if it is on this machine
+  pid_t client_pid;
+  char *client_name, *client_command;
+  bool is_reported;    // the end of its session has been judged
+  sd_finding *finding; // that it is part of
+} sd_relay;
+
+// Starts to connect to the door's target. The caller has set the first four fields, the client's
+// descriptor and, for a tracker, the redirection.
+void sd_relay_start(sd_relay *relay);
+void sd_relay_free(sd_relay *relay);
+
+// Fills in what to poll for on each side, and returns when to call sd_relay_pump without an event.
+sd_deadline sd_relay_watch(const sd_relay *relay, struct pollfd entries[2]);
+void sd_relay_pump(sd_relay *relay, const struct pollfd entries[2]);
+static inline bool sd_relay_is_closed(const sd_relay *relay) { return relay->fds[SD_CLIENT] < 0; }
+
+// Whether it has a session in which nothing is asked, answered or held up by a fault.
+bool sd_relay_is_idle(const sd_relay *relay);
+// Whether its client waits for the device that `holder` has.
+bool sd_relay_waits_for(const sd_relay *relay, const sd_relay *holder);

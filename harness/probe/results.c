@@ -1,0 +1,123 @@
+#include "probe/results.h"
+
+#include <stdio.h>
+
+#include "probe/devices.h"
+
+typedef struct row {
+  const char *result; // for people
+  const char *verdict;
+  const char *detail;
+  double seconds;
+  double recovery_s; // negative if there was none
+} row;
+
+sd_results sd_results_open(sd_report *report) {
+  sd_report_add_table(report, "Checks",
+                      (const char *[]){"Check", "Result", "Recovery", "Time", "Detail", NULL});
+  sd_json_set(report->details, "checks", json_array());
+  return (sd_results){report, report->tables.count - 1};
+}
+
+void sd_results_begin(sd_results *results) {
+  results->start_ns = sd_now_ns();
+  results->findings_before = results->report->findings.count;
+  results->unseen_before = results->report->unseen.count;
+}
+
+static void add_row(sd_results *results, const sd_check *check, row values) {
+  char recovery[32] = "", time[32] = "";
+  if (values.recovery_s >= 0) snprintf(recovery, sizeof recovery, "%.3f s", values.recovery_s);
+  if (values.seconds > 0) snprintf(time, sizeof time, "%.1f s", values.seconds);
+  sd_table_add_row(
+      &results->report->tables.items[results->table],
+      (const char *[]){check->name, values.result, recovery, time, values.detail, NULL});
+  json_t *entry =
+      sd_json_append(json_object_get(results->report->details, "checks"), json_object());
+  sd_json_set_text(entry, "name", check->name);
+  sd_json_set_text(entry, "verdict", values.verdict);
+  sd_json_set_text(entry, "result", values.result);
+  sd_json_set(entry, "seconds", sd_json_number(values.seconds));
+  if (values.recovery_s >= 0) sd_json_set(entry, "recovery_s", sd_json_number(values.recovery_s));
+  sd_json_set_text(entry, "detail", values.detail);
+  results->count++;
+}
+
+static const sd_finding *worst_finding(const sd_results *results) {
+  const sd_finding *worst = NULL;
+  for (size_t i = results->findings_before; i < results->report->findings.count; i++) {
+    const sd_finding *finding = results->report->findings.items[i];
+    if (!worst || (finding->level == SD_LEVEL_ERROR && worst->level != SD_LEVEL_ERROR))
+      worst = finding;
+  }
+  return worst;
+}
+
+void sd_results_add(sd_results *results, const sd_probe *probe, sd_status status,
+                    const sd_error *err) {
+  const sd_check_state *now = &probe->now;
+  const sd_finding *finding = worst_finding(results);
+  const sd_strings *unseen = &results->report->unseen;
+  SD_AUTO_FREE char *tally = sd_format("recovered %zu times", now->recovery_count);
+  row values = {"ok", "clean",
+                now->remark               ? now->remark
+                : now->recovery_count > 1 ? tally
+                                          : "",
+                sd_seconds_since(results->start_ns), status == SD_OK ? now->slowest_s : -1};
+  if (finding && finding->level == SD_LEVEL_ERROR) {
+    values = (row){finding->kind, "findings", finding->summary, values.seconds, values.recovery_s};
+    results->failed++;
+  } else if (status == SD_ABSENT) {
+    values = (row){"skipped", "skipped", err->message, 0, -1};
+  } else if (status != SD_OK || unseen->count > results->unseen_before) {
+    const char *cause = status != SD_OK ? err->message : unseen->items[results->unseen_before];
+    values = (row){"inconclusive", "inconclusive", cause, values.seconds, -1};
+  } else {
+    if (finding)
+      values = (row){"warning", "clean", finding->summary, values.seconds, values.recovery_s};
+    results->passed++;
+  }
+  add_row(results, now->check, values);
+}
+
+void sd_results_add_not_run(sd_results *results, const sd_check *check) {
+  add_row(results, check, (row){"not run", "skipped", "", 0, -1});
+}
+
+void sd_results_close(const sd_results *results, const sd_probe *probe) {
+  const sd_probe_settings *settings = probe->settings;
+  sd_set_text(&results->report->summary,
+              "%zu checks passed, %zu failed and %zu were not made on the %s at %s (%s dialect, "
+              "accelerator: %s)",
+              results->passed, results->failed, results->count - results->passed - results->failed,
+              settings->through_tracker ? "tracker" : "server",
+              sd_address_format(&settings->address).text, mrt_dialect_name(probe->dialect),
+              probe->accelerator.device_type == kDLCPU ? "none"
+                                                       : sd_device_format(probe->accelerator).text);
+}
+
+char *sd_describe_needs(unsigned needs) {
+  // In the order of the bits of sd_need.
+  static const char *const names[] = {"a kernel",        "--tracker", "--start",
+                                      "--start-tracker", "--long",    "--seed"};
+  SD_AUTO_BUFFER text = {0};
+  for (size_t i = 0; i < SD_COUNT(names); i++)
+    if (needs & 1U << i) sd_buffer_printf(&text, "%s%s", text.size ? ", " : "", names[i]);
+  return sd_copy_text(sd_buffer_text(&text));
+}
+
+void sd_probe_list(sd_report *report) {
+  sd_table *table = sd_report_add_table(report, "Checks",
+                                        (const char *[]){"Check", "Row", "Fault", "Needs", NULL});
+  json_t *list = sd_json_set(report->details, "checks", json_array());
+  for (size_t i = 0; sd_check_at(i); i++) {
+    const sd_check *check = sd_check_at(i);
+    SD_AUTO_FREE char *needs = sd_describe_needs(check->needs);
+    sd_table_add_row(table, (const char *[]){check->name, check->row, check->fault, needs, NULL});
+    json_t *entry = sd_json_append(list, json_object());
+    sd_json_set_text(entry, "name", check->name);
+    sd_json_set_text(entry, "row", check->row);
+    sd_json_set_text(entry, "fault", check->fault);
+    sd_json_set_text(entry, "needs", needs);
+  }
+}

@@ -1,0 +1,91 @@
+"""A front for a healthy server that adds one flaw: flawed_server.py PORT REAL_PORT FLAW."""
+
+import contextlib
+import os
+import signal
+import socket
+import struct
+import sys
+import threading
+
+PORT, REAL_PORT, FLAW = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3]
+SHUTDOWN, COPY_ACK, FREE_STREAM, SET_STREAM = 1, 8, 19, 20
+LEGACY_NULL_RETURN = struct.pack("<Qiii", 12, 4, 1, 4)
+
+
+def code_of(packet):
+    return struct.unpack_from("<i", packet, 8)[0]
+
+
+def packets(stream):
+    """The greeting, then each whole packet. A packet that is cut short raises EOFError."""
+    head = stream.read(8)
+    yield head + (stream.read(struct.unpack("<ii", head)[1]) if len(head) == 8 else b"")
+    while len(head := stream.read(8)) == 8:
+        size = struct.unpack("<Q", head)[0]
+        if len(body := stream.read(size)) < size:
+            raise EOFError
+        yield head + body
+
+
+def pass_replies(server, client):
+    with contextlib.suppress(OSError, EOFError):
+        for number, packet in enumerate(packets(server.makefile("rb"))):
+            is_copy = number > 0 and code_of(packet) == COPY_ACK
+            if FLAW == "legacy" and number == 1:
+                packet = LEGACY_NULL_RETURN
+            elif FLAW == "repeats" and is_copy and len(packet) > 1 << 20:
+                packet = packet[:1012] + packet[12:-1000]
+            elif FLAW == "garbles" and is_copy and len(packet) > 1 << 20:
+                packet = packet[:8] + struct.pack("<i", 77) + packet[12:]
+            client.sendall(packet)
+        client.shutdown(socket.SHUT_WR)
+
+
+def serve(client):
+    """Returns the codes of the requests, with None for one that was cut short."""
+    codes = []
+    with socket.create_connection(("127.0.0.1", REAL_PORT)) as server:
+        replies = threading.Thread(target=pass_replies, args=(server, client))
+        replies.start()
+        try:
+            for number, packet in enumerate(packets(client.makefile("rb"))):
+                server.sendall(packet)
+                codes += [code_of(packet)] if number > 0 else []
+        except (OSError, EOFError):
+            codes.append(None)
+        with contextlib.suppress(OSError):
+            server.shutdown(socket.SHUT_RDWR)
+        replies.join()
+    return codes
+
+
+def go_deaf():
+    lock = threading.Lock()
+    lock.acquire()
+    lock.acquire()
+
+
+def go_deaf_until_alarm():
+    def give_up(*_):
+        raise TimeoutError
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(2)
+    with contextlib.suppress(TimeoutError):
+        go_deaf()
+
+
+listener = socket.create_server(("127.0.0.1", PORT))
+while True:
+    with listener.accept()[0] as connection:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        seen = serve(connection)
+    if FLAW == "deaf" and None in seen:
+        go_deaf()
+    if FLAW == "dazed" and None in seen:
+        go_deaf_until_alarm()
+    if FLAW == "stale" and {SET_STREAM, FREE_STREAM} <= set(seen) and SHUTDOWN not in seen:
+        sys.exit("the current stream was freed")
+    if FLAW == "leaks" and SHUTDOWN not in seen:
+        os.open(os.devnull, os.O_RDONLY)
