@@ -1,2 +1,8 @@
 sd_library(sd_leak LINKS sd_core PkgConfig::LIBXML2 PkgConfig::LIBDW m EXCEPT shim)
+if(NOT SHAKEDOWN_FUZZ_VARIANT)
+  add_subdirectory(shim)
+  add_dependencies(sd_leak shakedown-shim)
+endif()
+configure_file(memcheck/valgrind.supp ${PROJECT_BINARY_DIR}/share/shakedown/valgrind.supp COPYONLY)
+install(FILES memcheck/valgrind.supp DESTINATION share/shakedown)
 sd_tests(LINKS sd_leak)

@@ -7,6 +7,7 @@
 //   sd_census_judge(census, NULL, report)
 #pragma once
 
+#include "core/job.h"
 #include "core/report.h"
 #include "leak/judge/rules.h"
 
@@ -23,10 +24,15 @@ const char *const *sd_census_environment(const sd_census *census);
 
 // Names the root of the tree. Call it once, before the first sample.
 void sd_census_watch(sd_census *census, pid_t root);
+// The same for a job, whose orphans then stay in sight.
+void sd_census_watch_job(sd_census *census, const sd_job *job);
 
 // Takes a sample after `trials` trials in all. A verdict needs 20 samples; a sample may stand for
 // several trials, and growth is reported for one.
 void sd_census_sample(sd_census *census, uint64_t trials);
+// Takes a sample by the clock, `trials` being those known so far. These are judged only when there
+// are too few of the others. With no trials at all, growth is reported for a second.
+void sd_census_sample_by_time(sd_census *census, uint64_t trials);
 
 // Adds the findings, whatever could not be seen, and the "series" detail. `rules` may be NULL.
 void sd_census_judge(sd_census *census, const sd_leak_rules *rules, sd_report *report);

@@ -80,9 +80,11 @@ static sd_fault_class classify(const char *headline) {
 // "==12==ERROR: AddressSanitizer: ...", perhaps after what the program had left on that line.
 static const char *find_headline(const char *line, pid_t *pid) {
   static const char *const openings[] = {
-      "ERROR: AddressSanitizer",    "ERROR: HWAddressSanitizer", "ERROR: LeakSanitizer",
-      "ERROR: MemorySanitizer",     "ERROR: ThreadSanitizer",    "ERROR: UndefinedBehaviorSanitizer",
-      "WARNING: ThreadSanitizer: ", "WARNING: MemorySanitizer: ", "ERROR: libFuzzer: "};
+      "ERROR: AddressSanitizer",    "ERROR: HWAddressSanitizer",
+      "ERROR: LeakSanitizer",       "ERROR: MemorySanitizer",
+      "ERROR: ThreadSanitizer",     "ERROR: UndefinedBehaviorSanitizer",
+      "WARNING: ThreadSanitizer: ", "WARNING: MemorySanitizer: ",
+      "ERROR: libFuzzer: "};
   if (!strstr(line, "Sanitizer") && !strstr(line, "libFuzzer")) return NULL;
   for (size_t i = 0; i < SD_COUNT(openings); i++) {
     const char *found = strstr(line, openings[i]);
@@ -143,7 +145,8 @@ static void read_frame(sd_sanitizer_reader *reader, const sd_frame *frame, unsig
   sd_fault *fault = &reader->fault;
   if (number == 0) {
     bool only_a_place = fault->class == SD_FAULT_UNDEFINED && fault->stacks.count == 1;
-    if (only_a_place && !reader->in_stack) sd_stack_free(&fault->stacks.items[--fault->stacks.count]);
+    if (only_a_place && !reader->in_stack)
+      sd_stack_free(&fault->stacks.items[--fault->stacks.count]);
     reader->in_stack = fault->stacks.count < STACKS_MAX;
     if (reader->in_stack) sd_fault_add_stack(fault, reader->caption);
   }

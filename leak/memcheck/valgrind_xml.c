@@ -10,9 +10,8 @@
 typedef struct reader {
   sd_report *report;
   sd_valgrind_process process;
-  bool started;      // only a program's first process says so; its forks do not
-  bool misbehaved;   // a memory error came before, which explains a crash
-  bool died;         // of a signal, so nothing was cleaned up
+  bool misbehaved; // a memory error came before, which explains a crash
+  bool died;       // of a signal, so nothing was cleaned up
 } reader;
 
 static bool is(const xmlNode *node, const char *name) {
@@ -41,7 +40,8 @@ static void read_stack(const xmlNode *node, sd_stack *stack) {
     const char *folder = text_of(child(each, "dir"));
     const char *file = text_of(child(each, "file"));
     const char *address = text_of(child(each, "ip"));
-    SD_AUTO_FREE char *path = folder && file ? sd_format("%s/%s", folder, file) : sd_copy_text(file);
+    SD_AUTO_FREE char *path =
+        folder && file ? sd_format("%s/%s", folder, file) : sd_copy_text(file);
     sd_frame frame = {.function = text_of(child(each, "fn")),
                       .file = path,
                       .line = (int)number_of(child(each, "line")),
@@ -67,11 +67,16 @@ static sd_fault_class classify(const char *kind, const sd_fault *fault) {
   static const struct {
     const char *prefix;
     sd_fault_class class;
-  } rows[] = {{"InvalidFree", SD_FAULT_BAD_FREE},   {"MismatchedFree", SD_FAULT_BAD_FREE},
-              {"Uninit", SD_FAULT_UNINITIALISED},   {"Leak_", SD_FAULT_LOST},
-              {"Race", SD_FAULT_RACE},              {"LockOrder", SD_FAULT_LOCK_ORDER},
-              {"Unlock", SD_FAULT_THREAD_MISUSE},   {"PthAPIerror", SD_FAULT_THREAD_MISUSE},
-              {"Misc", SD_FAULT_THREAD_MISUSE},     {"FishyValue", SD_FAULT_UNDEFINED}};
+  } rows[] = {{"InvalidFree", SD_FAULT_BAD_FREE},
+              {"MismatchedFree", SD_FAULT_BAD_FREE},
+              {"Uninit", SD_FAULT_UNINITIALISED},
+              {"Leak_", SD_FAULT_LOST},
+              {"Race", SD_FAULT_RACE},
+              {"LockOrder", SD_FAULT_LOCK_ORDER},
+              {"Unlock", SD_FAULT_THREAD_MISUSE},
+              {"PthAPIerror", SD_FAULT_THREAD_MISUSE},
+              {"Misc", SD_FAULT_THREAD_MISUSE},
+              {"FishyValue", SD_FAULT_UNDEFINED}};
   for (size_t i = 0; i < SD_COUNT(rows); i++)
     if (strncmp(kind, rows[i].prefix, strlen(rows[i].prefix)) == 0) return rows[i].class;
   bool uninitialised = fault->facts.count && strstr(fault->facts.items[0], "uninitialised");
@@ -91,7 +96,7 @@ static bool weigh_loss(const reader *from, const xmlNode *node, const char *kind
   fault->lost_bytes = number_of(child(child(node, "xwhat"), "leakedbytes"));
   fault->lost_blocks = number_of(child(child(node, "xwhat"), "leakedblocks"));
   fault->doubtful = strcmp(kind, "Leak_PossiblyLost") == 0;
-  if (!from->started && allocated_by_another_thread(fault)) {
+  if (!from->process.started && allocated_by_another_thread(fault)) {
     fault->doubtful = true;
     sd_strings_add(&fault->facts, "this is a forked child, and a thread that fork left behind may "
                                   "have held the only pointer");
@@ -137,7 +142,7 @@ static void read_element(reader *from, const xmlNode *node) {
     from->process.program = sd_copy_text(text_of(child(child(node, "argv"), "exe")));
   } else if (is(node, "status")) {
     const char *state = text_of(child(node, "state"));
-    from->started |= state && strcmp(state, "RUNNING") == 0;
+    from->process.started |= state && strcmp(state, "RUNNING") == 0;
     from->process.finished |= state && strcmp(state, "FINISHED") == 0;
   } else if (is(node, "error")) {
     read_error(from, node);

@@ -7,6 +7,7 @@
 typedef struct sd_valgrind_process {
   pid_t pid; // 0 if the text is not Valgrind's XML, or ends before it says
   char *program;
+  bool started;  // false for a forked child, and if Valgrind gave up at once
   bool finished; // false if it was killed or replaced itself by exec: no search for lost blocks
 } sd_valgrind_process;
 

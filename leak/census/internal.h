@@ -1,0 +1,106 @@
+// internal.h: what the parts of the census share.
+#pragma once
+
+#include <limits.h>
+#include <uthash.h>
+
+#include "leak/census.h"
+#include "leak/history.h"
+#include "leak/shim/layout.h"
+
+typedef struct sd_counter_key {
+  const char *type;
+  uint32_t resource, stack, via, padding;
+} sd_counter_key;
+
+// Sums up one series during a sample.
+typedef struct sd_counter {
+  sd_counter_key key;
+  sd_series *series;
+  sd_amount amount;
+  unsigned rises; // samples so far at which it had more blocks
+  UT_hash_handle hh;
+} sd_counter;
+
+// Any process of the machine: outsiders are remembered so that they are read only once.
+typedef struct sd_process {
+  pid_t pid;
+  bool member, examined;
+  size_t listed_at; // the number of samples when it was last in /proc
+  sd_proc_stat stat;
+  int slot; // -1 without one
+  uint32_t claim;
+  sd_lifetime *lifetime; // NULL for an outsider or a zombie
+  sd_counter *counters;
+  size_t fd_count;
+  uint32_t fds_made;
+  uint64_t mapped_at_size; // its virtual size when its maps were last read
+  sd_amount mapped;
+  bool has_opencl;
+  UT_hash_handle hh;
+} sd_process;
+
+typedef struct sd_file_census sd_file_census;
+typedef struct sd_site_names sd_site_names;
+
+struct sd_census {
+  int memory_fd, shim_fd;
+  sd_shared *shared; // NULL without the shim
+  const sd_slot *slots[SD_SLOTS];
+  sd_strings environment;
+  pid_t root, keeper;
+  int64_t start_ns;
+  sd_process *processes;
+  sd_process tree; // the counters of the first lifetime
+  sd_file_census *files;
+  int probes_left; // of blocks, in this sample
+  sd_history history;
+};
+
+// counters.c
+// The counter's amount is zero at the start of each sample.
+sd_counter *sd_counter_of(sd_process *process, sd_counter_key key);
+// Records every counter at the latest sample, adds it to `totals`, and zeroes it.
+void sd_counters_commit(sd_process *process, size_t sample, sd_amount totals[SD_RESOURCES]);
+// For a resource that is known not to have changed.
+void sd_counters_repeat(sd_process *process, sd_resource resource);
+void sd_counters_free(sd_process *process);
+
+// members.c: brings `processes` and their lifetimes up to date, for the sample just begun.
+void sd_census_find_members(sd_census *census);
+sd_process *sd_census_process(const sd_census *census, pid_t pid);
+void sd_census_forget_processes(sd_census *census);
+// NULL if it has none.
+const sd_slot *sd_census_slot(sd_census *census, const sd_process *process);
+// The SD_OWNER_ flags of a process that has a slot.
+uint32_t sd_census_flags(const sd_census *census, const sd_process *process);
+
+// Each of these adds to the counters of a living member, or of the tree.
+void sd_count_tallies(sd_census *census, sd_process *process);
+void sd_count_descriptors(sd_census *census, sd_process *process);
+void sd_count_from_proc(sd_census *census, sd_process *process);
+void sd_count_processes(sd_census *census);
+void sd_count_files(sd_census *census);
+
+// links.c: notes which stacks allocated the blocks that this block points to.
+void sd_probe_block(pid_t pid, uint64_t block, sd_series *series);
+
+// files.c
+sd_file_census *sd_file_census_new(void);
+void sd_file_census_free(sd_file_census *files);
+// Call it often enough that the shim's log does not wrap.
+void sd_census_read_file_log(sd_census *census);
+// Why files were missed, or NULL.
+const char *sd_file_census_gap(const sd_file_census *files);
+
+// sites.c
+// NULL if there is no such site.
+const sd_record *sd_site_record(const sd_shared *shared, uint32_t site);
+// The site itself if it has frames, and else 0.
+uint32_t sd_site_stack(const sd_shared *shared, uint32_t site);
+sd_stack_source sd_site_names_open(const sd_shared *shared);
+void sd_site_names_close(sd_stack_source *source);
+
+// limits.c
+void sd_read_process_limits(const sd_census *census, sd_process *process);
+void sd_read_machine_limits(sd_history *history);

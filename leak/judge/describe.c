@@ -1,0 +1,246 @@
+// Puts a cause into words.
+#include <math.h>
+#include <stdio.h>
+
+#include "leak/judge/growth.h"
+
+enum { STACKS_MAX = 8, SHARES_SHOWN = 3, LINES_MAX = 8, PLOTS_MAX = 4, NAMING_DEPTH = 4 };
+
+typedef struct phrase {
+  char text[96];
+} phrase;
+
+static double rounded(double value) {
+  return fabs(value) >= 100 ? round(value) : round(value * 1000) / 1000;
+}
+
+static phrase amount_text(double value, const char *unit) {
+  phrase out;
+  if (strcmp(unit, "bytes") == 0 && value >= 1 << 20)
+    snprintf(out.text, sizeof out.text, "%.0f bytes (%.1f MiB)", value, value / (1 << 20));
+  else if (rounded(value) == 1)
+    snprintf(out.text, sizeof out.text, "1 %.*s",
+             (int)strlen(unit) - (strstr(unit, "sses") ? 2 : 1), unit);
+  else snprintf(out.text, sizeof out.text, "%.12g %s", rounded(value), unit);
+  return out;
+}
+
+static bool is_per_trial(const sd_axis *axis) { return axis->in_trials || axis->seconds_per_trial; }
+static const char *period_of(const sd_axis *axis) {
+  return is_per_trial(axis) ? "trial" : "second";
+}
+static double per_period(const sd_axis *axis, double rate) {
+  return axis->in_trials || !axis->seconds_per_trial ? rate : rate * axis->seconds_per_trial;
+}
+static const char *unit_of(const sd_growth *growth) {
+  return growth->in_bytes ? "bytes" : sd_words_for(growth->resource)->items;
+}
+static phrase rate_text(const sd_growth *growth, double rate) {
+  return amount_text(per_period(&growth->axis, rate), unit_of(growth));
+}
+
+static bool adds_to(const sd_growth *growth, const sd_growths *all, size_t cause) {
+  return growth->cause == cause && !growth->dragged &&
+         growth->in_bytes == all->items[cause].in_bytes;
+}
+
+// Of one process, or with NULL of all.
+static double rate_in(const sd_growths *growths, size_t cause, const sd_lifetime *holder) {
+  double sum = 0;
+  SD_EACH(growth, growths) {
+    if (adds_to(growth, growths, cause) && (!holder || growth->holder == holder))
+      sum += sd_growth_rate(growth);
+  }
+  return per_period(&growths->items[cause].axis, sum);
+}
+
+double sd_cause_rate(const sd_growths *growths, size_t cause) {
+  return rate_in(growths, cause, NULL);
+}
+
+static size_t count_holders(const sd_growths *growths, size_t cause) {
+  SD_AUTO_FREE const sd_lifetime **known = sd_alloc(growths->count, sizeof *known);
+  size_t count = 0;
+  SD_EACH(growth, growths) {
+    size_t at = 0;
+    while (at < count && known[at] != growth->holder) at++;
+    if (at == count && adds_to(growth, growths, cause)) known[count++] = growth->holder;
+  }
+  return count;
+}
+
+// The lead's own stack, or else that of something that it drags along.
+static const sd_stack *naming_stack(const sd_growths *growths, size_t cause) {
+  SD_EACH(growth, growths) {
+    if (growth->cause == cause && growth->stack.frames.count) return &growth->stack;
+  }
+  return NULL;
+}
+
+static char *place_of(const sd_growth *growth, const sd_stack *stack) {
+  sd_stack callers = *stack;
+  if (growth->resource == SD_RESOURCE_THREAD && callers.frames.count > 1) {
+    callers.frames.items++; // past the thread's own function
+    callers.frames.count--;
+  }
+  return sd_frame_describe(sd_stack_own_frame(&callers));
+}
+
+static const char *what_of(const sd_growth *growth) {
+  const char *type = growth->shares.items[0].series->type;
+  return type && growth->resource != SD_RESOURCE_FILE ? type : sd_words_for(growth->resource)->what;
+}
+
+static char *summarise(const sd_growths *growths, size_t cause) {
+  const sd_growth *lead = &growths->items[cause];
+  size_t holders = count_holders(growths, cause);
+  SD_AUTO_BUFFER text = {0};
+  sd_buffer_printf(&text, "pid %d (%s)", lead->holder->pid, lead->holder->name);
+  if (holders > 1)
+    sd_buffer_printf(&text, " and %zu more process%s", holders - 1, holders > 2 ? "es" : "");
+  sd_buffer_printf(&text, " keep%s %s more with each %s (%s)", holders > 1 ? "" : "s",
+                   amount_text(sd_cause_rate(growths, cause), unit_of(lead)).text,
+                   period_of(&lead->axis), what_of(lead));
+  const sd_stack *stack = naming_stack(growths, cause);
+  if (stack) {
+    SD_AUTO_FREE char *place = place_of(lead, stack);
+    sd_buffer_printf(&text, ", %s in %s", sd_words_for(lead->resource)->acquired, place);
+  }
+  return sd_format("%s.", sd_buffer_text(&text));
+}
+
+static void add_course(sd_finding *finding, const sd_growth *growth) {
+  const sd_axis *axis = &growth->axis;
+  const sd_resource_words *words = sd_words_for(growth->resource);
+  size_t last = axis->count - 1, middle = 0;
+  while (axis->x[middle + 1] <= (axis->x[0] + axis->x[last]) / 2) middle++;
+  if (growth->values[last] < growth->values[last - 1]) last--;
+  const char *unit = growth->measure <= SD_OLD_BYTES ? "bytes" : words->items;
+  const char *moment = axis->in_trials ? "trial" : "second";
+  SD_AUTO_BUFFER line = {0};
+  sd_buffer_printf(&line, "pid %d, %s", growth->holder->pid, what_of(growth));
+  if (growth->stack.frames.count) {
+    SD_AUTO_FREE char *place = place_of(growth, &growth->stack);
+    sd_buffer_printf(&line, " from %s", place);
+  }
+  if (growth->shares.count > 1)
+    sd_buffer_printf(&line, " and %zu more stacks", growth->shares.count - 1);
+  sd_buffer_printf(&line, ": %.0f at %s %.6g, then %s at %s %.6g", growth->values[middle], moment,
+                   rounded(axis->x[middle]), amount_text(growth->values[last], unit).text, moment,
+                   rounded(axis->x[last]));
+  const char *example = growth->shares.items[0].series->example;
+  if (example) sd_buffer_printf(&line, ", such as %s", example);
+  if (growth->dragged) sd_buffer_printf(&line, "; part of the same leak");
+  sd_strings_add(&finding->seen, "%s", sd_buffer_text(&line));
+}
+
+static void add_stack(sd_finding *finding, const sd_stack_source *stacks, uint32_t number,
+                      pid_t pid, const char *title) {
+  if (!number || finding->stacks.count == STACKS_MAX) return;
+  SD_AUTO_STACK stack = stacks->resolve(stacks->context, number);
+  stack.pid = pid;
+  sd_finding_add_stack(finding, &stack, title);
+}
+
+static void add_stacks(sd_finding *finding, const sd_stack_source *stacks,
+                       const sd_growth *growth) {
+  double whole = 0;
+  SD_EACH(share, &growth->shares) whole += share->gain;
+  for (size_t i = 0; i < growth->shares.count && i < SHARES_SHOWN; i++) {
+    const sd_share *share = &growth->shares.items[i];
+    double part = growth->shares.count > 1 && whole > 0 ? share->gain / whole : 1;
+    SD_AUTO_FREE char *title =
+        sd_format("%s each %s, %s here", rate_text(growth, part * sd_growth_rate(growth)).text,
+                  period_of(&growth->axis), sd_words_for(growth->resource)->acquired);
+    pid_t pid = share->series->actor ? share->series->actor : growth->holder->pid;
+    add_stack(finding, stacks, share->series->stack, pid, title);
+    add_stack(finding, stacks, share->series->via, pid, "their ancestor, now gone, started here");
+  }
+}
+
+static bool repeats_a_stack(const sd_growths *growths, const sd_growth *growth) {
+  for (const sd_growth *earlier = growths->items; earlier < growth; earlier++)
+    if (earlier->cause == growth->cause &&
+        earlier->shares.items[0].series->stack == growth->shares.items[0].series->stack)
+      return true;
+  return false;
+}
+
+static void add_evidence(sd_finding *finding, const sd_stack_source *stacks,
+                         const sd_growths *growths, size_t cause) {
+  json_t *plots = sd_json_set(finding->details, "series", json_array());
+  size_t parts = 0;
+  SD_EACH(growth, growths) {
+    if (growth->cause != cause) continue;
+    if (++parts <= LINES_MAX) add_course(finding, growth);
+    if (!growth->dragged && json_array_size(plots) < PLOTS_MAX)
+      sd_json_append(plots, sd_plot_growth(growth));
+    if (finding->stacks.count < STACKS_MAX && !repeats_a_stack(growths, growth))
+      add_stacks(finding, stacks, growth);
+  }
+  if (parts > LINES_MAX) sd_strings_add(&finding->seen, "and %zu smaller parts", parts - LINES_MAX);
+}
+
+static sd_limit limit_for(const sd_history *history, const sd_growth *lead, bool *is_own) {
+  sd_limit own = lead->holder->address_limit;
+  *is_own = false;
+  switch (sd_growth_kind_of(lead)) {
+  case SD_GROWTH_FD: *is_own = true; return lead->holder->fd_limit;
+  case SD_GROWTH_THREAD:
+  case SD_GROWTH_PROCESS: return history->task_limit;
+  case SD_GROWTH_FILE: return lead->in_bytes ? history->disk_limit : history->file_limit;
+  case SD_GROWTH_DEVICE: return lead->in_bytes ? lead->holder->device_limit : (sd_limit){0};
+  default:
+    *is_own = own.name && (!history->memory_limit.name || own.room < history->memory_limit.room);
+    return *is_own ? own : history->memory_limit;
+  }
+}
+
+static void add_growth(sd_finding *finding, const sd_history *history, const sd_growths *growths,
+                       size_t cause) {
+  const sd_growth *lead = &growths->items[cause];
+  bool per_trial = is_per_trial(&lead->axis), is_own;
+  json_t *growth = sd_json_set(finding->details, "growth", json_object());
+  double rate = sd_cause_rate(growths, cause);
+  sd_json_set(growth, per_trial ? "per_trial" : "per_second",
+              sd_json_number(rate >= 0.01 ? rounded(rate) : rate));
+  sd_json_set_text(growth, "unit", unit_of(lead));
+  sd_json_set_text(growth, "of", what_of(lead));
+  sd_limit limit = limit_for(history, lead, &is_own);
+  double left = floor(limit.room / rate_in(growths, cause, is_own ? lead->holder : NULL));
+  if (!limit.name || !isfinite(left)) return;
+  json_t *json = sd_json_set(finding->details, "limit", json_object());
+  sd_json_set_text(json, "name", limit.name);
+  sd_json_set(json, per_trial ? "trials_left" : "seconds_left", sd_json_number(left));
+  sd_strings_add(&finding->inferred, "At this rate it reaches %s in about %.0f more %ss.",
+                 limit.name, left, period_of(&lead->axis));
+}
+
+sd_finding *sd_describe_cause(const sd_history *history, const sd_stack_source *stacks,
+                              const sd_growths *growths, size_t cause) {
+  const sd_growth *lead = &growths->items[cause];
+  const sd_resource_words *words = sd_words_for(lead->resource);
+  bool doubtful = lead->excuse || lead->resource == SD_RESOURCE_RESIDENT;
+  sd_finding *finding = sd_finding_new(sd_growth_kind_name(words->kind),
+                                       lead->excuse ? SD_LEVEL_WARNING : SD_LEVEL_ERROR,
+                                       doubtful ? SD_SUSPECTED : SD_LIKELY);
+  const sd_stack *stack = naming_stack(growths, cause);
+  if (stack) sd_fingerprint_add_stack(finding, stack, NAMING_DEPTH);
+  if (!stack || !sd_stack_own_frame(stack)->function)
+    sd_fingerprint_add(finding, lead->holder->name);
+  sd_fingerprint_add(finding, what_of(lead));
+  finding->summary = summarise(growths, cause);
+  finding->advice = sd_format("%s%s", words->advice,
+                              lead->holder->runs_python && words->in_bytes
+                                  ? " Python's tracemalloc can name the line."
+                                  : "");
+  finding->culprit_pid = lead->holder->pid;
+  finding->culprit_name = sd_copy_text(lead->holder->name);
+  if (lead->excuse) sd_strings_add(&finding->inferred, "%s", lead->excuse);
+  if (lead->trend.shape == SD_SHAPE_DOUBLING)
+    sd_strings_add(&finding->inferred, "It grows in ever rarer, larger steps, as a buffer does "
+                                       "that is enlarged whenever it is full.");
+  add_growth(finding, history, growths, cause);
+  add_evidence(finding, stacks, growths, cause);
+  return finding;
+}

@@ -1,0 +1,214 @@
+#include "leak/memcheck/memcheck.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <sys/inotify.h>
+
+#include "core/job.h"
+#include "core/scratch.h"
+#include "leak/binary.h"
+#include "leak/memcheck/checkers.h"
+#include "leak/memcheck/sanitizer.h"
+#include "leak/memcheck/valgrind_xml.h"
+#include "leak/relay.h"
+
+enum { LOG_SIZE_MAX = 1 << 30, UNSEEN_MAX = 5 };
+// Workers that are told to stop as the command ends need a moment for their search for lost blocks.
+static const double stragglers_s = 2;
+
+typedef struct run {
+  sd_report *report;
+  char folder[PATH_MAX];
+  unsigned files_kept;
+  size_t programs, unfinished;
+  pid_t root;
+  bool root_checked;
+} run;
+
+// After exec, Valgrind starts the file of the same pid afresh. Moving each file aside as soon as it
+// appears keeps what was found before.
+static void move_new_files_aside(run *self) {
+  DIR *entries = opendir(self->folder);
+  if (!entries) return;
+  for (struct dirent *entry = readdir(entries); entry; entry = readdir(entries)) {
+    if (fnmatch("[0-9]*.xml", entry->d_name, 0) != 0) continue;
+    SD_AUTO_FREE char *name = sd_format("kept/%08u.xml", self->files_kept++);
+    renameat(dirfd(entries), entry->d_name, dirfd(entries), name);
+  }
+  closedir(entries);
+}
+
+static void read_errors(sd_relay *relay, sd_sanitizer_reader *reader) {
+  sd_bytes text = sd_relay_read(relay, 0);
+  sd_sanitizer_reader_feed(reader, text);
+  sd_relay_pass_on(relay, 0, text);
+}
+
+// Some sanitizers write to standard error whatever they are told, so that is read too.
+static void follow(run *self, sd_job *job, sd_relay *relay, int new_files) {
+  sd_sanitizer_reader *reader = sd_sanitizer_reader_new(self->report);
+  sd_deadline end = SD_NO_DEADLINE;
+  while (sd_job_fd(job) >= 0 && !sd_deadline_passed(end)) {
+    struct pollfd events[SD_RELAY_STREAMS + 2] = {[SD_RELAY_STREAMS] = {sd_job_fd(job), POLLIN},
+                                                  {new_files, POLLIN}};
+    sd_relay_poll_set(relay, events);
+    poll(events, SD_COUNT(events), new_files < 0 ? 10 : sd_deadline_poll_ms(end));
+    char ignored[4096];
+    if (new_files < 0 || read(new_files, ignored, sizeof ignored) > 0) move_new_files_aside(self);
+    read_errors(relay, reader);
+    if (sd_job_exited(job) && sd_deadline_is_none(end)) end = sd_deadline_in(stragglers_s);
+  }
+  sd_job_end(job);
+  read_errors(relay, reader);
+  sd_sanitizer_reader_finish(reader);
+  move_new_files_aside(self);
+}
+
+static void note_blindness(run *self, const char *program) {
+  char path[PATH_MAX];
+  sd_error ignored;
+  if (!program || sd_find_program(program, path, &ignored) != SD_OK) return;
+  sd_binary_kind kind = sd_binary_inspect(path);
+  // The C library's own helpers are static, and libraries run them to find one another.
+  if (kind == SD_BINARY_ORDINARY || strcmp(sd_base_name(path), "ldconfig") == 0) return;
+  SD_AUTO_FREE char *text =
+      sd_format(kind == SD_BINARY_STATIC
+                    ? "%s is linked statically, so Valgrind cannot follow its heap\n  Link it "
+                      "dynamically, or leave it out with --skip"
+                    : "%s is built with a sanitizer, and cannot run under Valgrind\n  Use --tool "
+                      "sanitizer, or leave it out with --skip",
+                program);
+  SD_EACH(known, &self->report->unseen) {
+    if (strcmp(*known, text) == 0) return;
+  }
+  sd_strings_add(&self->report->unseen, "%s", text);
+}
+
+static void read_xml(run *self, sd_bytes text) {
+  sd_valgrind_process process = sd_valgrind_read(text, self->report);
+  self->programs += process.pid != 0;
+  self->unfinished += process.pid && !process.finished;
+  self->root_checked |= process.pid == self->root && process.started;
+  note_blindness(self, process.program);
+  free(process.program);
+}
+
+// Valgrind's own troubles go to its text log, and leave the XML looking like a killed process's.
+static void read_valgrind_log(run *self, const char *text) {
+  static const char *const troubles[] = {
+      "valgrind: ", "Valgrind: ", "FATAL: ", "vex amd64->IR: unhandled"};
+  for (size_t i = 0; i < SD_COUNT(troubles) && self->report->unseen.count < UNSEEN_MAX; i++) {
+    const char *found = strstr(text, troubles[i]);
+    if (!found) continue;
+    sd_strings_add(
+        &self->report->unseen, "Valgrind could not go on: %.*s\n  %s", (int)strcspn(found, "\n"),
+        found,
+        strstr(text, "debuginfo")
+            ? "Build with -gdwarf-4"
+            : "Check the suppressions and options, or try a build with -fsanitize=address");
+    return;
+  }
+}
+
+static void read_folder(run *self, const char *name) {
+  SD_AUTO_FREE char *folder = sd_format("%s/%s", self->folder, name);
+  SD_AUTO_FREE struct dirent **entries = NULL;
+  int count = scandir(folder, &entries, NULL, versionsort);
+  for (int i = 0; i < count; i++) {
+    SD_AUTO_FREE char *path = sd_format("%s/%s", folder, entries[i]->d_name);
+    bool is_file = entries[i]->d_name[0] != '.' && strchr(entries[i]->d_name, '.');
+    SD_AUTO_BUFFER text = {0};
+    sd_error err;
+    free(entries[i]);
+    if (!is_file) continue;
+    if (sd_read_file(path, LOG_SIZE_MAX, &text, &err) != SD_OK)
+      sd_strings_add(&self->report->unseen, "%s", err.message);
+    else if (fnmatch("*.xml", path, 0) == 0) read_xml(self, sd_buffer_bytes(&text));
+    else if (fnmatch("*.log", path, 0) == 0) read_valgrind_log(self, sd_buffer_text(&text));
+    else sd_sanitizer_read(sd_buffer_bytes(&text), self->report);
+  }
+}
+
+static void conclude_valgrind(const run *self, sd_checker checker) {
+  sd_report *report = self->report;
+  bool helgrind = checker == SD_CHECKER_HELGRIND;
+  sd_set_text(&report->summary, "%s checked %zu process%s.", helgrind ? "Helgrind" : "Memcheck",
+              self->programs, self->programs == 1 ? "" : "es");
+  if (!self->root_checked && !report->unseen.count)
+    sd_strings_add(&report->unseen, "Valgrind did not start the command\n  Its message is above; "
+                                    "check the suppressions and options");
+  if (self->unfinished && !helgrind)
+    sd_strings_add(&report->notes,
+                   "%zu of the processes were killed or called exec, so they were not searched for "
+                   "lost blocks; shakedown leak needs no exit",
+                   self->unfinished);
+}
+
+static sd_status check(const char *const *argv, run *self, const sd_strings *prefix,
+                       sd_error *err) {
+  SD_AUTO_STRINGS command = {0};
+  SD_AUTO_STRINGS environment = {0};
+  sd_strings_add_all(&command, sd_strings_argv(prefix));
+  sd_strings_add_all(&command, argv);
+  sd_checker_environment(self->folder, &environment);
+  SD_AUTO_FREE char *kept = sd_format("%s/kept", self->folder);
+  SD_TRY(sd_make_dirs(kept, err));
+  SD_AUTO_FD new_files = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+  if (new_files >= 0 && inotify_add_watch(new_files, self->folder, IN_CREATE) < 0)
+    sd_close(&new_files);
+
+  sd_spawn_options spawn = {.argv = sd_strings_argv(&command),
+                            .env = sd_strings_argv(&environment)};
+  SD_CLEANUP(sd_relay_close) sd_relay relay = {0};
+  SD_TRY(sd_relay_open(&relay, false, &spawn, err));
+  SD_AUTO(sd_job) *job = NULL;
+  SD_TRY(sd_job_start(&spawn, &job, err));
+  sd_relay_started(&relay);
+  sd_job_forward_signals(job);
+  self->root = sd_job_pid(job);
+  follow(self, job, &relay, new_files);
+  sd_report_set_exit(self->report, sd_job_wait_status(job));
+  read_folder(self, "kept");
+  read_folder(self, ".");
+  return SD_OK;
+}
+
+sd_status sd_memcheck_run(const char *const *argv, const sd_memcheck_options *options,
+                          sd_report *report, sd_error *err) {
+  char program[PATH_MAX];
+  bool found = sd_find_program(argv[0], program, err) == SD_OK;
+  bool sanitized = found && sd_binary_inspect(program) == SD_BINARY_SANITIZED;
+  bool native = options->checker == SD_CHECKER_SANITIZER ||
+                (options->checker == SD_CHECKER_AUTO && sanitized);
+  run self = {.report = report};
+  SD_TRY(sd_scratch_dir("memcheck", self.folder, err));
+  SD_AUTO_STRINGS prefix = {0};
+  if (!native) SD_TRY(sd_valgrind_command(argv, options, self.folder, &prefix, err));
+  if (!found)
+    return sd_fail(err, SD_INVALID,
+                   "cannot run %s\n  Check the command's name, PATH and permissions", argv[0]);
+  SD_TRY(check(argv, &self, &prefix, err));
+  if (!native) conclude_valgrind(&self, options->checker);
+  else
+    sd_set_text(&report->summary, "The command ran under the sanitizers that it was built with.");
+  return SD_OK;
+}
+
+sd_status sd_memcheck_read(const char *path, sd_report *report, sd_error *err) {
+  SD_AUTO_BUFFER text = {0};
+  if (sd_read_file(path, LOG_SIZE_MAX, &text, err) != SD_OK) return err->status = SD_INVALID;
+  if (strncmp(sd_buffer_text(&text), "<?xml", strlen("<?xml")) != 0) {
+    if (!sd_sanitizer_read(sd_buffer_bytes(&text), report))
+      sd_strings_add(&report->notes, "%s holds no sanitizer report", path);
+    return SD_OK;
+  }
+  sd_valgrind_process process = sd_valgrind_read(sd_buffer_bytes(&text), report);
+  free(process.program);
+  if (!process.pid)
+    return sd_fail(err, SD_INVALID, "%s is not Valgrind's XML\n  Write it with valgrind --xml=yes",
+                   path);
+  if (!process.finished)
+    sd_strings_add(&report->unseen, "%s is cut off before the search for lost blocks", path);
+  return SD_OK;
+}

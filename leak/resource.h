@@ -1,0 +1,26 @@
+// resource.h: the things that are counted.
+#pragma once
+
+typedef enum sd_resource {
+  SD_RESOURCE_HEAP,
+  SD_RESOURCE_MAPPING,
+  SD_RESOURCE_RESERVATION, // mapped without access
+  SD_RESOURCE_FD,
+  SD_RESOURCE_THREAD,
+  SD_RESOURCE_PROCESS,
+  SD_RESOURCE_FILE,
+  SD_RESOURCE_CL_BUFFER,
+  SD_RESOURCE_CL_QUEUE,
+  SD_RESOURCE_CL_EVENT,
+  SD_RESOURCE_CL_PROGRAM,
+  SD_RESOURCE_CL_KERNEL,
+  SD_RESOURCE_CL_CONTEXT,
+  SD_RESOURCE_CL_SAMPLER,
+  // These come from /proc alone, without stacks.
+  SD_RESOURCE_LIBRARY,  // mapped files that hold code
+  SD_RESOURCE_TASK,     // running threads, however they were started
+  SD_RESOURCE_TREE,     // all processes of the tree
+  SD_RESOURCE_RESIDENT, // anonymous memory, where the heap cannot be seen
+  SD_RESOURCE_MAPPED,   // mappings that an allocator would not make, likewise
+  SD_RESOURCES,
+} sd_resource;

@@ -1,0 +1,60 @@
+#include "leak/shim/objects.h"
+
+#include "leak/shim/tally.h"
+
+static size_t home_of(uintptr_t key) {
+  return (size_t)((key * UINT64_C(0x9e3779b97f4a7c15)) >> 32) % SHIM_OBJECTS;
+}
+
+// The object, or the empty place for it. The table is never full.
+static shim_object *find(uintptr_t key) {
+  size_t at = home_of(key);
+  while (shim_process->objects[at].key && shim_process->objects[at].key != key)
+    at = (at + 1) % SHIM_OBJECTS;
+  return &shim_process->objects[at];
+}
+
+// Later members of the run move up, so that no search ends early at the gap.
+static void erase(shim_object *object) {
+  shim_tally(object->holding, -(int64_t)object->bytes, -1);
+  shim_object *objects = shim_process->objects;
+  size_t gap = (size_t)(object - objects);
+  for (size_t at = (gap + 1) % SHIM_OBJECTS; objects[at].key; at = (at + 1) % SHIM_OBJECTS) {
+    if ((at - home_of(objects[at].key)) % SHIM_OBJECTS < (at - gap) % SHIM_OBJECTS) continue;
+    objects[gap] = objects[at];
+    gap = at;
+  }
+  objects[gap].key = 0;
+  shim_process->object_count--;
+}
+
+void shim_object_add(uintptr_t key, uint32_t site, uint64_t bytes, uint32_t references) {
+  if (!key || !shim_ready()) return;
+  uint64_t signals = shim_lock();
+  if (find(key)->key) erase(find(key));
+  if (shim_process->object_count < SHIM_OBJECTS / 4 * 3) {
+    shim_holding holding = {site, shim_epoch()};
+    *find(key) = (shim_object){key, holding, bytes, references};
+    shim_process->object_count++;
+    shim_tally(holding, (int64_t)bytes, 1);
+  } else {
+    shim_process->owner->flags |= SD_OWNER_OVERFLOWED;
+  }
+  shim_unlock(signals);
+}
+
+void shim_object_retain(uintptr_t key) {
+  if (!key || !shim_ready()) return;
+  uint64_t signals = shim_lock();
+  shim_object *object = find(key);
+  if (object->key) object->references++;
+  shim_unlock(signals);
+}
+
+void shim_object_release(uintptr_t key) {
+  if (!key || !shim_ready()) return;
+  uint64_t signals = shim_lock();
+  shim_object *object = find(key);
+  if (object->key && --object->references == 0) erase(object);
+  shim_unlock(signals);
+}

@@ -1,0 +1,176 @@
+// Records who started each process, and carries the shim into programs that are given an
+// environment of their own. An exec may follow vfork, so nothing here allocates.
+#include <alloca.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "leak/shim/shim.h"
+
+enum { ADDED_MAX = 4, ENTRIES_MAX = 2048, ADDED_TEXT_MAX = 4096 };
+
+static void note_origin(pid_t pid, pid_t creator, uint32_t site) {
+  shim_shared->origins[pid % SD_ORIGINS] = (sd_origin){pid, creator, site};
+}
+
+static void note_child(pid_t child, shim_caller caller) {
+  if (child > 0 && shim_ready())
+    note_origin(child, shim_process->pid, shim_site(SD_RESOURCE_PROCESS, caller));
+}
+
+void shim_note_own_origin(void) {
+  pid_t pid = getpid(), parent = getppid();
+  const sd_origin *known = &shim_shared->origins[pid % SD_ORIGINS];
+  if (known->pid == pid && known->creator == parent) return;
+  for (uint32_t slot = 0; slot < shim_shared->slots_used && slot < SD_SLOTS; slot++) {
+    const sd_owner *owner = &shim_shared->owners[slot];
+    if (owner->pid == parent && owner->shell_site) note_origin(pid, parent, owner->shell_site);
+  }
+}
+
+SHIM_EXPORT pid_t fork(void) {
+  pid_t child = SHIM_NEXT(fork)();
+  note_child(child, SHIM_CALLER);
+  return child;
+}
+
+static void note_shell(shim_caller caller) {
+  if (shim_ready()) shim_process->owner->shell_site = shim_site(SD_RESOURCE_PROCESS, caller);
+}
+
+SHIM_EXPORT int system(const char *command) {
+  note_shell(SHIM_CALLER);
+  return SHIM_NEXT(system)(command);
+}
+
+SHIM_EXPORT FILE *popen(const char *command, const char *mode) {
+  note_shell(SHIM_CALLER);
+  FILE *stream = SHIM_NEXT(popen)(command, mode);
+  if (stream) shim_made_fd(fileno(stream), SHIM_CALLER);
+  return stream;
+}
+
+typedef struct environment {
+  char **entries;
+  size_t count, text_used;
+  char text[ADDED_TEXT_MAX];
+} environment;
+
+static size_t count_entries(char *const *entries) {
+  size_t count = 0;
+  while (entries && entries[count]) count++;
+  return count;
+}
+
+static char **find_entry(environment *in, const char *prefix) {
+  size_t at = 0;
+  while (at < in->count && strncmp(in->entries[at], prefix, strlen(prefix)) != 0) at++;
+  return &in->entries[at];
+}
+
+// Puts `item` at the front of a list that colons divide, unless it is there.
+static void ensure_listed(environment *in, const char *prefix, const char *item) {
+  char **entry = find_entry(in, prefix);
+  const char *old = *entry ? *entry + strlen(prefix) : "";
+  size_t size = strlen(prefix) + strlen(item) + strlen(old) + 2;
+  if (strstr(old, item) || size > sizeof in->text - in->text_used) return;
+  char *text = in->text + in->text_used;
+  stpcpy(stpcpy(stpcpy(stpcpy(text, prefix), item), *old ? ":" : ""), old);
+  in->text_used += size;
+  if (!*entry) in->count++;
+  *entry = text;
+}
+
+static char *const *carry_shim(char *const *given, size_t count, environment *out) {
+  if (!shim_shared || count > ENTRIES_MAX) return given;
+  for (size_t i = 0; i <= count + ADDED_MAX; i++) out->entries[i] = i < count ? given[i] : NULL;
+  out->count = count;
+  out->text_used = 0;
+  char **census = find_entry(out, SD_CENSUS_VARIABLE "=");
+  if (*census && strcmp(*census, shim_census_entry) != 0) return given; // a census within ours
+  if (!*census) out->entries[out->count++] = shim_census_entry;
+  ensure_listed(out, "ASAN_OPTIONS=", SD_CENSUS_ASAN_OPTIONS);
+  ensure_listed(out, "LD_PRELOAD=", shim_path);
+  ensure_listed(out, "OPENCL_LAYERS=", shim_path);
+  return out->entries;
+}
+
+// Lasts until the calling function returns.
+#define WITH_SHIM(given)                                                                           \
+  ({                                                                                               \
+    size_t entries = count_entries(given);                                                         \
+    environment *room = alloca(sizeof *room);                                                      \
+    room->entries =                                                                                \
+        alloca(((entries > ENTRIES_MAX ? 0 : entries) + ADDED_MAX + 1) * sizeof(char *));          \
+    carry_shim(given, entries, room);                                                              \
+  })
+
+#define SPAWNS(name)                                                                               \
+  SHIM_EXPORT int name(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,    \
+                       const posix_spawnattr_t *attributes, char *const argv[],                    \
+                       char *const env[]) {                                                        \
+    pid_t unwanted;                                                                                \
+    if (!pid) pid = &unwanted;                                                                     \
+    int result = SHIM_NEXT(name)(pid, path, actions, attributes, argv, WITH_SHIM(env));            \
+    if (result == 0) note_child(*pid, SHIM_CALLER);                                                \
+    return result;                                                                                 \
+  }
+SPAWNS(posix_spawn)
+SPAWNS(posix_spawnp)
+
+// vfork cannot be wrapped, but its child still runs on the stack that called it.
+static void note_vfork(shim_caller caller) {
+  if (!shim_counts || !shim_process->generation || getpid() == shim_process->pid) return;
+  note_origin(getpid(), shim_process->pid, shim_site(SD_RESOURCE_PROCESS, caller));
+}
+
+static int execute(const char *path, bool search, char *const *argv, char *const *env,
+                   shim_caller caller) {
+  note_vfork(caller);
+  return (search ? SHIM_NEXT(execvpe) : SHIM_NEXT(execve))(path, argv, WITH_SHIM(env));
+}
+
+SHIM_EXPORT int execve(const char *path, char *const argv[], char *const env[]) {
+  return execute(path, false, argv, env, SHIM_CALLER);
+}
+SHIM_EXPORT int execvpe(const char *path, char *const argv[], char *const env[]) {
+  return execute(path, true, argv, env, SHIM_CALLER);
+}
+SHIM_EXPORT int execv(const char *path, char *const argv[]) {
+  return execute(path, false, argv, environ, SHIM_CALLER);
+}
+SHIM_EXPORT int execvp(const char *path, char *const argv[]) {
+  return execute(path, true, argv, environ, SHIM_CALLER);
+}
+SHIM_EXPORT int fexecve(int fd, char *const argv[], char *const env[]) {
+  note_vfork(SHIM_CALLER);
+  return SHIM_NEXT(fexecve)(fd, argv, WITH_SHIM(env));
+}
+
+static int execute_list(const char *path, bool search, bool has_env, const char *first,
+                        va_list rest, shim_caller caller) {
+  va_list counting;
+  va_copy(counting, rest);
+  size_t count = 1;
+  for (const char *word = first; word; word = va_arg(counting, const char *)) count++;
+  va_end(counting);
+  char **argv = alloca(count * sizeof *argv);
+  argv[0] = (char *)first;
+  for (size_t i = 1; i < count; i++) argv[i] = va_arg(rest, char *);
+  return execute(path, search, argv, has_env ? va_arg(rest, char **) : environ, caller);
+}
+
+#define EXECUTES_LIST(name, search, has_env)                                                       \
+  SHIM_EXPORT int name(const char *path, const char *first, ...) {                                 \
+    va_list rest;                                                                                  \
+    va_start(rest, first);                                                                         \
+    int result = execute_list(path, search, has_env, first, rest, SHIM_CALLER);                    \
+    va_end(rest);                                                                                  \
+    return result;                                                                                 \
+  }
+EXECUTES_LIST(execl, false, false)
+EXECUTES_LIST(execlp, true, false)
+EXECUTES_LIST(execle, false, true)

@@ -1,0 +1,27 @@
+#include "leak/watch/pace.h"
+
+#include <math.h>
+
+#include "base/bytes.h"
+#include "leak/judge/judge.h"
+
+bool sd_pace_is_over_budget(double waited_seconds, double seconds) {
+  return waited_seconds > 0.25 + 0.03 * seconds;
+}
+
+// From a half to one and a half, so that samples do not keep step with the program's own batches.
+static double jitter(sd_pace *pace) {
+  return 0.5 + (double)(sd_random_next(&pace->random) % 1024) / 1024;
+}
+
+void sd_pace_after_mark_sample(sd_pace *pace, uint64_t trials, bool over_budget) {
+  // Even the thinner rate leaves some thirty samples in the second half of any run.
+  uint64_t gap = trials / (over_budget ? 48 : 128);
+  pace->due_trial = trials + (gap < 2 ? 1 : (uint64_t)((double)gap * jitter(pace)));
+  pace->marked_samples++;
+}
+
+void sd_pace_after_sample(sd_pace *pace, double seconds, double sample_seconds) {
+  double gap = fmax(fmax(0.04, seconds / 64) * jitter(pace), 10 * sample_seconds);
+  pace->due_seconds = pace->marked_samples >= SD_TRIALS_MIN ? INFINITY : seconds + gap;
+}
