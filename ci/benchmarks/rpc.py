@@ -85,8 +85,8 @@ def time_stock_client(port: int) -> Times:
     times["call"] = median_ms(remote.get_function("cache_flush_cpu_non_first_arg"), CALLS)
     block = numpy.ones(COPY_MIB << 20, "uint8")
     tensor = tvm.runtime.empty(block.shape, "uint8", remote.cpu(0))
-    times["copy-there"] = median_ms(lambda: tensor.copyfrom(block), 3)
-    times["copy-back"] = median_ms(tensor.numpy, 3)
+    times["copy-there"] = median_ms(lambda: tensor.copyfrom(block), 1)
+    times["copy-back"] = median_ms(tensor.numpy, 1)
     return times
 
 

@@ -37,19 +37,20 @@ static sd_status connection_lost(sd_error *err) {
   return err->status = SD_CLOSED;
 }
 
-// Without a deadline a call blocks in recv itself, which saves a system call on each round trip.
+// Without a deadline a call blocks in recv itself. With one it tries before it polls: the reply is
+// often there already, and otherwise the attempt only overlaps the peer's work.
 static sd_status socket_receive(const mrt_transport *self, int fd, void *data, size_t size,
                                 sd_deadline deadline, size_t *got, sd_error *err) {
   int flags = sd_deadline_is_none(deadline) ? 0 : MSG_DONTWAIT;
-  for (bool wait = flags && deadline.ns != MRT_NO_WAIT.ns;; wait = errno == EAGAIN) {
-    if (wait) SD_TRY(socket_wait(self, fd, POLLIN, deadline, err));
+  for (;;) {
     ssize_t count = recv(fd, data, size, flags);
     if (count == 0) return sd_fail(err, SD_CLOSED, "the peer closed the connection");
     if (count > 0) {
       *got = (size_t)count;
       return SD_OK;
     }
-    if (errno != EINTR && errno != EAGAIN) return connection_lost(err);
+    if (errno == EAGAIN) SD_TRY(socket_wait(self, fd, POLLIN, deadline, err));
+    else if (errno != EINTR) return connection_lost(err);
   }
 }
 

@@ -16,7 +16,7 @@ struct mrt_service {
   sd_deadline quiet_deadline; // for InitServer, and afterwards for an idle client
   bool initialised, knows_dialect, receiving, left;
   mrt_holdings holdings;
-  mrt_transfer transfer;
+  mrt_payload_copy transfer;
   mrt_wire_value values[];
 };
 
@@ -94,12 +94,12 @@ static void finish_receiving(mrt_service *service) {
 
 // The first part is read before the reply is begun, so that a failure can still be an Exception.
 static sd_status start_sending(mrt_service *service, const mrt_request *request, sd_error *err) {
-  mrt_transfer *transfer = &service->transfer;
-  if (mrt_transfer_start(transfer, &service->holdings, request) != SD_OK) {
+  mrt_payload_copy *transfer = &service->transfer;
+  if (mrt_payload_start(transfer, &service->holdings, request) != SD_OK) {
     *err = transfer->error;
     return sd_error_status(err);
   }
-  if (mrt_transfer_send(transfer, &service->connection, request->deadline, err) != SD_OK) {
+  if (mrt_payload_send(transfer, &service->connection, request->deadline, err) != SD_OK) {
     transfer->left = 0;
     return sd_error_status(err);
   }
@@ -117,7 +117,7 @@ static sd_status answer(mrt_service *service, const mrt_packet *packet, sd_error
   case MRT_RPC_COPY_TO_REMOTE:
     // A refusal is answered once the payload has gone by.
     service->receiving =
-        mrt_transfer_start(&service->transfer, &service->holdings, &request) != SD_OK ||
+        mrt_payload_start(&service->transfer, &service->holdings, &request) != SD_OK ||
         packet->copy_size > 0;
     if (!service->receiving) finish_receiving(service);
     return SD_OK;
@@ -171,7 +171,7 @@ static sd_status receive_request(mrt_service *service, sd_deadline until, sd_err
 static sd_status send_reply(mrt_service *service, sd_deadline until, sd_error *err) {
   service->state->between_replies = false;
   if (!mrt_connection_has_output(&service->connection))
-    return mrt_transfer_send(&service->transfer, &service->connection, device_deadline(service),
+    return mrt_payload_send(&service->transfer, &service->connection, device_deadline(service),
                              err);
   SD_TRY(mrt_connection_flush(&service->connection, until, err));
   service->state->between_replies = service->transfer.left == 0;
@@ -180,10 +180,10 @@ static sd_status send_reply(mrt_service *service, sd_deadline until, sd_error *e
 
 // Moves some bytes or handles one request. SD_TIMEOUT if the client allows neither by `until`.
 static sd_status make_progress(mrt_service *service, sd_deadline until, sd_error *err) {
-  mrt_transfer *transfer = &service->transfer;
+  mrt_payload_copy *transfer = &service->transfer;
   if (service->receiving) {
     if (transfer->left > 0)
-      SD_TRY(mrt_transfer_receive(transfer, &service->connection, until, device_deadline(service),
+      SD_TRY(mrt_payload_receive(transfer, &service->connection, until, device_deadline(service),
                                   err));
     if (transfer->left == 0) finish_receiving(service);
     return SD_OK;

@@ -4,7 +4,7 @@
 
 enum { STAGE_SIZE = 1 << 20 };
 
-sd_status mrt_transfer_start(mrt_transfer *transfer, const mrt_holdings *holdings,
+sd_status mrt_payload_start(mrt_payload_copy *transfer, const mrt_holdings *holdings,
                              const mrt_request *request) {
   const mrt_packet *packet = request->packet;
   sd_error *err = &transfer->error;
@@ -21,17 +21,17 @@ sd_status mrt_transfer_start(mrt_transfer *transfer, const mrt_holdings *holding
   return SD_OK;
 }
 
-static uint8_t *host_address(const mrt_transfer *transfer) {
+static uint8_t *host_address(const mrt_payload_copy *transfer) {
   uint8_t *start = transfer->buffer ? mrt_buffer_host_address(transfer->buffer) : NULL;
   return start ? start + transfer->offset : NULL;
 }
 
-static void advance(mrt_transfer *transfer, size_t size) {
+static void advance(mrt_payload_copy *transfer, size_t size) {
   transfer->offset += size;
   transfer->left -= size;
 }
 
-static sd_status receive_staged(mrt_transfer *transfer, mrt_connection *connection,
+static sd_status receive_staged(mrt_payload_copy *transfer, mrt_connection *connection,
                                 sd_deadline deadline, sd_deadline device_deadline, sd_error *err) {
   sd_buffer *stage = &transfer->stage;
   size_t size = STAGE_SIZE - stage->size, got = 0;
@@ -50,7 +50,7 @@ static sd_status receive_staged(mrt_transfer *transfer, mrt_connection *connecti
   return SD_OK;
 }
 
-sd_status mrt_transfer_receive(mrt_transfer *transfer, mrt_connection *connection,
+sd_status mrt_payload_receive(mrt_payload_copy *transfer, mrt_connection *connection,
                                sd_deadline deadline, sd_deadline device_deadline, sd_error *err) {
   uint8_t *in_place = host_address(transfer);
   if (!in_place) return receive_staged(transfer, connection, deadline, device_deadline, err);
@@ -60,7 +60,7 @@ sd_status mrt_transfer_receive(mrt_transfer *transfer, mrt_connection *connectio
   return SD_OK;
 }
 
-sd_status mrt_transfer_send(mrt_transfer *transfer, mrt_connection *connection,
+sd_status mrt_payload_send(mrt_payload_copy *transfer, mrt_connection *connection,
                             sd_deadline device_deadline, sd_error *err) {
   uint8_t *part = host_address(transfer);
   size_t size = transfer->left;
