@@ -26,6 +26,12 @@ typedef struct module_world {
   size_t loads;
 } module_world;
 
+// PoCL's compiler leaks. The runtime is C, so none of its own memory comes from these libraries.
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void) {
+  return "leak:libLLVM\nleak:libclang-cpp\nleak:libstdc++\n";
+}
+
 static void path_of(size_t file, char path[PATH_MAX]) {
   snprintf(path, PATH_MAX, "%s/mrt-fuzz-%d-%zu", sd_temp_root(), getpid(), file);
 }
@@ -107,7 +113,8 @@ static void load_module(void *state, sd_fuzz_input *input) {
   size_t file = sd_fuzz_below(input, FILES);
   size_t version = sd_fuzz_below(input, VERSIONS);
   bool cut = sd_fuzz_below(input, 8) == 7 && device.device_type == kDLCPU;
-  if (w->loads++ >= LOADS_MAX) return;
+  // Elsewhere than on the CPU, a load runs a compiler.
+  if (w->loads++ >= (device.device_type == kDLCPU ? LOADS_MAX : 1)) return;
   SD_FUZZ_STEP("slot %zu = load file %zu, which now holds %sversion %zu", slot, file,
                cut ? "a part of " : "", version);
   for (size_t stream = 0; stream <= STREAMS; stream++) // queued work holds modules too

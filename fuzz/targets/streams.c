@@ -27,6 +27,38 @@ static void copy_tensor(void *state, sd_fuzz_input *input) {
   memmove(to->content, from->content, sizeof to->content);
 }
 
+// Through memory of the host that is lent to the runtime, and on to another library.
+static void copy_to_host(void *state, sd_fuzz_input *input) {
+  world *w = state;
+  tensor_slot *from = &w->tensors[sd_fuzz_below(input, TENSORS)];
+  if (!from->tensor) return;
+  SD_FUZZ_STEP("copy tensor %td to the host", from - w->tensors);
+  settle(w, w->current);
+  claim(w, from, w->current);
+  int32_t host[ELEMENTS] = {0};
+  MRT_AUTO mrt_buffer *lent = mrt_buffer_borrow(host, sizeof host);
+  mrt_tensor *to = NULL;
+  sd_error err;
+  SD_FUZZ_REQUIRE_OK(mrt_tensor_view(lent, 0, tensor_layout, &to, &err), &err);
+  SD_FUZZ_REQUIRE_OK(mrt_tensor_copy(from->tensor, to, NULL, SD_NO_DEADLINE, &err), &err);
+  DLManagedTensor *loan = mrt_tensor_to_dlpack(to);
+  mrt_release(to);
+  settle(w, w->current);
+  SD_FUZZ_REQUIRE(memcmp(loan->dl_tensor.data, from->content, sizeof host) == 0, "wrong-result",
+                  "a copy to the host differs from its source");
+  loan->deleter(loan);
+}
+
+static void ask_attribute(void *state, sd_fuzz_input *input) {
+  mrt_attribute attribute = (mrt_attribute)sd_fuzz_below(input, 16);
+  SD_FUZZ_STEP("ask for attribute %d", attribute);
+  MRT_AUTO_VALUE mrt_value value = {0};
+  sd_error err;
+  SD_FUZZ_REQUIRE_OK(mrt_device_attribute(device, attribute, &value, &err), &err);
+  SD_FUZZ_REQUIRE(value.kind == MRT_NULL || value.kind == MRT_INT || mrt_value_text(value),
+                  "wrong-result", "an attribute is a %s", mrt_value_type_name(value));
+}
+
 static void view_tensor(void *state, sd_fuzz_input *input) {
   const world *w = state;
   const mrt_tensor *tensor = w->tensors[sd_fuzz_below(input, TENSORS)].tensor;
@@ -159,9 +191,9 @@ static void hold_contest(void *state, sd_fuzz_input *input) {
 
 static void run(sd_fuzz_input *input) {
   static const sd_fuzz_operation operations[] = {
-      make_stream,       free_stream,           set_stream,  sync_stream, reset_device,
-      make_tensor,       free_tensor,           read_tensor, copy_tensor, view_tensor,
-      name_wrong_device, launch_failing_kernel, hold_contest};
+      make_stream,       free_stream,           set_stream,   sync_stream,  reset_device,
+      make_tensor,       free_tensor,           read_tensor,  copy_tensor,  view_tensor,
+      name_wrong_device, launch_failing_kernel, hold_contest, copy_to_host, ask_attribute};
   static const sd_fuzz_program program = {operations, SD_COUNT(operations), 12, world_check};
   world w;
   world_begin(&w);

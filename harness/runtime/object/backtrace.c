@@ -1,10 +1,12 @@
 #include "runtime/object/backtrace.h"
 
 #include <dlfcn.h>
+#include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <execinfo.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum { FRAMES_MAX = 32 };
@@ -20,6 +22,9 @@ enum { FRAMES_MAX = 32 };
   X(dwfl_addrmodule)                                                                               \
   X(dwfl_module_addrname)                                                                          \
   X(dwfl_module_nextcu)                                                                            \
+  X(dwarf_getscopes)                                                                               \
+  X(dwarf_tag)                                                                                     \
+  X(dwarf_diename)                                                                                 \
   X(dwarf_haspc)                                                                                   \
   X(dwarf_getsrc_die)                                                                              \
   X(dwarf_linesrc)                                                                                 \
@@ -55,24 +60,39 @@ static Dwfl *current_symbols(void) {
   return dw.dwfl_report_end(symbols, NULL, NULL) == 0 && failure == 0 ? symbols : NULL;
 }
 
-// dwfl_module_getsrc would need .debug_aranges, which clang leaves out.
-static Dwarf_Line *find_line(Dwfl_Module *module, Dwarf_Addr address) {
-  Dwarf_Addr bias = 0;
-  for (Dwarf_Die *unit = NULL; (unit = dw.dwfl_module_nextcu(module, unit, &bias));)
-    if (dw.dwarf_haspc(unit, address - bias) > 0) return dw.dwarf_getsrc_die(unit, address - bias);
-  return NULL;
+// dwfl_module_addrdie would need .debug_aranges, which clang leaves out.
+static Dwarf_Die *find_unit(Dwfl_Module *module, Dwarf_Addr address, Dwarf_Addr *bias) {
+  Dwarf_Die *unit = NULL;
+  while ((unit = dw.dwfl_module_nextcu(module, unit, bias)))
+    if (dw.dwarf_haspc(unit, address - *bias) > 0) break;
+  return unit;
 }
 
-static bool print_named(FILE *out, Dwfl *symbols, const char *call) {
-  Dwfl_Module *module = dw.dwfl_addrmodule(symbols, (uintptr_t)call);
-  const char *function = module ? dw.dwfl_module_addrname(module, (uintptr_t)call) : NULL;
+// The innermost inlined function at `address`, which is the one that its line belongs to.
+static const char *inlined_at(Dwarf_Die *unit, Dwarf_Addr address) {
+  Dwarf_Die *scopes = NULL;
+  const char *name = NULL;
+  int count = dw.dwarf_getscopes(unit, address, &scopes);
+  for (int i = 0; i < count && !name; i++)
+    if (dw.dwarf_tag(&scopes[i]) == DW_TAG_inlined_subroutine) name = dw.dwarf_diename(&scopes[i]);
+  free(scopes);
+  return name;
+}
+
+static bool print_named(FILE *out, Dwfl *symbols, Dwarf_Addr call) {
+  Dwfl_Module *module = dw.dwfl_addrmodule(symbols, call);
+  const char *function = module ? dw.dwfl_module_addrname(module, call) : NULL;
   if (!function) return false;
-  Dwarf_Line *entry = find_line(module, (uintptr_t)call);
+  Dwarf_Addr bias = 0;
+  Dwarf_Die *unit = find_unit(module, call, &bias);
+  Dwarf_Line *entry = unit ? dw.dwarf_getsrc_die(unit, call - bias) : NULL;
+  const char *inlined = entry ? inlined_at(unit, call - bias) : NULL;
+  const char *file = entry ? dw.dwarf_linesrc(entry, NULL, NULL) : NULL;
   int line = 0;
-  const char *file =
-      entry && dw.dwarf_lineno(entry, &line) == 0 ? dw.dwarf_linesrc(entry, NULL, NULL) : NULL;
-  if (file) fprintf(out, "    %s (%s:%d)\n", function, file, line);
-  else fprintf(out, "    %s\n", function);
+  fprintf(out, "    %s", inlined ? inlined : function);
+  if (file && dw.dwarf_lineno(entry, &line) == 0) fprintf(out, " (%s:%d)", file, line);
+  if (inlined) fprintf(out, ", inlined into %s", function);
+  fputc('\n', out);
   return true;
 }
 
@@ -92,6 +112,6 @@ void mrt_backtrace_print(FILE *out, const void *caller) {
   Dwfl *symbols = current_symbols();
   for (int i = first; i < count; i++) {
     const char *call = (const char *)frames[i] - 1; // a return address may be on the next line
-    if (!symbols || !print_named(out, symbols, call)) print_offset(out, call);
+    if (!symbols || !print_named(out, symbols, (uintptr_t)call)) print_offset(out, call);
   }
 }
