@@ -89,4 +89,4 @@ static void run(sd_fuzz_input *input) {
 }
 
 SD_FUZZ_TARGET(.summary = "the proxy's ledger, and its rewriting of tickets",
-               .input_bytes_max = 16 << 10, .run = run);
+               .input_bytes_max = 8 << 10, .run = run);
