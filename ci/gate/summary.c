@@ -8,15 +8,28 @@ static void mark_origin(const sd_plan *plan, const sd_gate_check *check, sd_find
   sd_json_set_text(source, "check", check->name);
   sd_json_set_text(source, "file", plan->file);
   sd_json_set_integer(source, "line", (int64_t)check->line);
-  if (!finding->repeat || !*plan->folder || strcmp(plan->folder, "./") == 0) return;
-  SD_AUTO_BUFFER move = {0};
-  sd_append_command(&move, (const char *const[]){"cd", plan->folder, NULL});
-  sd_set_text(&finding->repeat, "(%s && %s)", sd_buffer_text(&move), finding->repeat);
+}
+
+// The tool's own command lacks the check's folder and variables.
+static void complete_repeat(const sd_plan *plan, const sd_gate_check *check, sd_finding *finding) {
+  if (finding->repeat && !*plan->folder && !check->env.count) return;
+  SD_AUTO_BUFFER line = {0};
+  if (finding->repeat) {
+    sd_append_command(&line, (const char *const[]){"cd", *plan->folder ? plan->folder : ".", NULL});
+    if (check->env.count) sd_buffer_printf(&line, " && export ");
+    if (check->env.count) sd_append_command(&line, sd_strings_argv(&check->env));
+    sd_set_text(&finding->repeat, "(%s && %s)", sd_buffer_text(&line), finding->repeat);
+    return;
+  }
+  sd_append_command(
+      &line, (const char *const[]){"shakedown", "gate", plan->file, "--only", check->name, NULL});
+  finding->repeat = sd_copy_text(sd_buffer_text(&line));
 }
 
 static void add_findings(const sd_plan *plan, const sd_check_run *run, sd_report *report) {
   SD_EACH(finding, &run->report->findings) {
     mark_origin(plan, run->check, *finding);
+    complete_repeat(plan, run->check, *finding);
     SD_AUTO(json_t) *json = sd_finding_to_json(*finding);
     sd_finding *copy = NULL;
     sd_error err;

@@ -125,6 +125,16 @@ def test_checks_run_apart_and_in_the_folder_of_the_file(shakedown, write, tmp_pa
     wait_until(lambda: not list(sandbox.iterdir()), "the temporary files to go")
 
 
+def test_a_finding_repeats_from_where_the_gate_ran(shakedown, write, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(SHAKEDOWN.parent), prepend=os.pathsep)
+    (tmp_path / "my ci").mkdir()
+    stops = {"hang": {"command": '[ -e checks.yml ] && sh -c "$HOW"; true', "stall": 0.5}}
+    write({"it's stuck": stops}, "my ci/checks.yml", env={"HOW": "kill -STOP $$"})
+    [found] = shakedown("gate", "my ci/checks.yml").errors
+    again = subprocess.run(found["repeat"], shell=True, cwd=tmp_path, stdin=subprocess.DEVNULL)
+    assert again.returncode == 1
+
+
 def test_checks_overlap_only_where_asked(shakedown, write):
     checks = {
         "a": shell(f"touch a; {await_file('b')}; sleep 0.2; touch a-done"),
