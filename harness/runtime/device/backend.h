@@ -15,13 +15,13 @@ struct mrt_stream {
 };
 
 // A copy between a range of a buffer and the host.
-typedef struct mrt_transfer {
+typedef struct mrt_host_copy {
   mrt_buffer *buffer;
   size_t offset;
   size_t size;
   const void *from_host; // one of these two is NULL
   void *to_host;
-} mrt_transfer;
+} mrt_host_copy;
 
 typedef struct mrt_backend {
   DLDeviceType type;
@@ -33,7 +33,7 @@ typedef struct mrt_backend {
   sd_status (*allocate)(int index, size_t size, void **data, sd_error *err); // size > 0
   void (*deallocate)(void *data);
   // Blocks. The stream has just been synced.
-  sd_status (*transfer)(mrt_stream *stream, const mrt_transfer *transfer, sd_error *err);
+  sd_status (*transfer)(mrt_stream *stream, const mrt_host_copy *transfer, sd_error *err);
   // Queues the copy; the deadline bounds the wait for room in the queue.
   sd_status (*copy)(mrt_stream *stream, mrt_tensor *from, mrt_tensor *to, sd_deadline deadline,
                     sd_error *err);

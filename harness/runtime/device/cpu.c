@@ -29,7 +29,7 @@ static sd_status cpu_allocate(int index, size_t size, void **data, sd_error *err
   return SD_OK;
 }
 
-static sd_status cpu_transfer(mrt_stream *stream, const mrt_transfer *transfer, sd_error *err) {
+static sd_status cpu_transfer(mrt_stream *stream, const mrt_host_copy *transfer, sd_error *err) {
   char *on_device = (char *)transfer->buffer->data + transfer->offset;
   if (transfer->from_host) memmove(on_device, transfer->from_host, transfer->size);
   else memmove(transfer->to_host, on_device, transfer->size);

@@ -11,14 +11,14 @@ static const mrt_type local_buffer_type = {
     .name = "device buffer", .parent = &mrt_buffer_type, .destroy = local_buffer_destroy};
 
 // Waiting first means that a timeout never leaves the device using the caller's memory.
-static sd_status transfer_on(mrt_stream *stream, const mrt_transfer *transfer, sd_deadline deadline,
-                             sd_error *err) {
+static sd_status transfer_on(mrt_stream *stream, const mrt_host_copy *transfer,
+                             sd_deadline deadline, sd_error *err) {
   DLDevice device = transfer->buffer->device;
   SD_TRY(mrt_stream_sync(device, stream, deadline, err));
   return mrt_backend_of(device.device_type)->transfer(stream, transfer, err);
 }
 
-static sd_status transfer_on_current(const mrt_transfer *transfer, sd_deadline deadline,
+static sd_status transfer_on_current(const mrt_host_copy *transfer, sd_deadline deadline,
                                      sd_error *err) {
   MRT_AUTO mrt_stream *stream = NULL;
   SD_TRY(mrt_stream_current(transfer->buffer->device, &stream, err));
@@ -27,13 +27,13 @@ static sd_status transfer_on_current(const mrt_transfer *transfer, sd_deadline d
 
 static sd_status local_write(mrt_buffer *buffer, size_t offset, const void *from, size_t size,
                              sd_deadline deadline, sd_error *err) {
-  return transfer_on_current(&(mrt_transfer){buffer, offset, size, .from_host = from}, deadline,
+  return transfer_on_current(&(mrt_host_copy){buffer, offset, size, .from_host = from}, deadline,
                              err);
 }
 
 static sd_status local_read(mrt_buffer *buffer, size_t offset, void *to, size_t size,
                             sd_deadline deadline, sd_error *err) {
-  return transfer_on_current(&(mrt_transfer){buffer, offset, size, .to_host = to}, deadline, err);
+  return transfer_on_current(&(mrt_host_copy){buffer, offset, size, .to_host = to}, deadline, err);
 }
 
 static const mrt_buffer_ops local_ops = {.write = local_write, .read = local_read};
@@ -111,7 +111,7 @@ sd_status mrt_tensor_copy(mrt_tensor *from, mrt_tensor *to, mrt_stream *stream,
   if (mrt_same_device(from->dl.device, to->dl.device))
     return mrt_backend_of(device.device_type)->copy(chosen, from, to, deadline, err);
   SD_TRY(mrt_device_sync(MRT_CPU, deadline, err));
-  mrt_transfer transfer = {on_device->buffer, on_device->dl.byte_offset, from->size,
-                           mrt_tensor_host_address(from), mrt_tensor_host_address(to)};
+  mrt_host_copy transfer = {on_device->buffer, on_device->dl.byte_offset, from->size,
+                            mrt_tensor_host_address(from), mrt_tensor_host_address(to)};
   return transfer_on(chosen, &transfer, deadline, err);
 }

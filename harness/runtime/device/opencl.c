@@ -102,7 +102,7 @@ static void opencl_deallocate(void *data) {
   if (!mrt_opencl_inherited()) mrt_cl.clReleaseMemObject(data);
 }
 
-static sd_status opencl_transfer(mrt_stream *stream, const mrt_transfer *transfer, sd_error *err) {
+static sd_status opencl_transfer(mrt_stream *stream, const mrt_host_copy *transfer, sd_error *err) {
   const mrt_buffer *buffer = transfer->buffer;
   cl_command_queue queue =
       mrt_opencl_queue_handle(mrt_opencl_queue_of(buffer->device.device_id, stream));
