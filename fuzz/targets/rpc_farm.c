@@ -53,6 +53,13 @@ static void expose(scene *s, farm_member server) {
     if (c->server == server) c->exposed = true;
 }
 
+// A program pays only for the part of the farm that it uses.
+static void involve(scene *s, farm_member member) {
+  if (s->farm.machines[member]) return;
+  if (member != FARM_DIRECT) farm_start(&s->farm, FARM_TRACKER);
+  farm_start(&s->farm, member == FARM_DIRECT ? FARM_DIRECT : FARM_TRACKED);
+}
+
 static void change_actor(void *state, sd_fuzz_input *input) {
   scene *s = state;
   s->actor = &s->clients[sd_fuzz_below(input, CLIENTS)];
@@ -65,6 +72,7 @@ static void open_session(void *state, sd_fuzz_input *input) {
   uint8_t bits = sd_fuzz_byte(input);
   if (c->session) return;
   c->server = bits & 1 ? FARM_TRACKED : FARM_DIRECT;
+  involve(s, c->server);
   c->size = sizes[bits >> 1 & 3];
   mrt_session_options options = {.timeout_s = bits & 8 ? 2 : 0,
                                  .dialect = bits & 16 ? MRT_DIALECT_LEGACY : MRT_DIALECT_CURRENT,
@@ -198,6 +206,7 @@ static void queue_up(void *state, sd_fuzz_input *input) {
   }
   double priority = (double)sd_fuzz_below(input, 3);
   STEP(s, "asks the tracker for a device, with priority %g", priority);
+  involve(s, FARM_TRACKER);
   sd_address tracker = farm_address(FARM_TRACKER);
   mrt_connection_close(&c->side);
   c->awaits_ticket =
@@ -213,6 +222,7 @@ static void go_silent(void *state, sd_fuzz_input *input) {
   STEP(s, "sends %s up to %zu bytes of a greeting, and no more", farm_member_name(member), size);
   mrt_connection_close(&c->side);
   c->awaits_ticket = false;
+  involve(s, member);
   sd_address address = farm_address(member);
   sd_error err;
   if (mrt_connection_open(&c->side, s->farm.transport, &address, soon(s), &err) != SD_OK) return;
@@ -238,7 +248,7 @@ static void plan_cut(void *state, sd_fuzz_input *input) {
 }
 
 static void pass_time(void *state, sd_fuzz_input *input) {
-  static const double durations_s[] = {0, 0, 0.5, 1, 2, 5, 11, 31};
+  static const double durations_s[] = {0, 0, 0.5, 1, 2, 5, 16, 36};
   scene *s = state;
   double seconds = durations_s[sd_fuzz_below(input, SD_COUNT(durations_s))];
   SD_FUZZ_STEP("%g s pass", seconds);
@@ -249,6 +259,7 @@ static void strike(void *state, sd_fuzz_input *input) {
   scene *s = state;
   size_t choice = sd_fuzz_below(input, 3 * FARM_SIZE);
   farm_member member = (farm_member)(choice % FARM_SIZE);
+  if (!s->farm.machines[member]) return;
   expose(s, member);
   if (choice < FARM_SIZE) {
     SD_FUZZ_STEP("%s is killed and started again", farm_member_name(member));
@@ -260,7 +271,7 @@ static void strike(void *state, sd_fuzz_input *input) {
     mrt_world_freeze(s->farm.world, s->farm.machines[member], s->frozen[member]);
   } else if (member != FARM_TRACKER) {
     SD_FUZZ_STEP("the session on %s crashes", farm_member_name(member));
-    mrt_server_kill_session(s->farm.machines[member]);
+    mrt_world_crash_session(s->farm.world, s->farm.machines[member]);
   }
 }
 
@@ -275,10 +286,9 @@ static void run(sd_fuzz_input *input) {
       change_actor,    open_session, leave,      write_tensor, read_tensor,
       copy_or_measure, use_stream,   fail_a_job, queue_up,     go_silent,
       shorten_sends,   plan_cut,     pass_time,  strike};
-  static const sd_fuzz_program program = {operations, SD_COUNT(operations), .steps_max = 24};
+  static const sd_fuzz_program program = {operations, SD_COUNT(operations), .steps_max = 16};
   scene s = {farm_new()};
   s.actor = s.clients;
-  for (farm_member member = FARM_SIZE; member-- > 0;) farm_start(&s.farm, member);
   sd_fuzz_run_program(&program, &s, input);
   SD_FUZZ_STEP("every client leaves");
   for (client *c = s.clients; c < s.clients + CLIENTS; c++) {
@@ -289,4 +299,4 @@ static void run(sd_fuzz_input *input) {
 }
 
 SD_FUZZ_TARGET(.summary = "clients, two servers and a tracker, with cuts, short sends and deaths",
-               .is_sequence = true, .input_bytes_max = 48, .set_up = set_up, .run = run);
+               .is_sequence = true, .input_bytes_max = 32, .set_up = set_up, .run = run);

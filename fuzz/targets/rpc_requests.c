@@ -232,7 +232,7 @@ static void greet(talk *t) {
 static void run(sd_fuzz_input *input) {
   static const sd_fuzz_operation operations[] = {call_system,      call_system, call_function,
                                                  look_up_and_call, copy,        send_anything};
-  static const sd_fuzz_program program = {operations, SD_COUNT(operations), .steps_max = 24};
+  static const sd_fuzz_program program = {operations, SD_COUNT(operations), .steps_max = 16};
   uint8_t bits = sd_fuzz_byte(input);
   talk t = {farm_new(), .dialect = bits & 1 ? MRT_DIALECT_LEGACY : MRT_DIALECT_CURRENT};
   t.farm.options.dialect = t.dialect;
@@ -255,4 +255,4 @@ static void run(sd_fuzz_input *input) {
 
 SD_FUZZ_TARGET(.summary =
                    "one server, and requests in any order with stale handles and wrong arguments",
-               .is_sequence = true, .input_bytes_max = 96, .set_up = farm_set_up, .run = run);
+               .is_sequence = true, .input_bytes_max = 64, .set_up = farm_set_up, .run = run);

@@ -19,7 +19,8 @@ void farm_set_up(void) {
 }
 
 farm farm_new(void) {
-  farm f = {mrt_world_new(), .options = {.key = FARM_KEY, .tensor_max = FARM_TENSOR_MAX}};
+  farm f = {mrt_world_new(),
+            .options = {.key = FARM_KEY, .lease_s = 10, .tensor_max = FARM_TENSOR_MAX}};
   if (!f.world) sd_fuzz_cannot_run("out of memory");
   f.transport = mrt_world_transport(f.world);
   return f;
@@ -89,6 +90,7 @@ static sd_status measure_afresh(const farm *f, farm_member server, sd_error *err
   SD_TRY(mrt_tensor_read(to, received, sizeof received, SD_NO_DEADLINE, err));
   SD_FUZZ_REQUIRE(memcmp(sent, received, sizeof sent) == 0, "wrong-result",
                   "a fresh client's bytes came back changed");
+  mrt_session_abandon(session); // the server must free what is left
   return SD_OK;
 }
 

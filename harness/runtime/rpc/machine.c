@@ -38,8 +38,7 @@ void mrt_machine_close(mrt_machine *machine) {
   if (machine) machine->destroy(machine);
 }
 
-void mrt_log(FILE *log, const char *format, ...) {
-  if (!log) return;
+void mrt_write_log(FILE *log, const char *format, ...) {
   char text[1400], stamp[32] = "";
   va_list arguments;
   va_start(arguments, format);

@@ -38,4 +38,5 @@ void mrt_machine_close(mrt_machine *machine);
 SD_DEFINE_AUTO(mrt_machine, mrt_machine_close)
 
 // Writes the time and one line, with a peer's text made harmless. A NULL `log` is silent.
-void mrt_log(FILE *log, const char *format, ...) SD_PRINTF(2, 3);
+#define mrt_log(log, ...) ((log) ? mrt_write_log(log, __VA_ARGS__) : (void)0)
+void mrt_write_log(FILE *log, const char *format, ...) SD_PRINTF(2, 3);

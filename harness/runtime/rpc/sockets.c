@@ -27,7 +27,7 @@ static sd_status socket_connect_finish(const mrt_transport *self, int fd, sd_err
 
 static sd_status socket_wait(const mrt_transport *self, int fd, short events, sd_deadline deadline,
                              sd_error *err) {
-  if (deadline.ns == MRT_NO_WAIT.ns) return sd_fail(err, SD_TIMEOUT, "timed out");
+  if (deadline.ns == MRT_NO_WAIT.ns) return mrt_timed_out(err);
   return sd_wait_fd(fd, events, deadline, err);
 }
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <poll.h>
+#include <string.h>
 #include <sys/uio.h>
 
 #include "base/net.h"
@@ -37,6 +38,13 @@ struct mrt_transport {
 
 // TCP and the monotonic clock. A NULL transport in any options means this one.
 extern const mrt_transport mrt_sockets;
+
+// For transports. A machine meets this on every step, so it formats nothing.
+static inline sd_status mrt_timed_out(sd_error *err) {
+  err->os_error = 0;
+  memcpy(err->message, "timed out", sizeof "timed out");
+  return err->status = SD_TIMEOUT;
+}
 
 static inline const mrt_transport *mrt_transport_or_sockets(const mrt_transport *transport) {
   return transport ? transport : &mrt_sockets;

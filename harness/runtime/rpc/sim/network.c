@@ -56,8 +56,7 @@ static void sim_close(const mrt_transport *self, int fd) {
 
 short mrt_sim_events(const mrt_sim_network *network, int fd, short wanted) {
   const mrt_sim_socket *socket = socket_of(network, fd);
-  if (socket->state == MRT_SIM_LISTENING)
-    return find_socket(network, MRT_SIM_UNACCEPTED, socket->port) < 0 ? 0 : POLLIN;
+  if (socket->state == MRT_SIM_LISTENING) return socket->backlog > 0 ? POLLIN : 0;
   int events = socket->peer ? 0 : POLLIN | POLLOUT | POLLRDHUP;
   if (unread(socket) > 0) events |= POLLIN;
   if (socket->peer && unread(socket->peer) < MRT_SIM_WINDOW) events |= POLLOUT;
@@ -82,8 +81,11 @@ static sd_status sim_listen(const mrt_transport *self, sd_address *address, int 
 static sd_status sim_accept(const mrt_transport *self, int listener, int *fd, sd_address *peer,
                             sd_error *err) {
   mrt_sim_network *network = self->state;
-  *fd = find_socket(network, MRT_SIM_UNACCEPTED, socket_of(network, listener)->port);
-  if (*fd < 0) return sd_fail(err, SD_TIMEOUT, "timed out");
+  mrt_sim_socket *listening = socket_of(network, listener);
+  *fd = -1;
+  if (listening->backlog == 0) return mrt_timed_out(err);
+  listening->backlog--;
+  *fd = find_socket(network, MRT_SIM_UNACCEPTED, listening->port);
   network->sockets[*fd].state = MRT_SIM_OPEN;
   network->activity++;
   if (peer) *peer = SD_LOOPBACK((uint16_t)*fd);
@@ -94,14 +96,15 @@ static sd_status sim_connect_start(const mrt_transport *self, const sd_address *
                                    sd_error *err) {
   mrt_sim_network *network = self->state;
   *fd = -1;
-  if (find_socket(network, MRT_SIM_LISTENING, address->port) < 0)
-    return fail_with(ECONNREFUSED, "connect", err);
+  int listener = find_socket(network, MRT_SIM_LISTENING, address->port);
+  if (listener < 0) return fail_with(ECONNREFUSED, "connect", err);
   int near = new_socket(network, MRT_SIM_OPEN, 0);
   int far = new_socket(network, MRT_SIM_UNACCEPTED, address->port);
   if (far < 0) {
     if (near >= 0) sim_close(self, near);
     return fail_with(EMFILE, "connect", err);
   }
+  network->sockets[listener].backlog++;
   network->sockets[near].peer = &network->sockets[far];
   network->sockets[far].peer = &network->sockets[near];
   *fd = near;

@@ -18,6 +18,7 @@ typedef struct mrt_sim_socket {
   uint16_t port;               // where it listens, or where it awaits accept
   uint64_t serial;             // the order of arrival
   struct mrt_sim_socket *peer; // NULL once that has closed
+  int backlog;                 // of a listener
   bool was_reset;
   sd_buffer received;
   size_t taken;

@@ -12,27 +12,33 @@ typedef struct resident {
   mrt_machine *machine; // NULL for a vacancy
   bool frozen;
   sd_address tracker; // what a server's options point to
+  bool is_watched;    // these three still hold, since it has not stepped
+  mrt_watches watches;
+  struct pollfd *entries;
+  size_t entry_count;
 } resident;
 
 struct mrt_world {
   mrt_sim_network network;
   resident residents[MRT_WORLD_MACHINES_MAX];
-  mrt_watches watches;
+  resident *residents_end; // of the places that were ever taken
   bool got_stuck;
 };
 
 // Steps the machine if it is ready; otherwise brings *wake forward to its next timer.
-static bool give_turn(mrt_world *world, mrt_machine *machine, sd_deadline *wake) {
-  size_t count = 0;
-  struct pollfd *entries = mrt_machine_watch(machine, &world->watches, &count);
-  bool ready = world->watches.wake.ns <= world->network.now_ns;
-  for (size_t i = 0; i < count; i++) {
-    entries[i].revents = mrt_sim_events(&world->network, entries[i].fd, entries[i].events);
-    ready |= entries[i].revents != 0;
+static bool give_turn(mrt_sim_network *network, resident *each, sd_deadline *wake) {
+  if (!each->is_watched)
+    each->entries = mrt_machine_watch(each->machine, &each->watches, &each->entry_count);
+  int events = 0;
+  for (size_t i = 0; i < each->entry_count; i++) {
+    struct pollfd *entry = &each->entries[i];
+    entry->revents = mrt_sim_events(network, entry->fd, entry->events);
+    events |= entry->revents;
   }
-  if (ready) machine->step(machine, &world->watches);
-  else *wake = sd_deadline_min(*wake, world->watches.wake);
-  return ready;
+  each->is_watched = !events && each->watches.wake.ns > network->now_ns;
+  if (each->is_watched) *wake = sd_deadline_min(*wake, each->watches.wake);
+  else each->machine->step(each->machine, &each->watches);
+  return !each->is_watched;
 }
 
 // Runs until `fd` (-1 for none) has events, and says whether that came before `limit`.
@@ -42,9 +48,8 @@ static bool run_until(mrt_world *world, int fd, short events, sd_deadline limit)
     uint64_t activity = network->activity;
     sd_deadline wake = limit;
     bool stepped = false;
-    for (resident *each = world->residents; each < world->residents + MRT_WORLD_MACHINES_MAX;
-         each++)
-      if (each->machine && !each->frozen) stepped |= give_turn(world, each->machine, &wake);
+    for (resident *each = world->residents; each < world->residents_end; each++)
+      if (each->machine && !each->frozen) stepped |= give_turn(network, each, &wake);
     idle_rounds = stepped && activity == network->activity ? idle_rounds + 1 : 0;
     assert(idle_rounds < IDLE_ROUNDS_MAX && "a machine spins");
     if (stepped) continue;
@@ -62,7 +67,7 @@ static sd_status wait_in_world(const mrt_transport *self, int fd, short events,
   bool endless = sd_deadline_is_none(deadline);
   if (endless) deadline = mrt_transport_deadline(self, MRT_WORLD_PATIENCE_S);
   if (deadline.ns > world->network.now_ns && run_until(world, fd, events, deadline)) return SD_OK;
-  if (!endless) return sd_fail(err, SD_TIMEOUT, "timed out");
+  if (!endless) return mrt_timed_out(err);
   world->got_stuck = true;
   return sd_fail(err, SD_INTERRUPTED, "nothing ends this wait");
 }
@@ -71,16 +76,18 @@ mrt_world *mrt_world_new(void) {
   mrt_world *world = calloc(1, sizeof *world);
   if (!world) return NULL;
   mrt_sim_network_start(&world->network);
+  world->residents_end = world->residents;
   world->network.transport.wait = wait_in_world;
   return world;
 }
 
 void mrt_world_free(mrt_world *world) {
   if (!world) return;
-  for (size_t i = 0; i < MRT_WORLD_MACHINES_MAX; i++)
-    mrt_machine_close(world->residents[i].machine);
+  for (resident *each = world->residents; each < world->residents_end; each++) {
+    mrt_machine_close(each->machine);
+    sd_buffer_free(&each->watches.entries);
+  }
   mrt_sim_network_free(&world->network);
-  sd_buffer_free(&world->watches.entries);
   free(world);
 }
 
@@ -94,7 +101,8 @@ static resident *find_resident(mrt_world *world, const mrt_machine *machine) {
 
 static resident *find_vacancy(mrt_world *world, sd_error *err) {
   resident *vacancy = find_resident(world, NULL);
-  if (vacancy) vacancy->frozen = false;
+  if (vacancy == world->residents_end) world->residents_end++;
+  if (vacancy) vacancy->frozen = vacancy->is_watched = false;
   else sd_error_set(err, SD_LIMIT, "a world holds at most %d machines", MRT_WORLD_MACHINES_MAX);
   return vacancy;
 }
@@ -131,6 +139,11 @@ void mrt_world_remove(mrt_world *world, mrt_machine *machine) {
 void mrt_world_freeze(mrt_world *world, mrt_machine *machine, bool frozen) {
   resident *place = find_resident(world, machine);
   if (place) place->frozen = frozen;
+}
+
+void mrt_world_crash_session(mrt_world *world, mrt_machine *server) {
+  resident *place = find_resident(world, server);
+  if (place && mrt_server_kill_session(server)) place->is_watched = false;
 }
 
 void mrt_world_run(mrt_world *world, double seconds) {

@@ -25,6 +25,8 @@ SD_MUST_USE sd_status mrt_world_add_server(mrt_world *world, mrt_server_options 
                                            mrt_machine **out, sd_error *err);
 // The machine dies: its connections close.
 void mrt_world_remove(mrt_world *world, mrt_machine *machine);
+// The process of the server's session dies, if there is one.
+void mrt_world_crash_session(mrt_world *world, mrt_machine *server);
 // As SIGSTOP and SIGCONT.
 void mrt_world_freeze(mrt_world *world, mrt_machine *machine, bool frozen);
 
