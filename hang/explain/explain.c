@@ -1,10 +1,12 @@
 // What all findings have: the chain, the stacks, the graph and the fingerprint.
 #include "hang/explain/explain.h"
 
+#include <inttypes.h>
+
 #include "hang/explain/words.h"
 #include "hang/judge/search.h"
 
-enum { STEPS_SHOWN = 24, BYSTANDERS_SHOWN = 16, PROCESSES_READ = 32, FINGERPRINT_DEPTH = 2 };
+enum { STEPS_SHOWN = 24, BYSTANDERS_SHOWN = 16, LISTENERS_SHOWN = 4, PROCESSES_READ = 32, FINGERPRINT_DEPTH = 2 };
 
 static void add_member(const sd_node *node, sd_pids *pids, sd_pids *tids) {
   if (!sd_pids_contain(pids, node->process->pid)) {
@@ -94,7 +96,7 @@ static void add_bystanders(sd_finding *finding, const sd_snapshot *snapshot, con
     if (finding->stacks.count - first == BYSTANDERS_SHOWN) break;
     if (!stack->frames.count || shows_frames(finding, first, step->node)) continue;
     add_stack(finding, snapshot, *step, "bystander that ");
-    SD_AUTO_FREE char *place = sd_frame_describe(sd_stack_own_frame(stack));
+    SD_AUTO_FREE char *place = sd_frame_describe(sd_place_of(step->node->thread));
     if (places.size < 120 && !strstr(sd_buffer_text(&places), place))
       sd_buffer_printf(&places, "%s%s", places.size ? ", " : ", as in ", place);
   }
@@ -107,7 +109,7 @@ static void draw_step(json_t *graph, const sd_snapshot *snapshot, const sd_cause
                       sd_step step) {
   json_t *nodes = json_object_get(graph, "nodes");
   json_t *node = sd_json_append(nodes, json_object());
-  SD_AUTO_FREE char *place = sd_frame_describe(sd_stack_own_frame(&step.node->thread->stack));
+  SD_AUTO_FREE char *place = sd_frame_describe(sd_place_of(step.node->thread));
   SD_AUTO_BUFFER wait = {0};
   sd_say_wait(&wait, snapshot, step);
   sd_json_set_integer(node, "id", (int64_t)json_array_size(nodes) - 1);
@@ -171,6 +173,20 @@ static void add_fingerprint(sd_finding *finding, const sd_cause *cause) {
   if (!cause->crux.node->thread->stack.frames.count) sd_fingerprint_add(finding, cause->culprit->name);
 }
 
+// Often the one sign that a server's accepting thread has died.
+static void add_deaf_listeners(sd_finding *finding, const sd_graph *graph) {
+  const size_t end = finding->seen.count + LISTENERS_SHOWN;
+  SD_EACH_PROCESS(home, graph) {
+    SD_EACH(descriptor, &home->process->descriptors) {
+      const sd_socket *socket = sd_socket_of(graph->snapshot, descriptor);
+      if (!socket || !socket->listening || !socket->unread || sd_waiter_on(home, socket->inode) || finding->seen.count == end)
+        continue;
+      sd_strings_add(&finding->seen, "pid %d (%s) listens on %s, where %" PRIu64 " connection%s, but none of its threads accepts",
+                     home->process->pid, home->process->name, socket->local, socket->unread, socket->unread == 1 ? " waits" : "s wait");
+    }
+  }
+}
+
 sd_finding *sd_explain_cause(const sd_diagnosis *diagnosis, const sd_cause *cause, sd_level level) {
   const sd_snapshot *snapshot = diagnosis->graph.snapshot;
   sd_finding *finding = sd_finding_new(sd_hang_kind_name(cause->kind), level, cause->certainty);
@@ -181,6 +197,7 @@ sd_finding *sd_explain_cause(const sd_diagnosis *diagnosis, const sd_cause *caus
   sd_tell_story(snapshot, cause, finding);
   if (cause->kind == SD_FORK_LOST_THREADS || cause->kind == SD_ORPHANED_LOCK)
     add_lost_threads(finding, &diagnosis->graph, cause);
+  if (cause->kind != SD_HELD_OPEN) add_deaf_listeners(finding, &diagnosis->graph);
   add_bystanders(finding, snapshot, cause);
   add_fingerprint(finding, cause);
   sd_json_set(finding->details, "quiet_s", sd_json_number(cause->quiet_s));
@@ -207,4 +224,5 @@ void sd_describe_threads(const sd_diagnosis *diagnosis, sd_finding *finding) {
     add_stack(finding, graph->snapshot, (sd_step){node}, "");
     shown++;
   }
+  add_deaf_listeners(finding, graph);
 }

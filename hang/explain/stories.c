@@ -44,6 +44,8 @@ static void tell_orphaned_lock(const story *s) {
   bool by_fork = !edge && !s->thread->wait.memory && s->cause->culprit->lost.count;
   sd_set_text(&s->finding->summary, "%s %s, whose owner %s", s->who, s->wait,
               by_fork ? "was left behind by a fork" : "has ended");
+  if (sd_is_parked(&s->thread->wait))
+    sd_strings_add(&s->finding->seen, "the kernel refused a priority-inheriting mutex, as it does when the owner is dead or is the caller");
   if (owner) sd_strings_add(&s->finding->seen, "the lock's owner is %d, which is %s", owner,
                             by_fork ? "no thread of this process" : "gone");
   if (edge) {

@@ -119,9 +119,15 @@ static void say_waker(sd_buffer *out, const sd_snapshot *snapshot, sd_step step)
   else sd_say_process(out, edge->to->process);
 }
 
+const sd_frame *sd_place_of(const sd_thread *thread) {
+  const sd_frame *own = sd_stack_own_frame(&thread->stack);
+  const sd_frame *python = sd_find_frame(thread, true, 1, "*", "*");
+  return python && !(own->function && sd_frame_is_own_code(own)) ? python : own;
+}
+
 void sd_say_step(sd_buffer *out, const sd_snapshot *snapshot, sd_step step) {
   sd_say_thread(out, step.node);
-  const sd_frame *frame = sd_stack_own_frame(&step.node->thread->stack);
+  const sd_frame *frame = sd_place_of(step.node->thread);
   SD_AUTO_FREE char *place = sd_frame_describe(frame);
   sd_buffer_printf(out, "%s%s ", frame ? " in " : "", frame ? place : "");
   sd_say_wait(out, snapshot, step);

@@ -16,5 +16,7 @@ void sd_say_step(sd_buffer *out, const sd_snapshot *snapshot, sd_step step);
 // "pid 14 (name) was killed by SIGKILL 2.0 s ago"
 void sd_say_death(sd_buffer *out, const sd_ended *death);
 
+// The innermost frame of the thread's own code, else of Python's library, else any; or NULL.
+const sd_frame *sd_place_of(const sd_thread *thread);
 // "a mutex"
 const char *sd_wait_noun(sd_wait_kind kind);

@@ -167,7 +167,7 @@ static bool merely_keeps(const sd_judge *judge, const sd_node *reader, const sd_
   if (idle && (!direct || reader->home->listens)) return false;
   bool died = death_of_writer(judge, reader, holder->process);
   if (sd_is_ancestor(judge->snapshot, holder->process, reader->process))
-    return !idle && died && !edge->writes && waits_for_exit(holder->leader, reader->home);
+    return !idle && !edge->writes && sd_death_since(judge, holder->process->pid, reader->process) && waits_for_exit(holder->leader, reader->home);
   if (direct && !idle && sd_waits_for(holder->leader->thread, SD_WAIT_SIGNAL)) return true;
   if (edge->held->fd <= STDERR_FILENO) return false;
   // A subscriber waits in just this way for a server that has nothing to say yet.

@@ -35,7 +35,23 @@ typedef struct lock_link {
   size_t walk; // which walk came by, from 1
 } lock_link;
 
+// The far end of the line that waits for a parked thread, whose request would have closed the ring.
+static const sd_node *end_of_line(const sd_judge *judge, const sd_node *parked) {
+  const sd_node *end = parked;
+  for (size_t step = 0; step < judge->graph->thread_count; step++) {
+    const sd_node *next = NULL;
+    for (size_t i = 0; i < judge->graph->thread_count && !next; i++) {
+      const sd_node *node = &judge->graph->nodes[i];
+      if (sd_waits_for(node->thread, SD_WAIT_MUTEX) && sd_is_stuck(judge, node) && waits_for_owner(node, end)) next = node;
+    }
+    if (!next) break;
+    end = next;
+  }
+  return end == parked ? NULL : end;
+}
+
 static lock_link next_in_line(const sd_judge *judge, const sd_node *node) {
+  if (sd_is_parked(&node->thread->wait)) return (lock_link){end_of_line(judge, node)};
   lock_link fallback = {0};
   SD_EACH(edge, &node->edges) {
     if (edge->kind == SD_EDGE_SIGNAL) continue;
@@ -90,6 +106,9 @@ static bool already_named(const sd_judge *judge, const sd_node *node) {
   SD_EACH(cause, &judge->diagnosis->causes) {
     const sd_wait *named = &cause->crux.node->thread->wait;
     if (cause->kind == SD_ORPHANED_LOCK && named->target == node->thread->wait.target) return true;
+    SD_EACH(step, &cause->chain) {
+      if (step->node == node) return true;
+    }
   }
   return false;
 }

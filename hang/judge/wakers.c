@@ -232,7 +232,7 @@ static void add_owner(builder *b, sd_node *node) {
   const thread_entry *owner = SD_FIND(&b->threads, tid, wait->target);
   if (owner && (wait->memory || owner->node->home == node->home)) {
     add_edge(node, owner->node, SD_EDGE_OWNER);
-  } else if (!wait->memory && node->process->forked) {
+  } else if (!wait->memory && node->process->forked && !sd_is_parked(wait)) {
     // The thread that forked keeps its locks, under its old id.
     if (node != node->leader) add_edge(node, node->leader, SD_EDGE_SIGNAL);
   } else if (!wait->target_gone) {

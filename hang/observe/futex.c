@@ -118,22 +118,14 @@ static bool try_semaphore(const futex_call *f, bool settled) {
 }
 
 // When the kernel says that a priority-inheriting mutex would deadlock or has a dead owner, glibc
-// parks the thread for ever on a zero on its own stack. The mutex's address was saved nearby.
-static bool try_parked(const futex_call *f) {
-  enum { PARKING_DISTANCE = 128, FRAME_WORDS = 16 };
-  if (f->command != FUTEX_WAIT_BITSET || f->value || f->address - f->sp > PARKING_DISTANCE)
+// parks the thread for ever on a zero in its own frame, and keeps no trace of the mutex.
+static bool try_parked(const futex_call *f, bool shared) {
+  enum { PARKING_DISTANCE = 128 };
+  if (shared || f->wait->timed || f->command != FUTEX_WAIT_BITSET || f->value ||
+      f->address - f->sp > PARKING_DISTANCE)
     return false;
-  uint64_t words[STACK_WORDS];
-  size_t count = read_stack_top(f, words);
-  for (size_t i = 0; i < count && i < FRAME_WORDS; i++) {
-    struct __pthread_mutex_s mutex;
-    if (sd_peek(f->tid, words[i], &mutex, sizeof mutex) && is_held_mutex(&mutex) &&
-        mutex.__kind & MUTEX_INHERITS_PRIORITY) {
-      f->wait->address = words[i];
-      return set_owner(f, SD_WAIT_MUTEX, mutex.__owner);
-    }
-  }
-  return false;
+  f->wait->kind = SD_WAIT_MUTEX;
+  return f->wait->target_gone = true;
 }
 
 void sd_decode_futex(sd_process *process, sd_thread *thread) {
@@ -150,11 +142,9 @@ void sd_decode_futex(sd_process *process, sd_thread *thread) {
   wait->target = 0;
   wait->target_gone = false;
   // The locks of a thread that has just run do not matter yet.
-  if (trail->settled || wait->timed || process->has_timer) {
-    if (try_parked(&f)) trail->shared_futex = true;
-    else if (!try_mutex(&f) && !try_stdio(&f) && !try_join(&f, trail->shared_futex) && !try_rwlock(&f))
-      try_semaphore(&f, trail->settled);
-  }
+  if (trail->settled || wait->timed || process->has_timer)
+    (void)(try_mutex(&f) || try_stdio(&f) || try_join(&f, trail->shared_futex) || try_rwlock(&f) ||
+           try_semaphore(&f, trail->settled) || try_parked(&f, trail->shared_futex));
   sd_refine_futex(process, thread);
 }
 
@@ -167,6 +157,9 @@ static bool called_from(const sd_thread *thread, const char *function) {
 static bool frames_contradict(const sd_thread *thread) {
   bool named = thread->stack.frames.items[0].function;
   if (sd_find_frame(thread, false, 1, "*", "*/lib*omp*")) return true;
+  if (sd_is_parked(&thread->wait))
+    return named ? !called_from(thread, "*pthread_mutex_*")
+                 : !sd_find_frame(thread, false, 1, "*", "*/libc.so*");
   if (thread->wait.kind == SD_WAIT_RWLOCK) return named && !called_from(thread, "*pthread_rwlock_*");
   if (thread->wait.kind == SD_WAIT_MUTEX && named)
     return !called_from(thread, "*pthread_mutex_*") && !called_from(thread, "*pthread_cond_*");

@@ -75,6 +75,16 @@ static void place_futexes(sd_process *process) {
   }
 }
 
+static void read_maps(sd_process *process) {
+  bool was_python = process->trail->python;
+  sd_read_maps(process);
+  // Some of what were taken for semaphores may be RLocks.
+  SD_EACH(thread, &process->threads) {
+    if (process->trail->python && !was_python && sd_waits_for(thread, SD_WAIT_SEMAPHORE))
+      sd_decode_futex(process, thread);
+  }
+}
+
 // Says whether any were read.
 static bool read_details(sd_observer *observer) {
   sd_snapshot *snapshot = &observer->snapshot;
@@ -86,7 +96,7 @@ static bool read_details(sd_observer *observer) {
     // Locks are read only once somebody waits for one, so a sleeping holder is read again then.
     bool old = trail->details_old || (with_locks && observer->newly_settled);
     if (sd_is_thorough(observer) || (old && due)) {
-      if (trail->details_old) sd_read_maps(process);
+      if (trail->details_old) read_maps(process);
       sd_read_descriptors(observer, process, with_locks);
       trail->details_old = trail->ran;
       trail->details_at_s = snapshot->watched_s;
@@ -102,7 +112,7 @@ static bool read_details(sd_observer *observer) {
 
 static void read_sockets(sd_observer *observer, bool details_changed) {
   sd_snapshot *snapshot = &observer->snapshot;
-  bool wanted = false;
+  bool wanted = sd_is_thorough(observer);
   SD_EACH(process, &snapshot->processes) wanted |= is_dormant(process) && waits_on_socket(process);
   // Queues drain without anyone running, so a quiet tree is read again too, but seldom.
   double age_s = snapshot->watched_s - observer->sockets_at_s;

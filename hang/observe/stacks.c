@@ -24,6 +24,7 @@ struct sd_unwinder {
   bool all_registers;
   sd_stack *stack;
   size_t depth;
+  uint64_t last_pc;
 };
 
 static pid_t no_next_thread(Dwfl *dwfl, void *unwinder, void **thread) { return 0; }
@@ -42,6 +43,8 @@ static bool set_registers(Dwfl_Thread *thread, void *argument) {
   dwfl_thread_state_register_pc(thread, unwinder->registers[SD_DWARF_REGISTERS - 1]);
   if (unwinder->all_registers)
     return dwfl_thread_state_registers(thread, 0, SD_DWARF_REGISTERS, unwinder->registers);
+  if (unwinder->registers[SD_DWARF_FP])
+    dwfl_thread_state_registers(thread, SD_DWARF_FP, 1, &unwinder->registers[SD_DWARF_FP]);
   return dwfl_thread_state_registers(thread, SD_DWARF_SP, 1, &unwinder->registers[SD_DWARF_SP]);
 }
 
@@ -106,6 +109,7 @@ static int add_frame(Dwfl_Frame *state, void *argument) {
   if (!dwfl_frame_pc(state, &pc, &is_activation)) return DWARF_CB_ABORT;
   sd_stack frames = resolve(unwinder, pc, !is_activation);
   SD_EACH(frame, &frames.frames) sd_stack_add_frame(unwinder->stack, frame);
+  unwinder->last_pc = pc;
   return ++unwinder->depth < FRAMES_MAX ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
@@ -129,6 +133,24 @@ static void unwind(sd_unwinder *unwinder, sd_thread *thread) {
   sd_set_native_frames(thread, &native);
 }
 
+// Unoptimised code finds its caller through the frame pointer, which /proc does not give.
+static void unwind_at_rest(sd_unwinder *unwinder, sd_thread *thread) {
+  const sd_call *call = &thread->trail->call;
+  unwinder->all_registers = false;
+  unwinder->registers[SD_DWARF_FP] = 0;
+  unwinder->registers[SD_DWARF_SP] = call->sp;
+  unwinder->registers[SD_DWARF_REGISTERS - 1] = call->pc;
+  unwind(unwinder, thread);
+  if (thread->trail->stack_whole) return;
+  uint64_t pc = unwinder->last_pc - 1;
+  Dwfl_Module *module = dwfl_addrmodule(sd_symbols_dwfl(unwinder->symbols), pc);
+  GElf_Off offset = 0;
+  GElf_Sym symbol;
+  if (!dwfl_module_addrinfo(module, pc, &offset, &symbol, NULL, NULL, NULL)) return;
+  unwinder->registers[SD_DWARF_FP] = sd_find_frame_pointer(thread->tid, call->sp, pc - offset);
+  if (unwinder->registers[SD_DWARF_FP]) unwind(unwinder, thread);
+}
+
 static bool is_at_rest(const sd_thread *thread) {
   return thread->activity != SD_RUNNING && thread->activity != SD_SPINNING &&
          thread->activity != SD_HIDDEN && thread->trail->call.pc;
@@ -150,10 +172,7 @@ static bool unwind_process(sd_observer *observer, sd_process *process) {
     if (!unwinder) unwinder = unwinder_for(observer, process);
     thread->trail->stack_read = true;
     if (!is_at_rest(thread)) continue;
-    unwinder->all_registers = false;
-    unwinder->registers[SD_DWARF_SP] = thread->trail->call.sp;
-    unwinder->registers[SD_DWARF_REGISTERS - 1] = thread->trail->call.pc;
-    unwind(unwinder, thread);
+    unwind_at_rest(unwinder, thread);
   }
   if (unwinder) name_lost_threads(unwinder, process);
   return unwinder;

@@ -45,5 +45,9 @@ bool sd_tracee_step(sd_tracee *tracee);
 double sd_tracee_alarm_left(sd_tracee *tracee, uint64_t code);
 
 // The registers in DWARF's numbering, with the program counter last.
-enum { SD_DWARF_SP = 7, SD_DWARF_REGISTERS = 17 };
+enum { SD_DWARF_FP = 6, SD_DWARF_SP = 7, SD_DWARF_REGISTERS = 17 };
 void sd_tracee_dwarf_registers(const sd_tracee *tracee, uint64_t out[SD_DWARF_REGISTERS]);
+
+// The frame pointer of a thread that cannot be stopped: the first place above `sp` that is followed
+// by a return address from a call of `function`. 0 if there is none nearby.
+uint64_t sd_find_frame_pointer(pid_t tid, uint64_t sp, uint64_t function);

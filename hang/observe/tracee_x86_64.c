@@ -163,3 +163,18 @@ void sd_tracee_dwarf_registers(const sd_tracee *tracee, uint64_t out[SD_DWARF_RE
                                                 r->r12, r->r13, r->r14, r->r15, r->rip};
   memcpy(out, ordered, sizeof ordered);
 }
+
+static bool follows_call_of(pid_t tid, uint64_t address, uint64_t function) {
+  uint8_t call[5];
+  return sd_peek(tid, address - sizeof call, call, sizeof call) && call[0] == 0xe8 &&
+         address + (uint64_t)(int32_t)sd_load_le32(call + 1) == function;
+}
+
+uint64_t sd_find_frame_pointer(pid_t tid, uint64_t sp, uint64_t function) {
+  enum { FRAME_MAX = 16 << 10, ALIGNMENT = 16 };
+  uint64_t link[2]; // the caller's frame pointer, and the return address
+  for (uint64_t at = (sp + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+       at < sp + FRAME_MAX && sd_peek(tid, at, link, sizeof link); at += ALIGNMENT)
+    if (follows_call_of(tid, link[1], function)) return at;
+  return 0;
+}

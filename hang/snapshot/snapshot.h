@@ -200,6 +200,10 @@ static inline bool sd_is_ownerless(sd_wait_kind kind) { return kind >= SD_WAIT_C
 static inline bool sd_is_lock_wait(sd_wait_kind kind) {
   return kind == SD_WAIT_FILE_LOCK || (sd_is_futex_wait(kind) && !sd_is_ownerless(kind));
 }
+// The kernel refused it a priority-inheriting mutex, and which one is not known.
+static inline bool sd_is_parked(const sd_wait *wait) {
+  return wait->kind == SD_WAIT_MUTEX && !wait->target && wait->target_gone;
+}
 static inline bool sd_waits_for(const sd_thread *thread, sd_wait_kind kind) {
   return thread->activity == SD_BLOCKED && thread->wait.kind == kind;
 }

@@ -107,14 +107,25 @@ static void end(sd_job *job, bool hung, sd_report *report) {
     sd_strings_add(&report->notes, "some processes outlasted SIGKILL: they are asleep in a driver");
 }
 
+// Signals are held back until they can be passed on: the command may be running well before then.
+static sd_status start(const char *const *argv, const sd_hang_options *options,
+                       sd_disturbance *disturbance, sd_job **job, sd_error *err) {
+  sigset_t all, before;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, &before);
+  sd_spawn_options spawn = {.argv = argv};
+  sd_status status = options->disturb ? sd_start_disturbed(&spawn, options->seed, disturbance, job, err)
+                                      : sd_job_start(&spawn, job, err);
+  if (status == SD_OK) sd_job_forward_signals(*job);
+  sigprocmask(SIG_SETMASK, &before, NULL);
+  return status;
+}
+
 sd_status sd_hang_watch_command(const char *const *argv, const sd_hang_options *options,
                                 sd_report *report, sd_error *err) {
   SD_AUTO(sd_job) *job = NULL;
   run r = {.timeout = sd_deadline_in(options->timeout_s)};
-  sd_spawn_options spawn = {.argv = argv};
-  if (options->disturb) SD_TRY(sd_start_disturbed(&spawn, options->seed, &r.disturbance, &job, err));
-  else SD_TRY(sd_job_start(&spawn, &job, err));
-  sd_job_forward_signals(job);
+  SD_TRY(start(argv, options, &r.disturbance, &job, err));
   SD_AUTO_WATCHER watcher = {sd_observer_of_job(job), options, .ends_job = !options->keep};
   r.job = job;
   r.watcher = &watcher;

@@ -1,0 +1,48 @@
+"""What the tests of `shakedown hang` share: building cases, and looking at processes."""
+
+import contextlib
+import csv
+import subprocess
+import sys
+from pathlib import Path
+
+from sdtest import ROOT
+
+CORPUS = ROOT / "corpora" / "hang"
+PROGRAMS = Path(__file__).parent / "programs"
+with (CORPUS / "cases.tsv").open() as table:
+    CASES = {
+        row["file"]: row for row in csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE)
+    }
+
+
+def build(name, folder, *flags):
+    """The command that runs a case of the corpus or one of the tests' own programs."""
+    source = CORPUS / name if name in CASES else PROGRAMS / name
+    if source.suffix == ".py":
+        return [sys.executable, str(source)]
+    if name in CASES and CASES[name]["cflags"] != "-":
+        flags = (*CASES[name]["cflags"].split(), *flags)
+    own = [] if name in CASES else ["-D_GNU_SOURCE"]
+    program = Path(folder, source.stem)
+    command = ["cc", "-g", "-O1", "-pthread", *own, source, "-o", program, *flags]
+    subprocess.run(command, check=True)
+    return [str(program)]
+
+
+def python(code):
+    return [sys.executable, "-c", code]
+
+
+def status_of(pid, field):
+    """A field of /proc/PID/status, or None if the process is gone."""
+    with contextlib.suppress(OSError):
+        for line in Path(f"/proc/{pid}/status").read_text().splitlines():
+            if line.startswith(field + ":"):
+                return line.split()[1]
+    return None
+
+
+def text_of(outcome):
+    """The report as it was printed, without its line breaks."""
+    return " ".join(outcome.stderr.split())

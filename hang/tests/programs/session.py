@@ -1,0 +1,18 @@
+"""The parts of a held-open hang, each a program of its own: serve, hold PORT, ask PORT."""
+
+import signal
+import socket
+import sys
+
+if sys.argv[1] == "serve":
+    listener = socket.create_server(("127.0.0.1", 0))
+    print(listener.getsockname()[1], flush=True)
+    while True:
+        with listener.accept()[0] as session:
+            while session.recv(8):
+                session.sendall(b"ok")
+session = socket.create_connection(("127.0.0.1", int(sys.argv[2])))
+session.sendall(b"hello")
+print("connected", flush=True)
+session.recv(8)
+signal.pause()

@@ -1,0 +1,96 @@
+"""When it cannot see, it says so, gives what it has, ends nothing early and never says clean."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from hangtest import build, python, text_of
+from sdtest import SHAKEDOWN, Outcome, functions
+
+
+@pytest.fixture
+def refused(tmp_path):
+    """Runs `shakedown hang` under a seccomp filter."""
+    launcher = build("refuse.c", tmp_path)
+
+    def run(what, *words):
+        report = tmp_path / "report.json"
+        command = [*launcher, what, SHAKEDOWN, "hang", "--json", report, *map(str, words)]
+        done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=180)
+        print(done.stderr)
+        return Outcome(done.returncode, done.stdout, done.stderr, json.loads(report.read_text()))
+
+    return run
+
+
+def test_without_ptrace_a_deadlock_is_still_proven(refused, tmp_path):
+    [finding] = refused("ptrace", "--", *build("result_cache.c", tmp_path)).errors
+    assert (finding["kind"], finding["certainty"]) == ("lock-cycle", "proven")
+    assert {"insert_result", "summarize"} <= functions(finding)
+
+
+def test_without_ptrace_a_spinner_is_inconclusive(refused, background, tmp_path):
+    job = background(*build("stream_fence.c", tmp_path))
+    outcome = refused("ptrace", "--stall", "1", "--pid", job.pid)
+    assert outcome.status == 3
+    assert "SYS_PTRACE" in text_of(outcome)
+
+
+def test_without_ptrace_a_socket_timeout_is_assumed(refused, tmp_path):
+    outcome = refused("ptrace", "--stall", "0.5", "--", *build("receive_timeout.c", tmp_path))
+    assert outcome.status == 0
+
+
+def test_without_sock_diag_sockets_are_inconclusive(refused, background, tmp_path):
+    job = background(*build("rpc_upload.c", tmp_path))
+    outcome = refused("netlink", "--stall", "1", "--pid", job.pid)
+    assert outcome.status == 3
+    assert "sock_diag" in text_of(outcome)
+
+
+def test_a_process_that_is_not_dumpable_is_never_clean():
+    job = "import ctypes, os; ctypes.CDLL(None).prctl(4, 0); os.read(os.pipe()[0], 1)"
+    with tempfile.TemporaryDirectory(dir="/tmp") as stage:
+        Path(stage).chmod(0o755)
+        command = [shutil.copy(SHAKEDOWN, stage), "hang", "--stall", "0.3", "--timeout", "2"]
+        done = subprocess.run(
+            [*command, "--", "/usr/bin/python3", "-c", job],
+            user=65534 if os.getuid() == 0 else None,
+            cwd=stage,
+            capture_output=True,
+            text=True,
+            timeout=180,
+        )
+    assert done.returncode == 1
+    assert "timeout" in done.stderr
+    assert "is not dumpable" in " ".join(done.stderr.split())
+
+
+def test_uninterruptible_sleep_is_inconclusive(shakedown, background, tmp_path):
+    job = background(*build("vfork_parent.c", tmp_path))
+    outcome = shakedown("hang", "--stall", "2", "--pid", job.pid)
+    assert outcome.status == 3
+    assert "uninterruptible sleep" in text_of(outcome)
+
+
+def test_stripped_code_gets_its_verdict_and_a_remedy(shakedown, tmp_path):
+    outcome = shakedown("hang", "--", *build("result_cache.c", tmp_path, "-s"))
+    assert outcome.kinds == ["lock-cycle"]
+    assert "is stripped" in text_of(outcome)
+
+
+def test_an_unfamiliar_libc_gets_its_verdict_and_a_note(shakedown, tmp_path):
+    outcome = shakedown("hang", "--", *build("kernel_pool.c", tmp_path, "-static"))
+    assert outcome.kinds == ["fork-lost-threads"]
+    assert "unfamiliar" in text_of(outcome)
+
+
+def test_without_py_spy_it_says_how_to_get_it(shakedown, tmp_path):
+    job = python("import threading; threading.Event().wait()")
+    outcome = shakedown("hang", "--", *job, env={**os.environ, "PATH": str(tmp_path)})
+    assert outcome.kinds == ["no-waker"]
+    assert "pip install py-spy" in text_of(outcome)
