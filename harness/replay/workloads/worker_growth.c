@@ -3,6 +3,10 @@
 
 enum { BATCHES = 32, BATCH_SIZE = 2 };
 
+// Its weights are built in, so that each artifact is about as large as a real operator's.
+static const char kernel[] = "const float weights[1 << 16] = {SCALE};\n"
+                             "MRT_KERNEL(main) { *(float *)MRT_DATA(0) *= *weights; return 0; }\n";
+
 static sd_status build_batch(mrt_builder *builder, int batch, sd_error *err) {
   char scales[BATCH_SIZE][32];
   const char *defines[BATCH_SIZE][2] = {0};
@@ -10,7 +14,7 @@ static sd_status build_batch(mrt_builder *builder, int batch, sd_error *err) {
   for (int i = 0; i < BATCH_SIZE; i++) {
     snprintf(scales[i], sizeof scales[i], "SCALE=%d", 100 + batch * BATCH_SIZE + i);
     defines[i][0] = scales[i];
-    trials[i] = (mrt_trial){vector_kernels, defines[i]};
+    trials[i] = (mrt_trial){kernel, defines[i]};
   }
   sd_status status = mrt_builder_build(builder, trials, BATCH_SIZE, NULL, err);
   for (int i = 0; i < BATCH_SIZE && status == SD_OK; i++)

@@ -11,7 +11,8 @@ struct mrt_builder {
   double timeout_s;
   char *compile_function;
   mrt_array *compiler;
-  char folder[PATH_MAX]; // "" if there is none
+  char root[PATH_MAX], folder[PATH_MAX]; // the second is in the first; "" if there are none
+  bool has_jobs_in_flight;
 };
 
 static size_t count_processors(void) {
@@ -48,8 +49,8 @@ static sd_status prepare_compiler(mrt_builder *builder, const char *const *compi
                    "cannot find the compiler \"%s\"\n  Install the package gcc, or name another.",
                    compiler[0]);
   SD_TRY(sd_make_temp_dir("mrt-build", path, err));
-  memcpy(builder->folder, path, sizeof path);
-  return SD_OK;
+  memcpy(builder->root, path, sizeof path);
+  return sd_path(builder->folder, err, "%s/batch", builder->root);
 }
 
 static sd_status make_pool(mrt_builder *builder, mrt_worker_pool_options options, sd_error *err) {
@@ -86,7 +87,7 @@ void mrt_builder_free(mrt_builder *builder) {
   if (!builder) return;
   mrt_worker_pool_shutdown(builder->pool);
   mrt_release(builder->pool);
-  if (builder->folder[0]) sd_remove_tree(builder->folder);
+  if (builder->root[0]) sd_remove_tree(builder->root);
   mrt_release(builder->compiler);
   free(builder->compile_function);
   free(builder);
@@ -111,11 +112,22 @@ static void settle(mrt_trial *trial) {
     trial->outcome = error && error->status == SD_TIMEOUT ? MRT_BUILD_TIMEOUT : MRT_BUILD_ERROR;
 }
 
+// A worker or compiler that was killed has left its files behind.
+static sd_status clear_folder(const mrt_builder *builder, sd_error *err) {
+  if (!builder->folder[0] || builder->has_jobs_in_flight) return SD_OK;
+  sd_remove_tree(builder->folder);
+  return sd_make_dirs(builder->folder, err);
+}
+
 sd_status mrt_builder_build(mrt_builder *builder, mrt_trial *trials, size_t count,
                             const mrt_progress *progress, sd_error *err) {
   // Whatever a compiler's passes keep is given back with the process. The pool bounds the wait.
   if (!MRT_DEFECT(WORKER_GROWTH))
     SD_TRY(mrt_worker_pool_restart(builder->pool, SD_NO_DEADLINE, err));
+  SD_TRY(clear_folder(builder, err));
+  builder->has_jobs_in_flight = true;
   for (size_t i = 0; i < count; i++) SD_TRY(submit(builder, &trials[i], err));
-  return mrt_trials_await(trials, count, settle, progress, err);
+  SD_TRY(mrt_trials_await(trials, count, settle, progress, err));
+  builder->has_jobs_in_flight = false;
+  return SD_OK;
 }

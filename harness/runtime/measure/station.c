@@ -44,12 +44,14 @@ static sd_status local_load(mrt_station *station, sd_bytes artifact, mrt_module 
                             sd_error *err) {
   if (station->settings.load_function[0]) return load_by_function(station, artifact, out, err);
   // Named by content, since dlopen would return any library of that name that is still mapped.
-  char path[PATH_MAX];
-  SD_TRY(sd_path(path, err, "%s/%016" PRIx64 ".%s", station->folder,
-                 sd_hash(SD_HASH_START, artifact), extension_of(station)));
+  char folder[PATH_MAX], path[PATH_MAX];
+  SD_TRY(sd_path(folder, err, "%s/loading", station->folder));
+  SD_TRY(sd_path(path, err, "%s/%016" PRIx64 ".%s", folder, sd_hash(SD_HASH_START, artifact),
+                 extension_of(station)));
+  SD_TRY(sd_make_dirs(folder, err));
   SD_TRY(sd_write_file(path, artifact, err));
   sd_status status = mrt_module_load(path, station->settings.device, out, err);
-  unlink(path);
+  sd_remove_tree(folder); // with the file of any worker that was killed while loading
   return status;
 }
 

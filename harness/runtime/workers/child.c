@@ -111,6 +111,13 @@ sd_deadline mrt_child_next_look(const mrt_child *child, sd_deadline deadline) {
   return child->exit_fd >= 0 ? deadline : sd_deadline_min(deadline, sd_deadline_in(look_every_s));
 }
 
+void mrt_poll(struct pollfd *entries, size_t count, sd_deadline deadline) {
+  if (poll(entries, count, sd_deadline_poll_ms(deadline)) >= 0 || errno == EINTR) return;
+  sd_sleep_until(sd_deadline_min(deadline, sd_deadline_in(look_every_s)));
+  for (size_t i = 0; i < count; i++)
+    if (entries[i].fd >= 0) entries[i].revents = entries[i].events;
+}
+
 void mrt_child_reap(mrt_child *child, sd_deadline deadline) {
   sd_close(&child->channel);
   sd_close(&child->exit_fd);

@@ -2,6 +2,7 @@
 // end, and writing to it without waiting.
 #pragma once
 
+#include <poll.h>
 #include <sys/types.h>
 
 #include "base/spawn.h"
@@ -34,6 +35,10 @@ bool mrt_child_has_ended(const mrt_child *child, sd_exit_text *how);
 
 // `deadline`, or sooner if this child's end can only be noticed by looking.
 sd_deadline mrt_child_next_look(const mrt_child *child, sd_deadline deadline);
+
+// As poll. If the kernel cannot poll just now, it pauses briefly and calls every descriptor ready,
+// so what follows must not block.
+void mrt_poll(struct pollfd *entries, size_t count, sd_deadline deadline);
 
 // Closes the descriptors, reaps the child, and leaves MRT_NO_CHILD. A child that has not ended by
 // the deadline is killed. One that even SIGKILL does not end, stuck in a driver, is left behind.

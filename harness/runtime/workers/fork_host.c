@@ -1,7 +1,6 @@
 // The host whose workers are children of this process.
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/socket.h>
 
 #include "runtime/defect.h"
@@ -111,7 +110,7 @@ static void poll_workers(const fork_host *self, int extra_fd, sd_deadline deadli
     if (watched) deadline = mrt_child_next_look(child, deadline);
   }
   *entries = (struct pollfd){extra_fd, POLLIN};
-  poll(entries - 2 * self->slot_count, 2 * self->slot_count + 1, sd_deadline_poll_ms(deadline));
+  mrt_poll(entries - 2 * self->slot_count, 2 * self->slot_count + 1, deadline);
 }
 
 static mrt_host_event fork_wait(mrt_host *host, int extra_fd, sd_deadline deadline) {

@@ -1,7 +1,6 @@
 // The host whose workers are children of a manager process. This is the pool's side of it.
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <stdio.h>
 #include <sys/socket.h>
 
@@ -29,6 +28,7 @@ static sd_status start_manager(managed_host *self, sd_error *err) {
   if (pipe2(ends, O_CLOEXEC) != 0) return sd_fail_errno(err, "cannot make a pipe for a manager");
   SD_AUTO_FD read_end = ends[0];
   SD_AUTO_FD write_end = ends[1];
+  if (fcntl(read_end, F_SETFL, O_NONBLOCK) != 0) return sd_fail_errno(err, "preparing a pipe");
   SD_TRY(mrt_child_fork("pool-manager", &self->manager, err));
   if (self->manager.pid == 0) {
     mrt_child_close_inherited(self->manager.channel, write_end);
@@ -89,6 +89,7 @@ static mrt_host_event lose_manager(managed_host *self) {
 static sd_status read_results(managed_host *self, sd_error *err) {
   uint8_t chunk[1 << 16];
   ssize_t count = TEMP_FAILURE_RETRY(read(self->results, chunk, sizeof chunk));
+  if (count < 0 && errno == EAGAIN) return SD_NEED_MORE;
   if (count <= 0) return sd_fail(err, SD_CLOSED, "the manager has gone");
   return mrt_inbox_add(&self->inbox, (sd_bytes){chunk, (size_t)count}, err);
 }
@@ -103,10 +104,11 @@ static sd_status wait_for_manager(managed_host *self, int extra_fd, sd_deadline 
                              {extra_fd, POLLIN},
                              {checks_life ? manager->exit_fd : -1, POLLIN},
                              {manager->unsent.size ? manager->channel : -1, POLLOUT}};
-  poll(entries, SD_COUNT(entries),
-       sd_deadline_poll_ms(checks_life ? mrt_child_next_look(manager, deadline) : deadline));
+  mrt_poll(entries, SD_COUNT(entries),
+           checks_life ? mrt_child_next_look(manager, deadline) : deadline);
   if (entries[3].revents) mrt_child_flush(manager);
-  if (entries[0].revents) return read_results(self, err);
+  sd_status status = entries[0].revents ? read_results(self, err) : SD_NEED_MORE;
+  if (status != SD_NEED_MORE) return status;
   sd_exit_text how;
   if (checks_life && mrt_child_has_ended(manager, &how)) return SD_CLOSED;
   return entries[1].revents || sd_deadline_passed(deadline) ? SD_TIMEOUT : SD_OK;

@@ -137,6 +137,23 @@ SD_TEST(nor_with_more_workers_than_devices_on_a_tracker) {
   check_mixed_batch(&options);
 }
 
+// This compiler fails if it finds its file from an earlier run, and otherwise kills its worker.
+SD_TEST(what_a_killed_build_left_is_gone_by_the_next_batch) {
+  static const char script[] =
+      "test -e \"$TMPDIR/mark\" && exit 7; : >\"$TMPDIR/mark\"; kill -9 $PPID";
+  mrt_builder_options options = builder_options();
+  options.compiler = (const char *[]){"sh", "-c", script, NULL};
+  SD_AUTO(mrt_builder) *builder = NULL;
+  sd_error err;
+  sd_require_ok(mrt_builder_new(&options, &builder, &err), &err);
+  for (int batch = 0; batch < 2; batch++) {
+    mrt_trial trial = {kernels};
+    sd_expect_ok(mrt_builder_build(builder, &trial, 1, NULL, &err), &err);
+    sd_expect_text(mrt_trial_message(&trial), "the worker was killed by SIGKILL");
+    mrt_trials_clear(&trial, 1);
+  }
+}
+
 SD_TEST(a_compiler_that_never_ends_is_a_build_timeout) {
   mrt_builder_options options = builder_options();
   options.compiler = (const char *[]){"sh", "-c", "exec sleep 600", NULL};

@@ -97,7 +97,8 @@ SD_TEST(a_dead_manager_fails_running_jobs_and_is_replaced) { for_each_host(check
 
 static void check_owner_death(mrt_worker_pool_options options) {
   pid_t owner = fork();
-  if (owner == 0) _exit((int)finish(submit(make_pool(&options), "start_child", mrt_int_value(0), 600)));
+  if (owner == 0)
+    _exit((int)finish(submit(make_pool(&options), "start_child", mrt_int_value(0), 600)));
   sd_deadline limit = sd_deadline_in(sd_test_seconds(30));
   while (!board->worker && !sd_deadline_passed(limit)) sd_sleep_until(sd_deadline_in(0.002));
   sd_kill_child(owner);
