@@ -10,7 +10,9 @@ from sdtest import LIBEXEC
 def log_of(workload, *, defect, **variables):
     program = LIBEXEC / ("mrt-workload-defects" if defect else "mrt-workload")
     command = [program, workload, *(["--defect", workload] if defect else [])]
-    return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True).stderr
+    return subprocess.run(
+        command, env=os.environ | variables, capture_output=True, text=True
+    ).stderr
 
 
 def events(log):
