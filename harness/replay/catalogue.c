@@ -60,7 +60,7 @@ const sd_mode sd_modes[] = {
      .mechanism = "When a connection's child ends abnormally, the error ends the accepting loop "
                   "but not the process. The port stays open and no handshake is answered.",
      .cure = "A child's failure is logged, and ends that connection only.",
-     .detector = {"probe", "--server"}},
+     .detector = {"probe", "--only", "kernel-crash", "--recovery", "3", "--server"}},
     {.id = "inherited-pipe-hides-death",
      .kind = "held-open",
      .source = "PyTorch, pull request 189290",
@@ -81,7 +81,8 @@ const sd_mode sd_modes[] = {
      .mechanism = "A server offers a one-use key, and offers another only after serving it. If the "
                   "client that got the key never connects, the device is never offered again.",
      .cure = "The server polls the tracker, and replaces a key that stays granted but unused.",
-     .detector = {"probe", "--key", "dev", "--tracker"}},
+     .detector = {"probe", "--only", "unused-ticket", "--recovery", "3", "--key", "dev",
+                  "--tracker"}},
     {.id = "zero-time-spin",
      .kind = "spin",
      .source = "Apache TVM, commit c3c7c4ccc3",
@@ -137,7 +138,7 @@ const sd_mode sd_modes[] = {
      .mechanism = "After a partial send, the outgoing buffer lowers its count but not its read "
                   "position, so it sends the same bytes again.",
      .cure = "The read position advances by what was sent.",
-     .detector = {"probe", "--server"}},
+     .detector = {"probe", "--only", "slow-reader", "--server"}},
     {.id = "pool-reset-frees-queues",
      .kind = "memory-error",
      .source = "Apache TVM, commit 40de9ce93c",

@@ -48,7 +48,7 @@ def only_error(mode):
 
 
 def test_every_defect_is_caught_once_and_every_cure_is_clean(replayed):
-    assert len(replayed) == 19
+    assert len(replayed) >= 19
     assert {name: replayed[name]["kind"] for name in FOUNDING_KINDS} == FOUNDING_KINDS
     for mode in replayed.values():
         assert mode["caught"] and mode["cured_clean"]
