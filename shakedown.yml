@@ -1,5 +1,24 @@
-# The project's own gate: the reference runtime under the detectors. ci/test runs it.
+# The project's own gate, which ci/test runs: mrt under each detector.
 format: 1
+jobs: 2
+budget: 10m
 checks:
-  - name: a documented failure of each detector is caught
-    replay: {ids: [stale-stream]}
+  - name: the server survives flaky clients
+    probe: {server: "127.0.0.1:@PORT@", start: mrt server --silent --port @PORT@}
+
+  - name: tuning has no memory error
+    memcheck:
+      command: [mrt, measure, --size=16, --trials=2, --compiler=cc]
+      skip: cc
+
+  - name: tuning does not grow
+    leak:
+      command: [mrt, measure, --size=16, --trials=40, --batch=2, --compiler=cc]
+      mark: '^\['
+
+  - name: tuning does not hang
+    hang:
+      command: [mrt, measure, --size=16, --trials=8, --batch=4, --compiler=cc]
+
+  - name: the detectors still catch what they should
+    replay: {ids: [finalizer-self-deadlock, short-send-repeats-bytes], jobs: 1}

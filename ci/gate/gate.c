@@ -5,6 +5,7 @@
 #include "ci/gate/fields.h"
 #include "ci/gate/progress.h"
 #include "ci/gate/summary.h"
+#include "core/install.h"
 #include "report/wording.h"
 
 typedef struct gate {
@@ -145,6 +146,16 @@ static void conclude(const gate *self, sd_report *report) {
                                    "add --accept REASON");
 }
 
+// So that a check finds `mrt` in a build that is not installed. Whatever is on PATH comes first.
+static void add_own_folder_to_path(void) {
+  char folder[PATH_MAX];
+  sd_error err;
+  if (sd_install_path("bin", folder, &err) != SD_OK) return;
+  const char *path = getenv("PATH");
+  SD_AUTO_FREE char *longer = sd_format("%s:%s", path ? path : "/usr/bin:/bin", folder);
+  setenv("PATH", longer, true);
+}
+
 sd_status sd_gate(const sd_gate_options *options, sd_report *report, sd_error *err) {
   SD_CLEANUP(gate_free) gate self = {.options = options};
   SD_TRY(load_plan(&self, err));
@@ -154,6 +165,7 @@ sd_status sd_gate(const sd_gate_options *options, sd_report *report, sd_error *e
     list_checks(&self);
     return SD_OK;
   }
+  add_own_folder_to_path();
   self.progress = (sd_progress){.runs = &self.runs, .last_line_ns = sd_now_ns()};
   sd_run_checks(&self.plan, options->jobs ? options->jobs : self.plan.jobs, &self.runs,
                 &(sd_run_observer){&self, on_start, on_end, on_wait});

@@ -16,10 +16,10 @@ typedef struct checker {
 static const checker checkers[] = {
     {"hang", "hang", "command", {{"command", "pid"}}},
     {"leak", "leak", "command", {{"command", "pid"}}},
-    {"memcheck", "memcheck", "command", {{"command"}}},
+    {"memcheck", "memcheck", "command", {{"command", "read"}}},
     {"isolation", "isolation", "command", {{"command"}}},
     {"probe", "probe", NULL, {{"server", "tracker"}}},
-    {"proxy", "proxy", "command", {{"server", "tracker"}, {"command"}}},
+    {"proxy", "proxy", "command", {{"server", "tracker"}, {"listen"}}},
     {"fuzz", "fuzz run", "targets", {{"dir"}, {"time"}}},
     {"replay", "replay", "ids", {{NULL}}},
 };

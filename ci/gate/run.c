@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "ci/gate/ports.h"
 #include "core/interrupt.h"
 #include "report/wording.h"
 
@@ -46,7 +47,8 @@ static void start(runner *self, sd_check_run *run) {
   SD_AUTO_STRINGS argv = {0};
   sd_invocation_argv(&check->invocation, sd_strings_argv(&defaults), &argv);
   sd_error err;
-  if (sd_subcommand_start(sd_strings_argv(&argv), *self->plan->folder ? self->plan->folder : NULL,
+  if (sd_fill_ports(&argv, &err) != SD_OK ||
+      sd_subcommand_start(sd_strings_argv(&argv), *self->plan->folder ? self->plan->folder : NULL,
                           sd_strings_argv(&check->env), &run->subcommand, &err) != SD_OK) {
     give_up(self, run, err.message);
     return;

@@ -135,6 +135,14 @@ def test_a_finding_repeats_from_where_the_gate_ran(shakedown, write, tmp_path, m
     assert again.returncode == 1
 
 
+def test_a_check_gets_free_ports_and_finds_mrt(shakedown, write, tmp_path):
+    served = {"server": "127.0.0.1:@PORT@", "start": "mrt server --port @PORT@", "only": "soak", "soak": 20}
+    write({"served": {"probe": served}, "two": shell("echo @PORT@ @PORT2@ @PORT@ > ports")})
+    assert shakedown("gate").status == 0
+    first, second, again = map(int, (tmp_path / "ports").read_text().split())
+    assert first == again != second
+
+
 def test_checks_overlap_only_where_asked(shakedown, write):
     checks = {
         "a": shell(f"touch a; {await_file('b')}; sleep 0.2; touch a-done"),
