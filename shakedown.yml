@@ -4,7 +4,9 @@ jobs: 2
 budget: 10m
 checks:
   - name: the server survives flaky clients
-    probe: {server: "127.0.0.1:@PORT@", start: mrt server --silent --port @PORT@}
+    probe:
+      server: 127.0.0.1:@PORT@
+      start: mrt server --silent --port @PORT@ --idle-timeout 3
 
   - name: tuning has no memory error
     memcheck:
@@ -15,10 +17,11 @@ checks:
     leak:
       command: [mrt, measure, --size=16, --trials=40, --batch=2, --compiler=cc]
       mark: '^\['
+      allow: heap=512 # it keeps each candidate's result, for the ranking
 
   - name: tuning does not hang
     hang:
       command: [mrt, measure, --size=16, --trials=8, --batch=4, --compiler=cc]
 
   - name: the detectors still catch what they should
-    replay: {ids: [finalizer-self-deadlock, short-send-repeats-bytes], jobs: 1}
+    replay: {ids: [finalizer-self-deadlock, sticky-device-error], jobs: 1}

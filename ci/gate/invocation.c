@@ -1,6 +1,7 @@
 #include "ci/gate/invocation.h"
 
 #include "base/deadline.h"
+#include "base/net.h"
 #include "ci/gate/fields.h"
 
 enum { CHOICES_MAX = 2, NEEDS_MAX = 2 };
@@ -101,9 +102,19 @@ static sd_status read_operands(const sd_gate_commands *commands, sd_node_entry e
   return SD_OK;
 }
 
+// One with a placeholder for its port has to wait until the check starts.
+static sd_status check_address(const sd_option *option, const sd_node *node, sd_error *err) {
+  sd_address address;
+  if (!option->value_name || strcmp(option->value_name, "HOST:PORT") != 0 ||
+      strstr(node->text, "@PORT") || sd_address_parse(node->text, &address, err) == SD_OK)
+    return SD_OK;
+  return sd_node_blame(node, err);
+}
+
 static sd_status read_value(const sd_option *option, const sd_node *node, sd_invocation *out,
                             sd_error *err) {
   SD_TRY(sd_field_check(node, option, err));
+  SD_TRY(check_address(option, node, err));
   if (strcmp(option->name, "json") == 0) {
     out->json_path = sd_copy_text(node->text);
     return SD_OK;

@@ -1,16 +1,15 @@
 #include "ci/gate/ports.h"
 
+#include <string.h>
+
 #include "base/net.h"
 
 // *listener holds the port meanwhile, so that the next placeholder gets another.
 static sd_status fill(sd_strings *words, const char *placeholder, int *listener, sd_error *err) {
-  sd_address address = {0};
+  sd_address address = SD_LOOPBACK(0);
   SD_EACH(word, words) {
     for (const char *found; (found = strstr(*word, placeholder));) {
-      if (*listener < 0) {
-        SD_TRY(sd_address_parse("127.0.0.1:0", &address, err));
-        SD_TRY(sd_listen(&address, listener, err));
-      }
+      if (*listener < 0) SD_TRY(sd_listen(&address, listener, err));
       sd_set_text(word, "%.*s%d%s", (int)(found - *word), *word, address.port,
                   found + strlen(placeholder));
     }

@@ -85,6 +85,7 @@ def test_each_check_keeps_its_own_verdict(shakedown, write, tmp_path):
         ({"leak": {"command": "true", "mark": "("}}, "not a regular expression"),
         ({"replay": {"ids": ["stale-straem"]}}, "stale-stream"),
         ({"fuzz": {"time": 1}}, "fuzz needs 'dir'"),
+        ({"probe": {"server": "127.0.0.1"}}, "is not an address"),
         ({"probe": {"key": "k"}}, "either 'server' or 'tracker'"),
     ],
 )
@@ -136,7 +137,7 @@ def test_a_finding_repeats_from_where_the_gate_ran(shakedown, write, tmp_path, m
 
 
 def test_a_check_gets_free_ports_and_finds_mrt(shakedown, write, tmp_path):
-    served = {"server": "127.0.0.1:@PORT@", "start": "mrt server --port @PORT@", "only": "soak", "soak": 20}
+    served = {"server": "127.0.0.1:@PORT@", "start": "mrt server --port @PORT@", "only": "measure"}
     write({"served": {"probe": served}, "two": shell("echo @PORT@ @PORT2@ @PORT@ > ports")})
     assert shakedown("gate").status == 0
     first, second, again = map(int, (tmp_path / "ports").read_text().split())

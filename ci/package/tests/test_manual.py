@@ -67,7 +67,9 @@ def test_every_gate_file_is_accepted(shakedown, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if any(role == "run" for role, *_ in blocks(page))], ids=page_name
+    "page",
+    [page for page in PAGES if any(role == "run" for role, *_ in blocks(page))],
+    ids=page_name,
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(PREFIX / "bin"), prepend=os.pathsep)
@@ -75,7 +77,9 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
         if role == "file":
             (tmp_path / argument).write_text(text)
         elif role == "run":
-            done = subprocess.run(["bash", "-ec", text], cwd=tmp_path, stdin=subprocess.DEVNULL, timeout=600)
+            done = subprocess.run(
+                ["bash", "-ec", text], cwd=tmp_path, stdin=subprocess.DEVNULL, timeout=600
+            )
             assert done.returncode == int(argument), text
 
 

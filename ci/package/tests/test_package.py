@@ -75,7 +75,9 @@ def test_replay_works(as_user):
 def test_fuzzing_works(as_user, engine):
     campaign = ["fuzz", "run", "streams", "--engine", engine]
     assert as_user(*campaign, "--dir", "healthy", "--time", "5")["verdict"] == "clean"
-    [find, *_] = as_user(*campaign, "--dir", "d", "--time", "5m", "--defect", "stale-stream")["findings"]
+    [find, *_] = as_user(*campaign, "--dir", "d", "--time", "5m", "--defect", "stale-stream")[
+        "findings"
+    ]
     assert any(frame.get("line") for stack in find["stacks"] for frame in stack["frames"])
 
 
