@@ -66,11 +66,15 @@ def test_every_gate_file_is_accepted(shakedown, tmp_path):
         assert shakedown("gate", "--list").status == 0, text
 
 
-@pytest.mark.parametrize(
-    "page",
-    [page for page in PAGES if any(role == "run" for role, *_ in blocks(page))],
-    ids=page_name,
-)
+def runnable_pages():
+    for page in PAGES:
+        tested = [text for role, _, _, text in blocks(page) if role]
+        is_slow = any("import tvm" in text for text in tested)
+        if tested:
+            yield pytest.param(page, id=page.name, marks=[pytest.mark.nightly] * is_slow)
+
+
+@pytest.mark.parametrize("page", list(runnable_pages()))
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(PREFIX / "bin"), prepend=os.pathsep)
     for role, argument, _, text in blocks(page):
