@@ -18,6 +18,13 @@ void sd_series_record(sd_series *series, size_t sample, sd_amount amount) {
   *SD_PUSH(&series->changes) = (sd_change){sample, amount};
 }
 
+void sd_series_link(sd_series *series, uint32_t stack) {
+  SD_EACH(known, &series->points_to) {
+    if (*known == stack) return;
+  }
+  if (stack && stack != series->stack) *SD_PUSH(&series->points_to) = stack;
+}
+
 static void clear_series(sd_series *series) {
   free(series->example);
   free(series->changes.items);

@@ -30,12 +30,14 @@ typedef struct sd_series {
   pid_t actor;      // the last process to acquire one, if that is not the holder; or 0
   char *example;    // a path or a command, or NULL
   SD_LIST(sd_change) changes;
-  SD_LIST(uint32_t) points_to; // the stacks of blocks that its blocks refer to
+  SD_LIST(uint32_t) points_to; // the stacks of what its blocks refer to, or its files lie in
 } sd_series;
 
 // Samples must come in order. An amount that has not changed takes no room.
 void sd_series_record(sd_series *series, size_t sample, sd_amount amount);
 sd_amount sd_series_latest(const sd_series *series);
+// Adds to `points_to`, unless the stack is there, is 0 or is its own.
+void sd_series_link(sd_series *series, uint32_t stack);
 
 // How much more there can be of something. `name` is static, and NULL if there is no known limit.
 typedef struct sd_limit {

@@ -145,6 +145,10 @@ void sd_count_files(sd_census *census) {
     counter->amount.of[SD_ITEMS]++;
     if (!is_folder) counter->amount.of[SD_BYTES] += (int64_t)status.stx_size;
     counter->series->actor = file->pid;
+    made_file *folder = NULL;
+    HASH_FIND(hh, census->files->made, file->path,
+              (unsigned)(strrchr(file->path, '/') - file->path), folder);
+    if (folder) sd_series_link(counter->series, folder->stack);
     sd_set_text(&counter->series->example, "%s", file->path);
   }
 }

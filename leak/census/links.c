@@ -22,13 +22,6 @@ static uint32_t site_of_block(pid_t pid, uint64_t block, size_t *words) {
   return sd_tag_site(tag);
 }
 
-static void add_link(sd_series *series, uint32_t site) {
-  SD_EACH(known, &series->points_to) {
-    if (*known == site) return;
-  }
-  *SD_PUSH(&series->points_to) = site;
-}
-
 void sd_probe_block(pid_t pid, uint64_t block, sd_series *series) {
   uint64_t words[WORDS_PROBED];
   size_t count = 0, ignored;
@@ -37,6 +30,6 @@ void sd_probe_block(pid_t pid, uint64_t block, sd_series *series) {
   if (!peek(pid, block, words, count * WORD)) return;
   for (size_t i = 0; i < count; i++) {
     uint32_t site = site_of_block(pid, words[i], &ignored);
-    if (site && site != series->stack) add_link(series, site);
+    sd_series_link(series, site);
   }
 }

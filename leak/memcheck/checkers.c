@@ -63,8 +63,9 @@ sd_status sd_valgrind_command(const char *const *argv, const sd_memcheck_options
   SD_AUTO_BUFFER escaped = {0};
   for (const char *at = folder; *at; at++)
     sd_buffer_printf(&escaped, *at == '%' ? "%%%c" : "%c", *at);
+  // With --log-file as well, Valgrind 3.19 lets a forked child write into its parent's XML.
   sd_strings_add(out, "--xml-file=%s/%%p.xml", sd_buffer_text(&escaped));
-  sd_strings_add(out, "--log-file=%s/%%p.log", sd_buffer_text(&escaped));
+
   add_skipped(argv, options, out);
   SD_TRY(add_suppressions(options, out, err));
   sd_strings_add_all(out, options->valgrind_options);

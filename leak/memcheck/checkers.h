@@ -3,7 +3,7 @@
 
 #include "leak/memcheck/memcheck.h"
 
-// Valgrind writes PID.xml and PID.log into `folder`. Appends all that comes before the command.
+// Valgrind writes PID.xml into `folder`. Appends all that comes before the command.
 SD_MUST_USE sd_status sd_valgrind_command(const char *const *argv,
                                           const sd_memcheck_options *options, const char *folder,
                                           sd_strings *out, sd_error *err);

@@ -13,7 +13,7 @@
 #include "leak/memcheck/valgrind_xml.h"
 #include "leak/relay.h"
 
-enum { LOG_SIZE_MAX = 1 << 30, UNSEEN_MAX = 5 };
+enum { LOG_SIZE_MAX = 1 << 30 };
 // Workers that are told to stop as the command ends need a moment for their search for lost blocks.
 static const double stragglers_s = 2;
 
@@ -39,9 +39,22 @@ static void move_new_files_aside(run *self) {
   closedir(entries);
 }
 
-static void read_errors(sd_relay *relay, sd_sanitizer_reader *reader) {
+// When Valgrind itself gives up, the XML just looks like a killed process's.
+static void note_valgrind_trouble(run *self, sd_bytes text) {
+  static const char *const troubles[] = {"valgrind: the 'impossible'", "valgrind: m_",
+                                         "Valgrind: I can't recover", "vex amd64->IR: unhandled",
+                                         "Valgrind's memory management"};
+  for (size_t i = 0; i < SD_COUNT(troubles) && !self->report->unseen.count; i++)
+    if (memmem(text.data, text.size, troubles[i], strlen(troubles[i])))
+      sd_strings_add(&self->report->unseen,
+                     "Valgrind gave up on a process; its message is above\n  Build with -gdwarf-4 "
+                     "and without AVX-512, or with -fsanitize=address");
+}
+
+static void read_errors(run *self, sd_relay *relay, sd_sanitizer_reader *reader) {
   sd_bytes text = sd_relay_read(relay, 0);
   sd_sanitizer_reader_feed(reader, text);
+  note_valgrind_trouble(self, text);
   sd_relay_pass_on(relay, 0, text);
 }
 
@@ -56,11 +69,11 @@ static void follow(run *self, sd_job *job, sd_relay *relay, int new_files) {
     poll(events, SD_COUNT(events), new_files < 0 ? 10 : sd_deadline_poll_ms(end));
     char ignored[4096];
     if (new_files < 0 || read(new_files, ignored, sizeof ignored) > 0) move_new_files_aside(self);
-    read_errors(relay, reader);
+    read_errors(self, relay, reader);
     if (sd_job_exited(job) && sd_deadline_is_none(end)) end = sd_deadline_in(stragglers_s);
   }
   sd_job_end(job);
-  read_errors(relay, reader);
+  read_errors(self, relay, reader);
   sd_sanitizer_reader_finish(reader);
   move_new_files_aside(self);
 }
@@ -94,23 +107,6 @@ static void read_xml(run *self, sd_bytes text) {
   free(process.program);
 }
 
-// Valgrind's own troubles go to its text log, and leave the XML looking like a killed process's.
-static void read_valgrind_log(run *self, const char *text) {
-  static const char *const troubles[] = {
-      "valgrind: ", "Valgrind: ", "FATAL: ", "vex amd64->IR: unhandled"};
-  for (size_t i = 0; i < SD_COUNT(troubles) && self->report->unseen.count < UNSEEN_MAX; i++) {
-    const char *found = strstr(text, troubles[i]);
-    if (!found) continue;
-    sd_strings_add(
-        &self->report->unseen, "Valgrind could not go on: %.*s\n  %s", (int)strcspn(found, "\n"),
-        found,
-        strstr(text, "debuginfo")
-            ? "Build with -gdwarf-4"
-            : "Check the suppressions and options, or try a build with -fsanitize=address");
-    return;
-  }
-}
-
 static void read_folder(run *self, const char *name) {
   SD_AUTO_FREE char *folder = sd_format("%s/%s", self->folder, name);
   SD_AUTO_FREE struct dirent **entries = NULL;
@@ -125,7 +121,7 @@ static void read_folder(run *self, const char *name) {
     if (sd_read_file(path, LOG_SIZE_MAX, &text, &err) != SD_OK)
       sd_strings_add(&self->report->unseen, "%s", err.message);
     else if (fnmatch("*.xml", path, 0) == 0) read_xml(self, sd_buffer_bytes(&text));
-    else if (fnmatch("*.log", path, 0) == 0) read_valgrind_log(self, sd_buffer_text(&text));
+
     else sd_sanitizer_read(sd_buffer_bytes(&text), self->report);
   }
 }

@@ -153,12 +153,23 @@ static void read_element(reader *from, const xmlNode *node) {
 
 static void ignore_xml_error(void *context, const char *format, ...) {}
 
+// Processes that share a file each end the document, and a parser would stop at the first end.
+static void blank_document_ends(sd_buffer *xml) {
+  static const char end[] = "</valgrindoutput>";
+  for (uint8_t *at = xml->data; at;) {
+    at = memmem(at, xml->size - (size_t)(at - xml->data), end, strlen(end));
+    if (at) memset(at, ' ', strlen(end));
+  }
+}
+
 sd_valgrind_process sd_valgrind_read(sd_bytes xml, sd_report *report) {
   reader from = {.report = report};
-  if (xml.size > INT_MAX) xml.size = INT_MAX;
+  SD_AUTO_BUFFER open = {0};
+  sd_buffer_append(&open, xml.data, xml.size < INT_MAX ? xml.size : INT_MAX);
+  blank_document_ends(&open);
   xmlSetGenericErrorFunc(NULL, ignore_xml_error);
   xmlDoc *document =
-      xmlReadMemory((const char *)xml.data, (int)xml.size, NULL, "UTF-8",
+      xmlReadMemory(sd_buffer_text(&open), (int)open.size, NULL, "UTF-8",
                     XML_PARSE_RECOVER | XML_PARSE_NOERROR | XML_PARSE_NOWARNING | XML_PARSE_NONET);
   const xmlNode *root = document ? xmlDocGetRootElement(document) : NULL;
   if (root && is(root, "valgrindoutput"))

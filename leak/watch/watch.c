@@ -78,15 +78,15 @@ static bool count_marks(watch *self, size_t stream, sd_bytes text, bool alive) {
 }
 
 static void read_output(watch *self, sd_relay *relay, sd_job *job) {
-  bool saw_text = false, saw_mark = false;
+  bool saw_line = false, saw_mark = false;
   sd_hold_begin_read(self->census);
   for (size_t stream = 0; stream < relay->count; stream++) {
     sd_bytes text = sd_relay_read(relay, stream);
-    saw_text |= text.size > 0;
+    saw_line |= memchr(text.data, '\n', text.size) != NULL;
     sd_relay_pass_on(relay, stream, text);
     saw_mark |= count_marks(self, stream, text, !sd_job_exited(job));
   }
-  if (saw_text) plan_next_hold(self, saw_mark);
+  if (saw_line) plan_next_hold(self, saw_mark);
   sd_hold_end_read(self->census);
   // Waking for each line of a very fast program would slow its every write.
   if (saw_mark && trials_until_due(self) > 200) sd_sleep_until(sd_deadline_in(200e-6));

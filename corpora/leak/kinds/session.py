@@ -1,0 +1,86 @@
+"""Leaks in Python: session.py CASE [cured]. Output is left buffered."""
+
+import concurrent.futures
+import functools
+import json
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+
+CURED = len(sys.argv) > 2
+kept = []
+
+
+def keep(thing):
+    if not CURED:
+        kept.append(thing)
+
+
+def small_objects(trial):
+    keep([(trial, float(i)) for i in range(3000)])
+
+
+def text(trial):
+    kept[:] = [("" if CURED or not kept else kept[0]) + "x" * 2000]
+
+
+@functools.lru_cache(maxsize=12 if CURED else None)
+def cached(trial):
+    return bytes(20000)
+
+
+def job(trial):
+    keep(bytearray(50000))
+    return json.loads(json.dumps({"trial": trial}))
+
+
+@functools.cache
+def executor(method):
+    return concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context(method))
+
+
+def forked_pool(trial):
+    executor("fork").submit(job, trial).result()
+
+
+def spawned_pool(trial):
+    executor("spawn").submit(job, trial).result()
+
+
+def open_file(trial):
+    keep(open(os.devnull))  # noqa: SIM115
+
+
+def thread(trial):
+    stop = threading.Event()
+    helper = threading.Thread(target=stop.wait, daemon=True)
+    helper.start()
+    if CURED:
+        stop.set()
+        helper.join()
+
+
+def child(trial):
+    process = subprocess.Popen(["sleep", "0" if CURED else "300"])
+    keep(process)
+    if CURED:
+        process.wait()
+
+
+def folder(trial):
+    path = tempfile.mkdtemp()
+    if CURED:
+        os.rmdir(path)
+
+
+def scores(trial):
+    kept.append(trial * 0.5)
+
+
+if __name__ == "__main__":
+    for number in range(1, 61):
+        globals()[sys.argv[1].replace("-", "_")](number)
+        print(f"trial {number} done")

@@ -1,0 +1,147 @@
+// Leaks in workers, and leaks of processes.
+#include "trials.h"
+
+#include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+typedef struct worker {
+  pid_t pid;
+  int fd;
+} worker;
+typedef enum birth { FORKED, RAW_FORKED, EXECUTED } birth;
+
+static bool workers_leak;
+
+NOINLINE static void run_job(void) {
+  void *result = used(malloc(3000));
+  if (!workers_leak) free(result);
+}
+
+static void serve(int fd) {
+  for (char byte; read(fd, &byte, 1) == 1 && (run_job(), write(fd, &byte, 1) == 1);) continue;
+  _exit(0);
+}
+
+static worker start_worker(birth how) {
+  int link[2];
+  CHECK(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link) == 0);
+  pid_t pid = how == RAW_FORKED ? (pid_t)syscall(SYS_fork) : fork();
+  if (pid == 0) {
+    close(link[0]);
+    if (how != EXECUTED) serve(link[1]);
+    dup2(link[1], 0);
+    execle("/proc/self/exe", "worker", workers_leak ? "serve-leaking" : "serve", NULL,
+           (char *[]){NULL});
+  }
+  close(link[1]);
+  return (worker){pid, link[0]};
+}
+
+static void ask(const worker *one) {
+  char byte = 0;
+  CHECK(write(one->fd, &byte, 1) == 1 && read(one->fd, &byte, 1) == 1);
+}
+
+static void kill_worker(worker *one) {
+  CHECK(kill(one->pid, SIGKILL) == 0 && waitpid(one->pid, NULL, 0) == one->pid);
+  close(one->fd);
+  one->pid = 0;
+}
+
+static void use_worker(birth how, int jobs_max) {
+  static worker one;
+  if (!one.pid) one = start_worker(how);
+  ask(&one);
+  if (trial % jobs_max == 0) kill_worker(&one);
+}
+
+static void killed_at_end(void) { use_worker(FORKED, trials); }
+static void raw_fork(void) { use_worker(RAW_FORKED, trials); }
+static void empty_environment(void) { use_worker(EXECUTED, trials); }
+
+static void killed_early(void) {
+  if (trial <= trials * 2 / 3) use_worker(FORKED, trials * 2 / 3);
+}
+
+// The workers always leak; the cure is to replace them.
+static void recycled_often(void) {
+  workers_leak = true;
+  use_worker(FORKED, cured ? 7 : trials);
+}
+static void recycled_rarely(void) {
+  workers_leak = true;
+  use_worker(FORKED, cured ? trials / 2 : trials);
+}
+
+static void pool(void) {
+  static worker all[3];
+  if (trial <= 3) all[trial % 3] = start_worker(EXECUTED);
+  ask(&all[trial % 3]);
+}
+
+NOINLINE static void abandon_worker(void) {
+  worker one = start_worker(FORKED);
+  ask(&one);
+  if (cured) kill_worker(&one);
+}
+
+NOINLINE static void spawn_compiler(void) {
+  pid_t pid;
+  siginfo_t ended;
+  CHECK(posix_spawnp(&pid, "true", NULL, NULL, (char *[]){"true", NULL}, environ) == 0);
+  CHECK(waitid(P_PID, (id_t)pid, &ended, WEXITED | (cured ? 0 : WNOWAIT)) == 0);
+}
+
+NOINLINE static void vfork_compiler(void) {
+  pid_t pid = vfork();
+  if (pid == 0) _exit(execlp("sleep", "sleep", cured ? "0" : "300", NULL));
+  if (cured) waitpid(pid, NULL, 0);
+}
+
+NOINLINE static void run_script(void) { CHECK(system(cured ? "sleep 0" : "sleep 300 &") == 0); }
+
+NOINLINE static void daemonize(void) {
+  pid_t child = fork();
+  if (child == 0) {
+    setsid();
+    if (!cured && fork() == 0) pause();
+    _exit(0);
+  }
+  CHECK(waitpid(child, NULL, 0) == child);
+}
+
+NOINLINE static void ask_compiler(void) {
+  FILE *output = popen("echo 1", "r");
+  CHECK(output && fgetc(output) == '1');
+  if (cured) pclose(output);
+}
+
+NOINLINE static void compile_to_file(void) {
+  CHECK(system(cured ? "rm $(mktemp)" : "mktemp >/dev/null") == 0);
+}
+
+int main(int argc, char **argv) {
+  static const named_case cases[] = {{"killed-at-end", killed_at_end},
+                                     {"raw-fork", raw_fork},
+                                     {"empty-environment", empty_environment},
+                                     {"killed-early", killed_early},
+                                     {"recycled-often", recycled_often},
+                                     {"recycled-rarely", recycled_rarely},
+                                     {"pool", pool},
+                                     {"abandoned", abandon_worker},
+                                     {"spawned-zombie", spawn_compiler},
+                                     {"vforked", vfork_compiler},
+                                     {"shell-orphan", run_script},
+                                     {"daemon", daemonize},
+                                     {"popen", ask_compiler},
+                                     {"child-file", compile_to_file}};
+  if (argc == 2 && strncmp(argv[1], "serve", 5) == 0) {
+    workers_leak = argv[1][5];
+    serve(0);
+  }
+  workers_leak = argc == 2;
+  return run_case(cases, COUNT(cases), argc, argv);
+}
