@@ -2,6 +2,8 @@
 // Sources: fuzz/targets/objects/*.c
 #include "fuzz/targets/objects/model.h"
 
+#include "runtime/object/census.h"
+#include "runtime/object/history.h"
 #include "runtime/object/registry.h"
 
 static void make_object(void *state, sd_fuzz_input *input) {
@@ -91,10 +93,39 @@ static void take_item(void *state, sd_fuzz_input *input) {
   world_store(w, slot, model->edges[index]);
 }
 
+// Whatever the operation inside does, the log's last count is the object's, and its type is listed.
+static void keep_logs(void *state, sd_fuzz_input *input) {
+  static const sd_fuzz_operation logged[] = {share, release, pack_slots, make_function,
+                                             call_function};
+  world *w = state;
+  size_t slot = sd_fuzz_below(input, SLOTS);
+  sd_fuzz_operation operation = logged[sd_fuzz_below(input, SD_COUNT(logged))];
+  if (!w->slots[slot] || w->logs_kept++ > 0) return;
+  SD_FUZZ_STEP("log the history of slot %zu during the next step", slot);
+  SD_AUTO_FREE char *log = NULL;
+  size_t size = 0;
+  FILE *out = open_memstream(&log, &size);
+  MRT_AUTO mrt_object *object = w->slots[slot]->object;
+  mrt_history_watch(object, out);
+  mrt_retain(object);
+  operation(w, input);
+  mrt_history_stop();
+  mrt_census_print(out);
+  fclose(out);
+  const char *last = log;
+  for (const char *at = log; (at = strstr(at, ", count ")); at++) last = at + strlen(", count ");
+  SD_FUZZ_REQUIRE(strtoul(last, NULL, 10) == atomic_load(&object->references), "wrong-result",
+                  "the history ends on another count than the object has");
+  char listed[32];
+  snprintf(listed, sizeof listed, " %s\n", object->type->name);
+  SD_FUZZ_REQUIRE(strstr(last, listed), "wrong-result", "the census leaves out a live object");
+}
+
 static void run(sd_fuzz_input *input) {
   static const sd_fuzz_operation operations[] = {
-      make_object,   share,         release,           pack_slots,          put_item,     take_item,
-      make_function, call_function, register_function, unregister_function, call_function};
+      make_object,   share,         release,       pack_slots,        put_item,
+      take_item,     make_function, call_function, register_function, unregister_function,
+      call_function, keep_logs};
   static const sd_fuzz_program program = {operations, SD_COUNT(operations), 32, world_check};
   world w = {0};
   sd_fuzz_run_program(&program, &w, input);

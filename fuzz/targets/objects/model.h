@@ -24,6 +24,7 @@ typedef struct world {
   node *registered[NAMES];
   mrt_signature signatures[SIGNATURES_MAX];
   size_t signature_count;
+  size_t logs_kept; // a stack costs as much as a whole program
 } world;
 
 // A small hierarchy of types that are not the runtime's own.

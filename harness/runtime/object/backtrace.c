@@ -4,12 +4,14 @@
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <execinfo.h>
+#include <link.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-enum { FRAMES_MAX = 32 };
+enum { FRAMES_MAX = 32, KNOWN_MAX = 1024, TEXT_MAX = 512 };
 
 // libdw is opened on first use, so that a runtime that logs no history neither loads nor needs it.
 #define LIBDW_CALLS(X)                                                                             \
@@ -79,28 +81,51 @@ static const char *inlined_at(Dwarf_Die *unit, Dwarf_Addr address) {
   return name;
 }
 
-static bool print_named(FILE *out, Dwfl *symbols, Dwarf_Addr call) {
-  Dwfl_Module *module = dw.dwfl_addrmodule(symbols, call);
+static bool describe_by_name(Dwarf_Addr call, char text[TEXT_MAX]) {
+  Dwfl *symbols = current_symbols();
+  Dwfl_Module *module = symbols ? dw.dwfl_addrmodule(symbols, call) : NULL;
   const char *function = module ? dw.dwfl_module_addrname(module, call) : NULL;
   if (!function) return false;
   Dwarf_Addr bias = 0;
   Dwarf_Die *unit = find_unit(module, call, &bias);
   Dwarf_Line *entry = unit ? dw.dwarf_getsrc_die(unit, call - bias) : NULL;
-  const char *inlined = entry ? inlined_at(unit, call - bias) : NULL;
   const char *file = entry ? dw.dwarf_linesrc(entry, NULL, NULL) : NULL;
+  const char *inlined = file ? inlined_at(unit, call - bias) : NULL;
   int line = 0;
-  fprintf(out, "    %s", inlined ? inlined : function);
-  if (file && dw.dwarf_lineno(entry, &line) == 0) fprintf(out, " (%s:%d)", file, line);
-  if (inlined) fprintf(out, ", inlined into %s", function);
-  fputc('\n', out);
+  if (file) dw.dwarf_lineno(entry, &line);
+  if (inlined)
+    snprintf(text, TEXT_MAX, "%s (%s:%d), inlined into %s", inlined, file, line, function);
+  else if (file) snprintf(text, TEXT_MAX, "%s (%s:%d)", function, file, line);
+  else snprintf(text, TEXT_MAX, "%s", function);
   return true;
 }
 
-static void print_offset(FILE *out, const char *call) {
+static void describe_by_offset(const char *call, char text[TEXT_MAX]) {
   Dl_info where;
   if (dladdr(call, &where))
-    fprintf(out, "    %s+%#tx\n", where.dli_fname, call - (const char *)where.dli_fbase);
-  else fprintf(out, "    %p\n", (const void *)call);
+    snprintf(text, TEXT_MAX, "%s+%#tx", where.dli_fname, call - (const char *)where.dli_fbase);
+  else snprintf(text, TEXT_MAX, "%p", (const void *)call);
+}
+
+// Naming a frame takes up to milliseconds, and a busy object's stacks repeat.
+static const char *known_calls[KNOWN_MAX];
+static char known_texts[KNOWN_MAX][TEXT_MAX];
+
+static const char *describe(const char *call) {
+  size_t slot = 0;
+  while (slot < KNOWN_MAX - 1 && known_calls[slot] && known_calls[slot] != call) slot++;
+  if (known_calls[slot] != call && !describe_by_name((uintptr_t)call, known_texts[slot]))
+    describe_by_offset(call, known_texts[slot]);
+  known_calls[slot] = call;
+  return known_texts[slot];
+}
+
+// Once a library has been unloaded, its addresses may be another's.
+static int forget_after_unload(struct dl_phdr_info *info, size_t size, void *unused) {
+  static unsigned long long unloads;
+  if (info->dlpi_subs != unloads) memset(known_calls, 0, sizeof known_calls);
+  unloads = info->dlpi_subs;
+  return 1;
 }
 
 void mrt_backtrace_print(FILE *out, const void *caller) {
@@ -108,10 +133,8 @@ void mrt_backtrace_print(FILE *out, const void *caller) {
   int count = backtrace(frames, FRAMES_MAX);
   int first = 0;
   while (first < count && frames[first] != caller) first++;
-  if (first == count) first = 0;
-  Dwfl *symbols = current_symbols();
-  for (int i = first; i < count; i++) {
-    const char *call = (const char *)frames[i] - 1; // a return address may be on the next line
-    if (!symbols || !print_named(out, symbols, (uintptr_t)call)) print_offset(out, call);
-  }
+  dl_iterate_phdr(forget_after_unload, NULL);
+  // A return address may be on the line after the call's.
+  for (int i = first < count ? first : 0; i < count; i++)
+    fprintf(out, "    %s\n", describe((const char *)frames[i] - 1));
 }
