@@ -9,6 +9,8 @@
 
 // A short --recovery must not turn one slow reply of a loaded server into a finding.
 static const double REPLY_PATIENCE_MIN_S = 10;
+// Most servers never evict an idle client, and that is only a warning, so the wait for it is short.
+static const double EVICTION_S = 2;
 
 // One wait to be served.
 typedef struct turn {
@@ -193,7 +195,8 @@ sd_status sd_probe_enter(sd_probe *probe, sd_session *session, double timeout_s,
 
 sd_status sd_probe_enter_behind_self(sd_probe *probe, sd_session *session, sd_error *err) {
   AUTO_TURN self = begin_turn(probe);
-  self.deadline = sd_deadline_in(probe->now.limit_s);
+  double given_s = probe->settings->recovery_s;
+  self.deadline = sd_deadline_in(given_s > 0 ? given_s : EVICTION_S);
   self.is_behind_self = true;
   return enter(&self, session, (entry){.with_init = true}, err);
 }

@@ -10,7 +10,7 @@
 // SD_LIMIT if those keep it busy for longer than --wait.
 SD_MUST_USE sd_status sd_probe_enter(sd_probe *probe, sd_session *session, double timeout_s,
                                      sd_error *err);
-// The same while the probe itself holds the server, so the limit counts whoever else waits.
+// The same while the probe itself holds the server, for a short time and whoever else waits.
 SD_MUST_USE sd_status sd_probe_enter_behind_self(sd_probe *probe, sd_session *session,
                                                  sd_error *err);
 // The same up to the server's welcome, with InitServer left to the caller.

@@ -23,6 +23,10 @@ static bool is_named(const sd_probe_settings *settings, const sd_check *check) {
   return false;
 }
 
+static bool is_chosen(const sd_probe_settings *settings, const sd_check *check) {
+  return !settings->only || is_named(settings, check);
+}
+
 static sd_status check_name(const char *name, sd_error *err) {
   sd_nearest nearest = {.typed = name};
   for (size_t i = 0; sd_check_at(i); i++) {
@@ -128,8 +132,17 @@ static sd_status run_check(sd_probe *probe, const sd_check *check, sd_results *r
   return sd_is_peer_failure(status) || status == SD_ABSENT ? SD_OK : status;
 }
 
-static bool is_chosen(const sd_probe_settings *settings, const sd_check *check) {
-  return !settings->only || is_named(settings, check);
+// The first check is made even if it was not chosen, but then it has a row only if it fails.
+static sd_status run_first_check(sd_probe *probe, sd_results *results, sd_error *err) {
+  const sd_check *check = sd_check_at(0);
+  begin_check(probe, check);
+  sd_results_begin(results);
+  sd_status status = cause_and_recover(probe, check, err);
+  sd_probe_publish(probe);
+  if (status != SD_OK || is_chosen(probe->settings, check))
+    sd_results_add(results, probe, status, err);
+  if (!sd_is_peer_failure(status)) return status;
+  return sd_fail(err, SD_ABSENT, "no fault can be judged while an ordinary session fails");
 }
 
 static void explain_stop(sd_probe *probe, const char *last_check, sd_status status,
@@ -140,23 +153,19 @@ static void explain_stop(sd_probe *probe, const char *last_check, sd_status stat
                    "--start 'COMMAND' to run every check",
                    last_check);
   else
-    sd_strings_add(&probe->report->unseen, "the probe stopped at %s: %s", last_check, err->message);
+    sd_strings_add(&probe->report->unseen, "the probe stopped after %s: %s", last_check,
+                   err->message);
 }
 
 static sd_status run_checks(sd_probe *probe, sd_error *err) {
   sd_results results = sd_results_open(probe->report);
-  sd_status status = SD_OK;
-  const char *last_check = NULL;
-  for (size_t i = 0; sd_check_at(i); i++) {
+  sd_status status = run_first_check(probe, &results, err);
+  for (size_t i = 1; sd_check_at(i); i++) {
     const sd_check *check = sd_check_at(i);
     if (!is_chosen(probe->settings, check)) continue;
     size_t rows_before = results.count;
     if (status == SD_OK) status = run_check(probe, check, &results, err);
     if (results.count == rows_before) sd_results_add_not_run(&results, check);
-    else if (check_needs(probe->settings, check, &(sd_error){0}) == SD_OK) last_check = check->name;
-    bool ordinary_sessions_fail = i == 0 && status == SD_OK && !probe->is_up;
-    if (ordinary_sessions_fail)
-      status = sd_fail(err, SD_ABSENT, "no fault can be judged while an ordinary session fails");
   }
   // The user must learn that the server is dead even if no check is left.
   if (status == SD_OK && !probe->is_up && !probe->settings->start)
@@ -164,7 +173,7 @@ static sd_status run_checks(sd_probe *probe, sd_error *err) {
   show_progress("");
   sd_results_close(&results, probe);
   if (status == SD_INVALID) return status;
-  if (status != SD_OK) explain_stop(probe, last_check ? last_check : "the start", status, err);
+  if (status != SD_OK) explain_stop(probe, results.last_made, status, err);
   return SD_OK;
 }
 
@@ -191,7 +200,9 @@ sd_status sd_probe_run(const sd_probe_settings *settings, sd_report *report, sd_
   sd_interrupt_catch();
   begin_check(&probe, sd_check_at(0));
   sd_status status = sd_probe_bring_up(&probe, NULL, err);
-  if (status == SD_OK) status = sd_probe_survey(&probe, err);
+  if (status == SD_OK && sd_probe_survey(&probe, err) != SD_OK)
+    status =
+        err->status == SD_INVALID ? SD_INVALID : sd_wrap(err, "a first, ordinary session failed");
   if (status == SD_OK) return run_checks(&probe, err);
   // A busy server and a name that does not resolve are inconclusive, not bad usage.
   return status == SD_INVALID ? status : (err->status = SD_FAILED);

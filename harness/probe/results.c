@@ -16,7 +16,7 @@ sd_results sd_results_open(sd_report *report) {
   sd_report_add_table(report, "Checks",
                       (const char *[]){"Check", "Result", "Recovery", "Time", "Detail", NULL});
   sd_json_set(report->details, "checks", json_array());
-  return (sd_results){report, report->tables.count - 1};
+  return (sd_results){report, report->tables.count - 1, .last_made = sd_check_at(0)->name};
 }
 
 void sd_results_begin(sd_results *results) {
@@ -77,6 +77,7 @@ void sd_results_add(sd_results *results, const sd_probe *probe, sd_status status
       values = (row){"warning", "clean", finding->summary, values.seconds, values.recovery_s};
     results->passed++;
   }
+  if (status != SD_ABSENT) results->last_made = now->check->name;
   add_row(results, now->check, values);
 }
 

@@ -7,6 +7,7 @@ typedef struct sd_results {
   sd_report *report;
   size_t table; // an index, since the census may add tables
   size_t count, passed, failed;
+  const char *last_made; // the name of the latest check that was not skipped
   // As they were when the current check began:
   int64_t start_ns;
   size_t findings_before, unseen_before;

@@ -62,6 +62,7 @@ static void describe(sd_probe *probe, const sd_steps *steps) {
   SD_AUTO_FREE char *text = sd_steps_format(steps);
   sd_set_text(&probe->now.repeat_options, " --steps %s", text);
   sd_probe_claim(probe, probe->now.finding);
+  sd_fingerprint_add(probe->now.finding, text);
   sd_json_set_text(probe->now.finding->details, "steps", text);
 }
 

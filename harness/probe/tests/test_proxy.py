@@ -99,7 +99,7 @@ def test_the_ledger_of_stock_clients_at_the_stock_server(shakedown, peers, tmp_p
     assert 'tvm.rpc.server.upload("kept.bin")' in (tmp_path / "clean.trace").read_text()
     assert shakedown("fuzz", "seeds", "clean.trace", "--into", "seeds").status == 0
     assert INIT in [path.read_bytes() for path in (tmp_path / "seeds" / "messages").iterdir()]
-    assert len(list((tmp_path / "seeds" / "conversations").iterdir())) == 2
+    assert INIT in next((tmp_path / "seeds" / "conversations").iterdir()).read_bytes()
 
 
 def test_a_forgotten_tensor_that_keeps_the_device_is_named_at_once(background, peers, tmp_path):

@@ -36,6 +36,8 @@ def pass_replies(server, client):
                 packet = LEGACY_NULL_RETURN
             elif FLAW == "repeats" and is_copy and len(packet) > 1 << 20:
                 packet = packet[:1012] + packet[12:-1000]
+            elif FLAW == "flips" and is_copy:
+                packet = packet[:-1] + bytes([packet[-1] ^ 1])
             elif FLAW == "garbles" and is_copy and len(packet) > 1 << 20:
                 packet = packet[:8] + struct.pack("<i", 77) + packet[12:]
             client.sendall(packet)
