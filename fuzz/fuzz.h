@@ -46,11 +46,11 @@ SD_MUST_USE sd_status sd_fuzz_coverage(const char *folder, const char *const *ta
                                        const char *lcov_path, sd_report *report, sd_error *err);
 
 typedef struct sd_sweep_options {
-  const char *point; // the only one to run, or NULL
+  const char *point;  // the only one to run, or NULL
   const char *defect; // or NULL
-  size_t every;      // runs one point in this many
-  int jobs;          // 0 means one for each core
-  FILE *list_to;     // if not NULL, the points are listed and none is run
+  size_t every;       // runs one point in this many
+  int jobs;           // 0 means one for each core
+  FILE *list_to;      // if not NULL, the points are listed and none is run
 } sd_sweep_options;
 
 // Fails each allocation and system call of a whole measurement in turn.

@@ -58,8 +58,9 @@ static inline double sd_campaign_seconds_left(const sd_campaign *campaign) {
 // Records why the verdict cannot be clean. Takes the lock.
 void sd_campaign_add_problem(sd_campaign *campaign, const char *format, ...) SD_PRINTF(2, 3);
 
-// A worker's thread: takes turns until the schedule has none or the campaign stops.
-void *sd_worker_main(void *worker);
+// The thread of the sd_worker `argument`: takes turns until the schedule has none or the campaign
+// stops.
+void *sd_worker_main(void *argument);
 // Examines and removes the folders of turns that an earlier run left, for this run's targets.
 SD_MUST_USE sd_status sd_campaign_recover_turns(sd_campaign *campaign, sd_error *err);
 

@@ -31,7 +31,8 @@ static sd_status find_tool(const char *name, char out[PATH_MAX], sd_error *err) 
   return sd_fail(err, SD_ABSENT, "%s is not on PATH\n  Install the package llvm", name);
 }
 
-static sd_status replay(measuring *self, const char *program, const sd_strings *inputs, sd_error *err) {
+static sd_status replay(measuring *self, const char *program, const sd_strings *inputs,
+                        sd_error *err) {
   const sd_conditions conditions = {.memory_mb_max = SD_USUAL_MEMORY_MB};
   SD_AUTO_STRINGS env = {0};
   sd_fuzz_environment(&conditions, SD_PURPOSE_COMPARE, &env);
@@ -65,8 +66,10 @@ static sd_status measure_subject(measuring *self, const sd_subject *subject, sd_
     sd_list_files(corpus, &inputs);
   }
   if (!inputs.count)
-    return sd_fail(err, SD_INVALID, "there are no inputs for %s\n  Give the --dir of a campaign "
-                   "on a program of that name", subject->name);
+    return sd_fail(err, SD_INVALID,
+                   "there are no inputs for %s\n  Give the --dir of a campaign "
+                   "on a program of that name",
+                   subject->name);
   self->input_count += inputs.count;
   sd_strings_add(&self->programs, "%s", program);
   return replay(self, program, &inputs, err);
@@ -74,13 +77,16 @@ static sd_status measure_subject(measuring *self, const sd_subject *subject, sd_
 
 static sd_status merge_profiles(const measuring *self, const char *merged, sd_error *err) {
   SD_AUTO_STRINGS argv = {0};
-  sd_strings_add_all(&argv, (const char *[]){self->profdata, "merge", "-sparse", "-o", merged, NULL});
+  sd_strings_add_all(&argv,
+                     (const char *[]){self->profdata, "merge", "-sparse", "-o", merged, NULL});
   size_t before = argv.count;
   sd_list_files(self->scratch, &argv);
   if (argv.count == before)
-    return sd_fail(err, SD_INVALID, "no profile was written\n  Build the program with "
+    return sd_fail(err, SD_INVALID,
+                   "no profile was written\n  Build the program with "
                    "-fprofile-instr-generate -fcoverage-mapping");
-  return sd_fuzz_run_to_end((sd_spawn_options){.argv = sd_strings_argv(&argv)}, SD_USUAL_MEMORY_MB, err);
+  return sd_fuzz_run_to_end((sd_spawn_options){.argv = sd_strings_argv(&argv)}, SD_USUAL_MEMORY_MB,
+                            err);
 }
 
 static sd_status export_tracefile(const measuring *self, sd_buffer *out, sd_error *err) {
@@ -90,12 +96,14 @@ static sd_status export_tracefile(const measuring *self, sd_buffer *out, sd_erro
   sd_strings_add_all(&argv, (const char *[]){self->cov, "export", "-format=lcov", "-skip-functions",
                                              "-instr-profile", merged, NULL});
   if (!self->has_own_program)
-    sd_strings_add(&argv, "-ignore-filename-regex=(^|/)(fuzz/(targets|support)|tests|usr/include)/");
+    sd_strings_add(&argv,
+                   "-ignore-filename-regex=(^|/)(fuzz/(targets|support)|tests|usr/include)/");
   SD_EACH(program, &self->programs) {
     sd_strings_add(&argv, "%s%s", program == self->programs.items ? "" : "-object=", *program);
   }
   SD_AUTO_FREE char *path = sd_format("%s/tracefile", self->scratch);
-  return sd_fuzz_run_into((sd_spawn_options){.argv = sd_strings_argv(&argv)}, path, TRACEFILE_BYTES_MAX, out, err);
+  return sd_fuzz_run_into((sd_spawn_options){.argv = sd_strings_argv(&argv)}, path,
+                          TRACEFILE_BYTES_MAX, out, err);
 }
 
 static void add_row(sd_table *table, const sd_file_lines *counted) {
@@ -108,7 +116,8 @@ static void add_row(sd_table *table, const sd_file_lines *counted) {
 }
 
 static void add_to_folder(sd_line_counts *folders, const sd_file_lines *file) {
-  SD_AUTO_FREE char *path = sd_format("%.*s", (int)(sd_base_name(file->path) - file->path), file->path);
+  SD_AUTO_FREE char *path =
+      sd_format("%.*s", (int)(sd_base_name(file->path) - file->path), file->path);
   sd_file_lines *folder = NULL;
   SD_EACH(known, folders) {
     if (strcmp(known->path, path) == 0) folder = known;
@@ -121,8 +130,8 @@ static void add_to_folder(sd_line_counts *folders, const sd_file_lines *file) {
 static void report_lines(const sd_line_counts *files, sd_report *report) {
   SD_AUTO_LINE_COUNTS folders = {0};
   json_t *listed = sd_json_set(report->details, "files", json_array());
-  sd_table *table = sd_report_add_table(report, "Lines by file",
-                                        (const char *[]){"file", "lines", "reached", "share", NULL});
+  sd_table *table = sd_report_add_table(
+      report, "Lines by file", (const char *[]){"file", "lines", "reached", "share", NULL});
   SD_EACH(file, files) {
     if (!file->lines) continue;
     add_row(table, file);

@@ -24,13 +24,15 @@ sd_status sd_campaign_folder_open(const char *path, sd_campaign_folder *out, sd_
   sd_status status = sd_json_load(description, DESCRIPTION_BYTES_MAX, &json, err);
   if (status == SD_NOT_FOUND)
     return sd_fail(err, SD_NOT_FOUND,
-                   "%s holds no campaign\n  Give the --dir of an earlier `shakedown fuzz run`", path);
+                   "%s holds no campaign\n  Give the --dir of an earlier `shakedown fuzz run`",
+                   path);
   SD_TRY(status);
   if (sd_json_check_format(json, "a campaign", SD_CAMPAIGN_FORMAT, err) != SD_OK)
     return sd_wrap(err, "%s", description);
   int64_t shard_count = sd_json_integer(json, "shards");
   if (shard_count < 1 || shard_count > SD_SHARDS_MAX)
-    return sd_fail(err, SD_INVALID, "%s: \"shards\" is not from 1 to %d", description, SD_SHARDS_MAX);
+    return sd_fail(err, SD_INVALID, "%s: \"shards\" is not from 1 to %d", description,
+                   SD_SHARDS_MAX);
   out->path = realpath(path, NULL);
   if (!out->path) return sd_fail_errno(err, "cannot find %s", path);
   out->defect = sd_copy_text(sd_json_text(json, "defect"));
@@ -59,8 +61,10 @@ sd_status sd_campaign_folder_make(const char *path, const sd_conditions *conditi
                                   int shard_count, sd_campaign_folder *out, sd_error *err) {
   if (sd_make_dirs(path, err) != SD_OK || access(path, W_OK) != 0) {
     if (errno == ENOSPC || errno == EDQUOT) return sd_error_status(err);
-    return sd_fail(err, SD_INVALID, "cannot use %s as the campaign's folder: %s\n  Give a --dir "
-                   "that you can write to", path, strerror(errno));
+    return sd_fail(err, SD_INVALID,
+                   "cannot use %s as the campaign's folder: %s\n  Give a --dir "
+                   "that you can write to",
+                   path, strerror(errno));
   }
   sd_status status = sd_campaign_folder_open(path, out, err);
   if (status == SD_OK) {
@@ -119,5 +123,6 @@ bool sd_shard_is_finished(const char *shard_path) {
 sd_status sd_shard_set_finished(const char *shard_path, bool finished, sd_error *err) {
   SD_AUTO_FREE char *path = sd_format("%s/finished", shard_path);
   if (finished) return sd_write_file(path, sd_bytes_of(""), err);
-  return unlink(path) == 0 || errno == ENOENT ? SD_OK : sd_fail_errno(err, "cannot remove %s", path);
+  return unlink(path) == 0 || errno == ENOENT ? SD_OK
+                                              : sd_fail_errno(err, "cannot remove %s", path);
 }

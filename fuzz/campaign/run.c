@@ -47,7 +47,8 @@ static sd_status check_inputs(const sd_campaign_options *options, sd_error *err)
   for (const char *const *folder = options->seed_folders; folder && *folder; folder++) {
     SD_AUTO_STRINGS seeds = {0};
     sd_list_inputs(*folder, &seeds);
-    if (!seeds.count) return sd_fail(err, SD_INVALID, "--seeds %s is not a folder with files", *folder);
+    if (!seeds.count)
+      return sd_fail(err, SD_INVALID, "--seeds %s is not a folder with files", *folder);
   }
   return SD_OK;
 }
@@ -64,7 +65,8 @@ static sd_status check_engines(sd_campaign *campaign, sd_report *report, sd_erro
         return sd_error_status(err);
       left_out = true;
     }
-    if (left_out) sd_strings_add(&report->notes, "left out %s: %s", sd_engines[engine]->title, err->message);
+    if (left_out)
+      sd_strings_add(&report->notes, "left out %s: %s", sd_engines[engine]->title, err->message);
   }
   return SD_OK;
 }
@@ -101,7 +103,8 @@ static sd_status choose_subjects(sd_campaign *campaign, sd_report *report, sd_er
   return options->conditions.device ? keep_device_subjects(campaign, err) : SD_OK;
 }
 
-static sd_status plant_seeds(const sd_campaign *campaign, const sd_subject *subject, sd_error *err) {
+static sd_status plant_seeds(const sd_campaign *campaign, const sd_subject *subject,
+                             sd_error *err) {
   const sd_campaign_options *options = campaign->options;
   SD_AUTO_STRINGS seeds = {0};
   if (subject->corpora) {
@@ -147,8 +150,8 @@ static sd_status retire_if_fixed(sd_campaign *campaign, sd_finding **finding, sd
     sd_engine_id engine = sd_engine_named(sd_json_text(details, "engine"));
     if (engine == SD_ENGINE_COUNT || !subject->programs[engine]) return SD_OK;
     bool is_fixed = false;
-    SD_TRY(sd_triage_is_fixed(&(sd_bench){subject, engine, &campaign->options->conditions}, *finding,
-                              &is_fixed, err));
+    SD_TRY(sd_triage_is_fixed(&(sd_bench){subject, engine, &campaign->options->conditions},
+                              *finding, &is_fixed, err));
     if (!is_fixed) return SD_OK;
     uint64_t name = (*finding)->fingerprint;
     SD_AUTO_FREE char *from = sd_format("%s/%016" PRIx64, campaign->triage.finds_folder, name);
@@ -156,7 +159,8 @@ static sd_status retire_if_fixed(sd_campaign *campaign, sd_finding **finding, sd
     sd_remove_tree(to);
     SD_TRY(sd_make_dirs(to, err));
     if (rename(from, to) != 0) return sd_fail_errno(err, "cannot move %s", from);
-    sd_strings_add(&report->notes, "no longer fails, and is moved to %s: %s", to, (*finding)->summary);
+    sd_strings_add(&report->notes, "no longer fails, and is moved to %s: %s", to,
+                   (*finding)->summary);
     sd_finding_free(*finding);
     *finding = campaign->triage.finds.items[--campaign->triage.finds.count];
     return SD_OK;
@@ -175,7 +179,8 @@ static sd_status catch_up(sd_campaign *campaign, sd_report *report, sd_error *er
   SD_AUTO_FREE uint64_t *filler = sd_alloc(1, RESERVE_BYTES);
   for (uint64_t i = 0, state = 0; i < RESERVE_BYTES / sizeof *filler; i++)
     filler[i] = sd_random_next(&state);
-  return sd_write_file(campaign->triage.reserve_path, (sd_bytes){(uint8_t *)filler, RESERVE_BYTES}, err);
+  return sd_write_file(campaign->triage.reserve_path, (sd_bytes){(uint8_t *)filler, RESERVE_BYTES},
+                       err);
 }
 
 static void plan(sd_campaign *campaign) {
@@ -198,7 +203,8 @@ static void plan(sd_campaign *campaign) {
   if (!options->seed && getrandom(&campaign->random_state, sizeof(uint64_t), 0) < 0)
     campaign->random_state = (uint64_t)sd_now_ns();
   // Other shards, and a run that resumes, must not retrace these steps.
-  campaign->random_state += ((uint64_t)options->shard << 32) + ((uint64_t)(campaign->earlier_seconds * 100) << 44);
+  campaign->random_state +=
+      ((uint64_t)options->shard << 32) + ((uint64_t)(campaign->earlier_seconds * 100) << 44);
 }
 
 static sd_status save_state(sd_campaign *campaign, sd_error *err) {
@@ -224,7 +230,8 @@ static bool is_over_disk_limit(const sd_campaign *campaign) {
 // Returns once the workers have ended. SD_LIMIT if that was because of --max-disk-mb.
 static sd_status supervise(sd_campaign *campaign, sd_status_display *display, sd_error *err) {
   sd_status status = SD_OK;
-  for (sd_deadline next_upkeep = {0}; campaign->busy_workers; sd_sleep_until(sd_deadline_in(tick_s))) {
+  for (sd_deadline next_upkeep = {0}; campaign->busy_workers;
+       sd_sleep_until(sd_deadline_in(tick_s))) {
     sd_status_show(display, campaign);
     if (status != SD_OK) continue;
     status = check_free_space(campaign, err);

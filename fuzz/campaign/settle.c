@@ -21,7 +21,8 @@ static double campaign_seconds_when_saved(const sd_campaign *campaign, const cha
   struct timespec now;
   double age_s = 0;
   if (stat(path, &info) == 0 && clock_gettime(CLOCK_REALTIME, &now) == 0)
-    age_s = (double)(now.tv_sec - info.st_mtim.tv_sec) + (double)(now.tv_nsec - info.st_mtim.tv_nsec) / 1e9;
+    age_s = (double)(now.tv_sec - info.st_mtim.tv_sec) +
+            (double)(now.tv_nsec - info.st_mtim.tv_nsec) / 1e9;
   return fmax(campaign->earlier_seconds, sd_campaign_seconds(campaign) - fmax(age_s, 0));
 }
 
@@ -52,10 +53,10 @@ sd_status sd_campaign_settle_turn(sd_campaign *campaign, const sd_bench *bench,
   SD_AUTO_FREE char *corpus = sd_shard_corpus(campaign->shard_path, bench->subject->name);
   SD_AUTO_STRINGS failing = {0};
   sd_error collect_err;
-  sd_status collected = sd_engines[bench->engine]->collect(turn_folder, corpus, &failing, &collect_err);
+  sd_status collected =
+      sd_engines[bench->engine]->collect(turn_folder, corpus, &failing, &collect_err);
   *failing_count = failing.count;
-  sd_suspect suspect = {.bench = *bench,
-                        .engine_output = engine_output};
+  sd_suspect suspect = {.bench = *bench, .engine_output = engine_output};
   SD_EACH(path, &failing) {
     // What is not examined stays where it is, for the next run.
     if (path != failing.items && campaign->has_met_find && campaign->options->stops_at_first_find)

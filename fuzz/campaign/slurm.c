@@ -67,7 +67,8 @@ static sd_status submit_merge(const sd_submit_options *options, const char *prog
                               const sd_campaign_folder *folder, long shards_job, long *job,
                               sd_error *err) {
   SD_AUTO_STRINGS words = {0};
-  sd_strings_add_all(&words, (const char *[]){program, "fuzz", "merge", "--dir", folder->path, NULL});
+  sd_strings_add_all(&words,
+                     (const char *[]){program, "fuzz", "merge", "--dir", folder->path, NULL});
   sd_strings_add(&words, "--json=%s/report.json", folder->path);
   sd_strings_add(&words, "--html=%s/report.html", folder->path);
   SD_AUTO_BUFFER script = {0};
@@ -79,7 +80,8 @@ static sd_status submit_merge(const sd_submit_options *options, const char *prog
   // A shard with a find exits with 1, and one that died must be reported too.
   sd_strings_add(&argv, "--dependency=afterany:%ld", shards_job);
   sd_strings_add(&argv, "--time=%d", MERGE_MINUTES);
-  if (sbatch(options, &argv, sd_buffer_text(&script), options->waits, job, err) == SD_OK) return SD_OK;
+  if (sbatch(options, &argv, sd_buffer_text(&script), options->waits, job, err) == SD_OK)
+    return SD_OK;
   return sd_wrap(err, "the shards are job %ld, but their merge was refused", shards_job);
 }
 
@@ -106,8 +108,9 @@ sd_status sd_fuzz_submit(const sd_submit_options *options, sd_report *report, sd
   SD_TRY(sd_subjects_choose(campaign->targets, campaign->engine, &subjects, err));
   SD_TRY(sd_conditions_check(&campaign->conditions, &subjects, err));
   if (sd_find_program("sbatch", program, err) != SD_OK)
-    return sd_fail(err, SD_ABSENT, "sbatch is not on PATH\n  Run this on a node of the cluster, or "
-                                   "install slurm-client");
+    return sd_fail(err, SD_ABSENT,
+                   "sbatch is not on PATH\n  Run this on a node of the cluster, or "
+                   "install slurm-client");
   SD_TRY(sd_install_path("bin/shakedown", program, err));
   SD_AUTO_CAMPAIGN_FOLDER folder = {0};
   SD_TRY(sd_campaign_folder_make(campaign->folder, &campaign->conditions, campaign->shard_count,
@@ -125,7 +128,8 @@ sd_status sd_fuzz_submit(const sd_submit_options *options, sd_report *report, sd
   if (options->waits && access(merged, F_OK) != 0)
     sd_strings_add(&report->unseen, "the merge job wrote no report\n  See %s/logs", folder.path);
   if (options->waits) return sd_fuzz_merge((const char *[]){folder.path, NULL}, report, err);
-  fprintf(stderr, "Job %ld then writes report.json and report.html in the campaign's folder.\n", merge_job);
+  fprintf(stderr, "Job %ld then writes report.json and report.html in the campaign's folder.\n",
+          merge_job);
   report->summary = sd_copy_text("the jobs are submitted, and nothing is judged yet");
   return SD_OK;
 }

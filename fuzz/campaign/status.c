@@ -21,12 +21,14 @@ static size_t terminal_columns(void) {
 
 static void describe_worker(const sd_worker *worker, double now_s, sd_strings *lines) {
   const sd_lane *lane = worker->entry->lane;
-  SD_AUTO_FREE char *label = sd_format("  %-16s %-9s", lane->target, sd_engines[lane->engine]->name);
+  SD_AUTO_FREE char *label =
+      sd_format("  %-16s %-9s", lane->target, sd_engines[lane->engine]->name);
   if (worker->is_examining) sd_strings_add(lines, "%s examining what it found", label);
   else if (!lane->edges) sd_strings_add(lines, "%s starting", label);
   else
     sd_strings_add(lines, "%s %7.0f runs/s %6" PRId64 " edges, the last found %s ago", label,
-                   worker->runs_per_s, lane->edges, sd_short_duration(now_s - lane->last_new_s).text);
+                   worker->runs_per_s, lane->edges,
+                   sd_short_duration(now_s - lane->last_new_s).text);
 }
 
 static void describe(const sd_campaign *campaign, sd_strings *lines) {

@@ -13,7 +13,9 @@ sd_duration_text sd_short_duration(double seconds) {
   if (whole < 120) snprintf(out.text, sizeof out.text, "%" PRId64 " s", whole);
   else if (minutes < 60)
     snprintf(out.text, sizeof out.text, "%" PRId64 " min %" PRId64 " s", minutes, whole % 60);
-  else snprintf(out.text, sizeof out.text, "%" PRId64 " h %" PRId64 " min", minutes / 60, minutes % 60);
+  else
+    snprintf(out.text, sizeof out.text, "%" PRId64 " h %" PRId64 " min", minutes / 60,
+             minutes % 60);
   return out;
 }
 
@@ -78,9 +80,9 @@ void sd_summary_finish(sd_summary *summary) {
   size_t targets = 0;
   if (lanes->count) {
     qsort(lanes->items, lanes->count, sizeof *lanes->items, compare_lanes);
-    sd_table *table = sd_report_add_table(
-        report, "Targets",
-        (const char *[]){"target", "engine", "time", "runs", "runs/s", "edges", "last new at", NULL});
+    sd_table *table = sd_report_add_table(report, "Targets",
+                                          (const char *[]){"target", "engine", "time", "runs",
+                                                           "runs/s", "edges", "last new at", NULL});
     SD_EACH(lane, lanes) {
       add_row(table, *lane);
       runs += (*lane)->runs;
@@ -135,8 +137,10 @@ sd_status sd_fuzz_merge(const char *const *folders, sd_report *report, sd_error 
   for (; *folders; folders++) SD_TRY(merge_folder(&summary, *folders, &first, seen, err));
   for (int shard = 1; shard <= first.shard_count; shard++) {
     if (!seen[shard])
-      sd_strings_add(&report->unseen, "shard %d of %d left nothing\n  See its log, or give its "
-                     "folder too", shard, first.shard_count);
+      sd_strings_add(&report->unseen,
+                     "shard %d of %d left nothing\n  See its log, or give its "
+                     "folder too",
+                     shard, first.shard_count);
   }
   sd_summary_finish(&summary);
   return SD_OK;

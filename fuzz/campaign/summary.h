@@ -15,7 +15,8 @@ typedef struct sd_summary {
 void sd_summary_free(sd_summary *summary);
 #define SD_AUTO_SUMMARY SD_CLEANUP(sd_summary_free) sd_summary
 
-// Moves the finds into the report, other than causes that it has. `shard` is 0 if it is the only one.
+// Moves the finds into the report, other than causes that it has. `shard` is 0 if it is the only
+// one.
 void sd_summary_add_shard(sd_summary *summary, int shard, const sd_shard_state *state,
                           sd_finds *finds);
 void sd_summary_finish(sd_summary *summary);

@@ -98,9 +98,11 @@ sd_status sd_fuzz_prune(const char *path, const char *const *targets, const char
   if (!words.count) SD_TRY(list_fuzzed(&self.shards, &words, err));
   SD_AUTO_SUBJECTS subjects = {0};
   SD_TRY(sd_subjects_choose(sd_strings_argv(&words), NULL, &subjects, err));
-  self.table = sd_report_add_table(report, "Inputs", (const char *[]){"corpus", "before", "after", NULL});
+  self.table =
+      sd_report_add_table(report, "Inputs", (const char *[]){"corpus", "before", "after", NULL});
   SD_EACH(subject, &subjects) {
-    SD_TRY(corpora ? export_corpus(&self, subject, corpora, err) : prune_in_place(&self, subject, err));
+    SD_TRY(corpora ? export_corpus(&self, subject, corpora, err)
+                   : prune_in_place(&self, subject, err));
   }
   return SD_OK;
 }

@@ -65,8 +65,9 @@ static void follow_engine(running_turn *self) {
   pid_t pid = sd_job_pid(self->process.job);
   sd_deadline end = sd_deadline_after(self->start_ns, self->turn.seconds), next_look = {0};
   // Loading a large corpus may take longer than a turn, but not longer than the campaign.
-  sd_deadline give_up = sd_deadline_in(fmax(sd_campaign_seconds_left(campaign), 0) +
-                                       2 * self->turn.conditions->input_timeout_s + overrun_patience_s);
+  sd_deadline give_up =
+      sd_deadline_in(fmax(sd_campaign_seconds_left(campaign), 0) +
+                     2 * self->turn.conditions->input_timeout_s + overrun_patience_s);
   while (sd_fuzz_process_step(&self->process, sd_deadline_passed(end) ? SD_NO_DEADLINE : end)) {
     read_lines(self);
     if (sd_deadline_passed(next_look)) {
@@ -116,7 +117,8 @@ static void save_printed_input(const running_turn *self) {
     sd_campaign_add_problem(self->worker->campaign, "a failing input is lost: %s", err.message);
 }
 
-static sd_status check_engine_worked(const running_turn *self, size_t failing_count, sd_error *err) {
+static sd_status check_engine_worked(const running_turn *self, size_t failing_count,
+                                     sd_error *err) {
   int wait_status = sd_job_wait_status(self->process.job);
   if (self->was_cut_short || (failing_count && !self->was_killed)) return SD_OK;
   if (wait_status == 0 && self->turn.runs > 0) return SD_OK;
@@ -173,11 +175,13 @@ static sd_status run_turn(running_turn *self, sd_error *err) {
 
 static bool begin_turn(sd_worker *worker, running_turn *out) {
   sd_campaign *campaign = worker->campaign;
-  if (campaign->has_met_find && campaign->options->stops_at_first_find) campaign->is_stopping = true;
+  if (campaign->has_met_find && campaign->options->stops_at_first_find)
+    campaign->is_stopping = true;
   if (campaign->is_stopping || sd_interrupted()) return false;
   pthread_mutex_lock(&campaign->lock);
   double seconds = 0;
-  sd_entry *entry = sd_schedule_next(&campaign->schedule, sd_campaign_seconds_left(campaign), &seconds);
+  sd_entry *entry =
+      sd_schedule_next(&campaign->schedule, sd_campaign_seconds_left(campaign), &seconds);
   if (entry) {
     const sd_lane *lane = entry->lane;
     worker->entry = entry;
@@ -191,7 +195,7 @@ static bool begin_turn(sd_worker *worker, running_turn *out) {
                  .seconds = seconds,
                  .seed = (uint32_t)(sd_random_next(&campaign->random_state) >> 33) | 1,
                  .is_first = lane->runs == 0,
- .status_fd = -1}};
+                 .status_fd = -1}};
   }
   pthread_mutex_unlock(&campaign->lock);
   return entry != NULL;

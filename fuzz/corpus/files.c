@@ -97,7 +97,8 @@ int64_t sd_disk_usage_bytes(const char *folder) {
   int64_t bytes = 0;
   SD_EACH(file, &files) {
     struct stat info;
-    if (lstat(*file, &info) == 0 && info.st_nlink) bytes += info.st_blocks * 512 / (int64_t)info.st_nlink;
+    if (lstat(*file, &info) == 0 && info.st_nlink)
+      bytes += info.st_blocks * 512 / (int64_t)info.st_nlink;
   }
   return bytes;
 }

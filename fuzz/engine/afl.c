@@ -103,7 +103,8 @@ static void read_line(sd_turn *turn, pid_t pid, const char *line) {
     SD_AUTO_FREE char *saved = sd_format("%s/failing%s", turn->folder, hangs ? "/hangs" : "");
     sd_error ignored; // the input is still in the corpus, and the next turn meets it again
     if (sd_make_dirs(saved, &ignored) == SD_OK)
-      turn->failures += sd_corpus_add(saved, sd_buffer_bytes(&turn->starting_input), &ignored) == SD_OK;
+      turn->failures +=
+          sd_corpus_add(saved, sd_buffer_bytes(&turn->starting_input), &ignored) == SD_OK;
   }
 }
 

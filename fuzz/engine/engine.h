@@ -17,11 +17,11 @@ typedef struct sd_turn {
 
   // What the engine has said so far.
   int64_t runs, edges;
-  size_t failures;         // inputs that it has saved as failing
-  bool met_hang;           // one of them ran out of time
-  sd_buffer failing_input; // as it printed it, which is all there is when the disk is full
+  size_t failures;          // inputs that it has saved as failing
+  bool met_hang;            // one of them ran out of time
+  sd_buffer failing_input;  // as it printed it, which is all there is when the disk is full
   sd_buffer starting_input; // the one that it is trying, before it starts to fuzz
-  int status_fd; // -1, or a socket that the engine reports to
+  int status_fd;            // -1, or a socket that the engine reports to
 } sd_turn;
 
 typedef struct sd_engine {

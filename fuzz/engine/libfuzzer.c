@@ -88,8 +88,8 @@ static sd_status prune(const sd_subject *subject, const sd_conditions *condition
   add_limits(conditions, &argv);
   if (by_edges_alone)
     sd_strings_add_all(&argv, (const char *[]){"-use_counters=0", "-set_cover_merge=1", NULL});
-  sd_strings_add_all(&argv,
-                     (const char *[]){"-merge=1", "-exact_artifact_path=/dev/null", to, from, NULL});
+  sd_strings_add_all(
+      &argv, (const char *[]){"-merge=1", "-exact_artifact_path=/dev/null", to, from, NULL});
   SD_AUTO_STRINGS env = {0};
   sd_fuzz_environment(conditions, SD_PURPOSE_FUZZ, &env);
   sd_spawn_options options = {.argv = sd_strings_argv(&argv), .env = sd_strings_argv(&env)};

@@ -53,7 +53,8 @@ static sd_status describe(sd_subject *subject, sd_error *err) {
       .stdin_fd = SD_FD_NULL};
   SD_AUTO_BUFFER output = {0};
   int wait_status;
-  SD_TRY(sd_run(&options, sd_deadline_in(describe_patience_s), 1 << 16, &output, &wait_status, err));
+  SD_TRY(
+      sd_run(&options, sd_deadline_in(describe_patience_s), 1 << 16, &output, &wait_status, err));
   char *next = strstr(sd_buffer_text(&output), SD_FUZZ_ABOUT_MARK);
   if (!next)
     return sd_fail(err, SD_FAILED, "%s %s as it started: %.400s", program,
@@ -78,7 +79,8 @@ static bool is_wanted(sd_engine_id engine, const char *wanted) {
 
 static sd_status list_installed(const char *wanted, sd_strings programs[SD_ENGINE_COUNT],
                                 sd_error *err) {
-  static const char remedy[] = "Install clang, libclang-rt-dev and afl++, and build shakedown again";
+  static const char remedy[] =
+      "Install clang, libclang-rt-dev and afl++, and build shakedown again";
   for (sd_engine_id engine = 0; engine < SD_ENGINE_COUNT; engine++) {
     if (!is_wanted(engine, wanted)) continue;
     SD_AUTO_FREE char *part = sd_format("libexec/shakedown/fuzz/%s", sd_engines[engine]->name);

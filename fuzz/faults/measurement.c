@@ -58,7 +58,8 @@ static sd_status run_trials(mrt_runner_options options, mrt_trial *trials, size_
   options.argument_count = SD_COUNT(arguments);
   options.timing = (mrt_timing){.number = 1, .repeat = 2};
   options.timeout_s = options.pool.start_timeout_s = no_hurry_s;
-  options.device_wait_s = sd_faults_chosen_mode() & SD_FAULT_FAILS ? device_wait_after_failure_s : no_hurry_s;
+  options.device_wait_s =
+      sd_faults_chosen_mode() & SD_FAULT_FAILS ? device_wait_after_failure_s : no_hurry_s;
   SD_AUTO(mrt_runner) *runner = NULL;
   SD_TRY(mrt_runner_new(&options, &runner, err));
   return mrt_runner_run(runner, trials, count, NULL, err);
@@ -108,7 +109,8 @@ static bool check_trials(const mrt_trial *trials, size_t count, sd_error *first_
   sd_bytes output = {0};
   if (trials[GOOD].outcome == MRT_MEASURED)
     SD_FUZZ_REQUIRE(outputs && outputs->count == 1 && mrt_value_bytes(outputs->items[0], &output) &&
-                        output.size == sizeof doubled && memcmp(output.data, (const void *)doubled, output.size) == 0,
+                        output.size == sizeof doubled &&
+                        memcmp(output.data, (const void *)doubled, output.size) == 0,
                     "wrong-result", "a candidate was measured, but its output is wrong");
   return all_usual;
 }
@@ -136,9 +138,11 @@ static bool measure(bool is_remote, sd_error *err) {
 
 static void start(const char *point, char folder[PATH_MAX]) {
   sd_error err;
-  child_crashed = mmap(NULL, sizeof *child_crashed, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  child_crashed =
+      mmap(NULL, sizeof *child_crashed, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (child_crashed == MAP_FAILED) sd_fuzz_cannot_run("there is no memory to share");
-  if (sd_faults_start(point, &err) != SD_OK || sd_make_temp_dir("measurement", folder, &err) != SD_OK)
+  if (sd_faults_start(point, &err) != SD_OK ||
+      sd_make_temp_dir("measurement", folder, &err) != SD_OK)
     sd_fuzz_cannot_run("%s", err.message);
   setenv("TMPDIR", folder, 1);
   __sanitizer_set_death_callback(note_crash);
@@ -152,7 +156,8 @@ static void run(sd_fuzz_input *input) {
   char *point = strchr(scenario, ':');
   if (point) *point++ = '\0';
   bool is_remote = strcmp(scenario, "remote") == 0;
-  if (!is_remote && strcmp(scenario, "local") != 0) sd_fuzz_cannot_run("unknown scenario %s", scenario);
+  if (!is_remote && strcmp(scenario, "local") != 0)
+    sd_fuzz_cannot_run("unknown scenario %s", scenario);
   start(point, folder);
   sd_error err = {0};
   bool is_usual = measure(is_remote, &err);
@@ -162,7 +167,8 @@ static void run(sd_fuzz_input *input) {
   bool may_fail = sd_faults_chosen_mode() & SD_FAULT_FAILS;
   SD_FUZZ_REQUIRE(is_usual || may_fail, "wrong-result",
                   "the measurement failed though no call did: %s", err.message);
-  SD_FUZZ_REQUIRE(is_usual || *err.message, "wrong-result", "the measurement failed without a message");
+  SD_FUZZ_REQUIRE(is_usual || *err.message, "wrong-result",
+                  "the measurement failed without a message");
   SD_FUZZ_REQUIRE(rmdir(folder) == 0, "file-growth", "the measurement left temporary files");
   if (!point) sd_faults_list(stdout);
   const char *outcome = !sd_faults_fired() ? "unreached" : is_usual ? "survived" : "refused";

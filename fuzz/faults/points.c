@@ -49,7 +49,8 @@ static struct {
 
 static sd_status choose(const char *point, sd_error *err) {
   char number[16], mode[16];
-  if (sscanf(point, "%47[^:]:%31[^:]:%15[0-9]:%15s", chosen.actor, chosen.call, number, mode) == 4) {
+  if (sscanf(point, "%47[^:]:%31[^:]:%15[0-9]:%15s", chosen.actor, chosen.call, number, mode) ==
+      4) {
     chosen.number = strtoul(number, NULL, 10);
     for (size_t i = 0; i < SD_COUNT(mode_names); i++)
       if (strcmp(mode, mode_names[i].name) == 0) chosen.mode = mode_names[i].mode;
@@ -59,7 +60,8 @@ static sd_status choose(const char *point, sd_error *err) {
 
 sd_status sd_faults_start(const char *point, sd_error *err) {
   if (point) SD_TRY(choose(point, err));
-  void *memory = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  void *memory =
+      mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) return sd_fail_errno(err, "cannot map the ledger of calls");
   shared = memory;
   backtrace(&memory, 1); // its first call loads a library

@@ -15,5 +15,5 @@
 #define SD_FUZZ_UNABLE_MARK "fuzz target cannot run: "
 
 // And those of the fault sweep's program.
-#define SD_FAULT_STACK_MARK "fault made at: "  // return addresses in hex, from the program's start
+#define SD_FAULT_STACK_MARK "fault made at: "   // return addresses in hex, from the program's start
 #define SD_FAULT_OUTCOME_MARK "fault outcome: " // "unreached", "survived" or "refused"

@@ -13,17 +13,21 @@ static sd_subject subject(const char *name, bool is_sequence) {
 // Plays a campaign on one core, in which only `productive` keeps reaching new code.
 static void play(sd_schedule *schedule, double seconds, const char *productive) {
   double turn_s;
-  for (sd_entry *entry; (entry = sd_schedule_next(schedule, seconds, &turn_s)); seconds -= turn_s) {
+  for (sd_entry *entry; (entry = sd_schedule_next(schedule, seconds, &turn_s));) {
+    seconds -= turn_s;
     entry->lane->seconds += turn_s;
-    sd_schedule_end_turn(schedule, entry, turn_s, turn_s, strcmp(entry->lane->target, productive) == 0);
+    sd_schedule_end_turn(schedule, entry, turn_s, turn_s,
+                         strcmp(entry->lane->target, productive) == 0);
   }
 }
 
 SD_TEST(sequences_and_productive_targets_get_more_time) {
-  sd_subject items[] = {subject("dull", false), subject("lively", false), subject("sequence", true)};
+  sd_subject items[] = {subject("dull", false), subject("lively", false),
+                        subject("sequence", true)};
   sd_subjects subjects = {items, SD_COUNT(items)};
   SD_AUTO_SHARD_STATE state = {0};
-  SD_CLEANUP(sd_schedule_free) sd_schedule schedule = sd_schedule_new(&subjects, &state, 8 * 3600, 1, 1);
+  SD_CLEANUP(sd_schedule_free)
+  sd_schedule schedule = sd_schedule_new(&subjects, &state, 8 * 3600, 1, 1);
   play(&schedule, 8 * 3600, "lively");
   double dull = state.lanes.items[0]->seconds, lively = state.lanes.items[1]->seconds,
          sequence = state.lanes.items[2]->seconds;

@@ -118,7 +118,8 @@ static sd_finding *finding_of_attempt(const sd_bench *bench, const sd_attempt *a
                    bench->conditions->memory_mb_max);
     finding->advice = sd_copy_text("Bound what an input can allocate, or raise --max-memory-mb.");
   } else {
-    finding = bare_finding(bench, "crash", SD_LEVEL_ERROR, sd_describe_exit(attempt->wait_status).text);
+    finding =
+        bare_finding(bench, "crash", SD_LEVEL_ERROR, sd_describe_exit(attempt->wait_status).text);
     sd_strings_add(&finding->seen, "no sanitizer reported why");
     finding->advice = sd_copy_text("Build it with -g -fsanitize=address to get a stack.");
   }
@@ -138,7 +139,8 @@ static sd_status run_diagnosis(const sd_bench *bench, const char *path, sd_repor
   sd_fuzz_environment(bench->conditions, SD_PURPOSE_EXPLAIN, &env);
   sd_strings_add(&env, "LSAN_OPTIONS=detect_leaks=0"); // it fails under a tracer
   SD_AUTO(sd_subcommand) *diagnosis = NULL;
-  SD_TRY(sd_subcommand_start(sd_strings_argv(&words), NULL, sd_strings_argv(&env), &diagnosis, err));
+  SD_TRY(
+      sd_subcommand_start(sd_strings_argv(&words), NULL, sd_strings_argv(&env), &diagnosis, err));
   if (!sd_job_wait(sd_subcommand_job(diagnosis), SD_NO_DEADLINE))
     return sd_fail(err, SD_INTERRUPTED, "interrupted");
   *report = sd_subcommand_finish(diagnosis);
@@ -149,13 +151,15 @@ static sd_status run_diagnosis(const sd_bench *bench, const char *path, sd_repor
 static sd_finding *late_finding(const sd_bench *bench, const sd_report *report) {
   if (report->seconds < bench->conditions->input_timeout_s) return NULL;
   bool ended = sd_report_verdict(report) != SD_VERDICT_INCONCLUSIVE;
-  sd_finding *finding = ended ? bare_finding(bench, "timeout", SD_LEVEL_WARNING, "is slow, but not stuck")
-                              : bare_finding(bench, "timeout", SD_LEVEL_ERROR, "ran out of time");
+  sd_finding *finding =
+      ended ? bare_finding(bench, "timeout", SD_LEVEL_WARNING, "is slow, but not stuck")
+            : bare_finding(bench, "timeout", SD_LEVEL_ERROR, "ran out of time");
   if (!ended) finding->certainty = SD_SUSPECTED;
   sd_strings_add(&finding->seen, "the input ran for %.1f s, and the limit is %g s", report->seconds,
                  bench->conditions->input_timeout_s);
   sd_strings_add_all(&finding->seen, sd_strings_argv(&report->unseen));
-  finding->advice = sd_copy_text("Bound the work that an input can ask for, or raise --input-timeout.");
+  finding->advice =
+      sd_copy_text("Bound the work that an input can ask for, or raise --input-timeout.");
   return finding;
 }
 
@@ -228,7 +232,8 @@ void sd_finding_set_input(sd_finding *finding, const sd_bench *bench, const char
 
   SD_AUTO_BUFFER shown = {0};
   bool is_cut = input.size > INPUT_BYTES_SHOWN;
-  sd_append_printable(&shown, (sd_bytes){input.data, is_cut ? INPUT_BYTES_SHOWN : input.size}, false);
+  sd_append_printable(&shown, (sd_bytes){input.data, is_cut ? INPUT_BYTES_SHOWN : input.size},
+                      false);
   sd_strings_add(&finding->seen, "the input has %zu byte%s: \"%s\"%s", input.size,
                  input.size == 1 ? "" : "s", sd_buffer_text(&shown), is_cut ? "..." : "");
 }

@@ -61,7 +61,8 @@ static sd_status trace_origin(const char *path, const char *target, const char *
     return sd_fail(err, SD_INVALID, "%s\n  Give the \"input\" file of a find", cause.message);
   self->path = realpath(path, NULL);
   if (!self->path) return sd_fail_errno(err, "cannot find %s", path);
-  SD_AUTO_FREE char *folder = sd_format("%.*s", (int)(sd_base_name(self->path) - self->path), self->path);
+  SD_AUTO_FREE char *folder =
+      sd_format("%.*s", (int)(sd_base_name(self->path) - self->path), self->path);
   sd_status status = sd_find_load(folder, &self->record, err);
   if (status != SD_OK && status != SD_NOT_FOUND && !target) return status;
   if (!target && self->record) target = sd_json_text(self->record->details, "program");
@@ -94,7 +95,8 @@ sd_status sd_fuzz_repro(const char *path, const char *target, const char *engine
   SD_TRY(trace_origin(path, target, engine, &self, err));
   SD_TRY(sd_conditions_check(conditions, &self.subjects, err));
   bool is_one = self.subjects.count == 1;
-  report->summary = sd_format("%s on %s", path, is_one ? self.subjects.items->name : "every installed target");
+  report->summary =
+      sd_format("%s on %s", path, is_one ? self.subjects.items->name : "every installed target");
   if (!is_one) sd_strings_add(&report->notes, "nothing says what target it is for; --target does");
   SD_EACH(subject, &self.subjects) SD_TRY(try_subject(&self, subject, conditions, report, err));
   return SD_OK;
@@ -107,8 +109,10 @@ sd_status sd_fuzz_keep(const char *path, const char *target, const char *corpora
   if (self.subjects.count != 1)
     return sd_fail(err, SD_INVALID, "nothing says what target %s is for\n  Give --target", path);
   if (access(corpora, W_OK) != 0)
-    return sd_fail(err, SD_INVALID, "%s is not a folder that you can write to\n  Run this at the "
-                   "root of the checkout, or give --into", corpora);
+    return sd_fail(err, SD_INVALID,
+                   "%s is not a folder that you can write to\n  Run this at the "
+                   "root of the checkout, or give --into",
+                   corpora);
   if (name && (!*name || *name == '.' || strchr(name, '/')))
     return sd_fail(err, SD_INVALID, "--name must be a plain file name");
   sd_bytes input = sd_buffer_bytes(&self.input);

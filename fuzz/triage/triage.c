@@ -78,7 +78,8 @@ static void explain_from_engine(examination *self) {
   const char *output = self->suspect->engine_output ? self->suspect->engine_output : "";
   sd_finding *finding = sd_finding_from_output(subject, output);
   if (!finding) {
-    finding = sd_finding_new("crash", self->failed ? SD_LEVEL_ERROR : SD_LEVEL_WARNING, SD_SUSPECTED);
+    finding =
+        sd_finding_new("crash", self->failed ? SD_LEVEL_ERROR : SD_LEVEL_WARNING, SD_SUSPECTED);
     sd_fingerprint_add(finding, subject->name);
     finding->summary = sd_format("%s failed under %s without a report.", subject->name,
                                  sd_engines[self->bench->engine]->title);
@@ -95,7 +96,8 @@ static void explain_from_engine(examination *self) {
 // Leaves no finding for a duplicate, or for a timeout that was only a busy machine.
 static sd_status confirm(examination *self, sd_error *err) {
   const char *path = self->triage->candidate_path;
-  if (self->suspect->ran_out_of_time) SD_TRY(sd_explain_hang(self->bench, path, &self->explained, err));
+  if (self->suspect->ran_out_of_time)
+    SD_TRY(sd_explain_hang(self->bench, path, &self->explained, err));
   if (self->explained.finding) {
     self->signature = hang_signature();
     self->reruns = self->failed = 1;
@@ -125,7 +127,8 @@ static void describe(const examination *self, sd_finding *finding, sd_bytes inpu
   sd_json_set(finding->details, "found_after_seconds",
               sd_json_number(round(suspect->campaign_seconds * 100) / 100));
   sd_json_set(finding->details, "from_corpus", json_boolean(suspect->is_starting_input));
-  if (self->failed < self->reruns && finding->certainty == SD_PROVEN) finding->certainty = SD_LIKELY;
+  if (self->failed < self->reruns && finding->certainty == SD_PROVEN)
+    finding->certainty = SD_LIKELY;
 }
 
 // Takes the explanation's finding into *slot.
@@ -190,8 +193,8 @@ sd_status sd_triage_is_fixed(const sd_bench *bench, const sd_finding *finding, b
                              sd_error *err) {
   const json_t *reruns = json_object_get(finding->details, "reruns");
   const char *path = sd_json_text(finding->details, "input");
-  *out = sd_json_integer(reruns, "failed") == sd_json_integer(reruns, "of") &&
-         access(path, R_OK) == 0;
+  *out =
+      sd_json_integer(reruns, "failed") == sd_json_integer(reruns, "of") && access(path, R_OK) == 0;
   for (int i = 0; *out && i < RERUNS; i++) {
     SD_AUTO_ATTEMPT attempt = {0};
     SD_TRY(sd_attempt_run(bench, path, SD_PURPOSE_COMPARE, bench->conditions->input_timeout_s,

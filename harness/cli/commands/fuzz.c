@@ -52,22 +52,24 @@ static sd_conditions read_conditions(const sd_arguments *arguments) {
 static sd_status read_campaign(const sd_arguments *arguments, sd_strings *seed_folders,
                                sd_campaign_options *out, sd_error *err) {
   if (!sd_option_given(arguments, "dir") || !sd_option_given(arguments, "time"))
-    return sd_fail(err, SD_INVALID, "a campaign needs a folder and a time\n  Give both, as in "
-                                    "--dir campaign --time 10m");
+    return sd_fail(err, SD_INVALID,
+                   "a campaign needs a folder and a time\n  Give both, as in "
+                   "--dir campaign --time 10m");
   sd_option_all(arguments, "seeds", seed_folders);
-  bool is_rediscovery = sd_option_given(arguments, "defect") && !sd_option_given(arguments, "keep-going");
-  *out = (sd_campaign_options){
-      .targets = arguments->operands,
-      .engine = sd_option_text(arguments, "engine"),
-      .folder = sd_option_text(arguments, "dir"),
-      .seconds = sd_option_seconds(arguments, "time"),
-      .jobs = (int)sd_option_integer(arguments, "jobs"),
-      .seed = (uint32_t)sd_option_integer(arguments, "seed"),
-      .disk_mb_max = sd_option_integer(arguments, "max-disk-mb"),
-      .seed_folders = sd_strings_argv(seed_folders),
-      .dictionary = sd_option_text(arguments, "dict"),
-      .stops_at_first_find = sd_option_given(arguments, "until-find") || is_rediscovery,
-      .conditions = read_conditions(arguments)};
+  bool is_rediscovery =
+      sd_option_given(arguments, "defect") && !sd_option_given(arguments, "keep-going");
+  *out = (sd_campaign_options){.targets = arguments->operands,
+                               .engine = sd_option_text(arguments, "engine"),
+                               .folder = sd_option_text(arguments, "dir"),
+                               .seconds = sd_option_seconds(arguments, "time"),
+                               .jobs = (int)sd_option_integer(arguments, "jobs"),
+                               .seed = (uint32_t)sd_option_integer(arguments, "seed"),
+                               .disk_mb_max = sd_option_integer(arguments, "max-disk-mb"),
+                               .seed_folders = sd_strings_argv(seed_folders),
+                               .dictionary = sd_option_text(arguments, "dict"),
+                               .stops_at_first_find =
+                                   sd_option_given(arguments, "until-find") || is_rediscovery,
+                               .conditions = read_conditions(arguments)};
   return SD_OK;
 }
 
@@ -76,8 +78,9 @@ static sd_status read_shard(const char *text, sd_campaign_options *out, sd_error
   long shard = strtol(text, &end, 10);
   long count = *end == '/' ? strtol(end + 1, &end, 10) : 0;
   if (*end || shard < 1 || shard > count || count > SD_SHARDS_MAX)
-    return sd_fail(err, SD_INVALID, "--shard '%.40s' is not I/N, with I from 1 to N and N at most %d",
-                   text, SD_SHARDS_MAX);
+    return sd_fail(err, SD_INVALID,
+                   "--shard '%.40s' is not I/N, with I from 1 to N and N at most %d", text,
+                   SD_SHARDS_MAX);
   out->shard = (int)shard;
   out->shard_count = (int)count;
   return SD_OK;
@@ -106,9 +109,10 @@ static const sd_tool fuzz_run = {
                     "libFuzzer or AFL++ program; without any, all the installed ones run. Each "
                     "find is run again, matched with known causes, minimised and saved in DIR. "
                     "Stop it at any moment: the same command resumes.",
-                .examples = "shakedown fuzz run --dir campaign --time 8h\n"
-                            "shakedown fuzz run --dir trial --time 60 --defect stale-stream\n"
-                            "shakedown fuzz run ./parse_fuzzer --seeds samples --dir mine --time 10m",
+                .examples =
+                    "shakedown fuzz run --dir campaign --time 8h\n"
+                    "shakedown fuzz run --dir trial --time 60 --defect stale-stream\n"
+                    "shakedown fuzz run ./parse_fuzzer --seeds samples --dir mine --time 10m",
                 .options = run_options,
                 .operands_max = SIZE_MAX},
     .run = run};
@@ -131,7 +135,8 @@ static sd_status submit(const sd_arguments *arguments, sd_report *report, sd_err
   for (size_t i = 0; i < arguments->given_count; i++) {
     const sd_given_option *given = &arguments->given[i];
     if (!is_run_option(given->option)) continue;
-    if (given->option->type == SD_OPTION_FLAG) sd_strings_add(&run_words, "--%s", given->option->name);
+    if (given->option->type == SD_OPTION_FLAG)
+      sd_strings_add(&run_words, "--%s", given->option->name);
     else sd_strings_add(&run_words, "--%s=%s", given->option->name, given->value);
   }
   sd_strings_add_all(&run_words, arguments->operands);
@@ -142,7 +147,9 @@ static sd_status submit(const sd_arguments *arguments, sd_report *report, sd_err
   return sd_fuzz_submit(&options, report, err);
 }
 
-static bool only_submits(const sd_arguments *arguments) { return !sd_option_given(arguments, "wait"); }
+static bool only_submits(const sd_arguments *arguments) {
+  return !sd_option_given(arguments, "wait");
+}
 
 static const sd_option submit_options[] = {
     CAMPAIGN_OPTIONS,
@@ -160,7 +167,8 @@ static const sd_tool fuzz_submit = {
                     "DIR, shakedown and the current folder must have the same paths on every node. "
                     "Each shard asks for --jobs cores, or one. The merge writes DIR/report.json "
                     "and DIR/report.html, and the logs are in DIR/logs.",
-                .examples = "shakedown fuzz submit --dir /shared/night --time 8h --shards 16 --jobs 4",
+                .examples =
+                    "shakedown fuzz submit --dir /shared/night --time 8h --shards 16 --jobs 4",
                 .options = submit_options,
                 .operands_max = SIZE_MAX},
     .run = submit,
@@ -188,7 +196,8 @@ static const sd_tool fuzz_repro = {
                     "The file holds just the input, so a fuzzer also takes it directly. Its target "
                     "comes from the find.json beside it, which may name a program to run, or else "
                     "from its name or folder; failing those, every installed target is tried.",
-                .examples = "shakedown fuzz repro campaign/shards/1/finds/9f2c41d07ab35e66/streams.input",
+                .examples =
+                    "shakedown fuzz repro campaign/shards/1/finds/9f2c41d07ab35e66/streams.input",
                 .options = repro_options,
                 .operands_max = 1},
     .run = repro};

@@ -20,7 +20,8 @@ static const sd_tool fuzz_list = {.command = {.name = "fuzz list",
 SD_REGISTER_TOOL(fuzz_list)
 
 static sd_status refuse_without_folder(sd_error *err) {
-  return sd_fail(err, SD_INVALID, "no campaign was named\n  Give the --dir of `shakedown fuzz run`");
+  return sd_fail(err, SD_INVALID,
+                 "no campaign was named\n  Give the --dir of `shakedown fuzz run`");
 }
 
 static sd_status merge(const sd_arguments *arguments, sd_report *report, sd_error *err) {
@@ -51,7 +52,8 @@ static sd_status keep(const sd_arguments *arguments, sd_report *report, sd_error
   if (!arguments->operand_count)
     return sd_fail(err, SD_INVALID, "no file was named\n  Give the \"input\" file of a find");
   return sd_fuzz_keep(arguments->operands[0], sd_option_text(arguments, "target"),
-                      sd_option_text(arguments, "into"), sd_option_text(arguments, "name"), report, err);
+                      sd_option_text(arguments, "into"), sd_option_text(arguments, "name"), report,
+                      err);
 }
 
 static const sd_option keep_options[] = {
@@ -80,7 +82,8 @@ static sd_status prune(const sd_arguments *arguments, sd_report *report, sd_erro
 static const sd_option prune_options[] = {
     {"dir", SD_OPTION_PATH, "DIR", .help = "The campaign's folder"},
     {"into", SD_OPTION_PATH, "DIR",
-     .help = "Leave the campaign alone, and bring DIR/TARGET/grown up to date with the fewest inputs"},
+     .help =
+         "Leave the campaign alone, and bring DIR/TARGET/grown up to date with the fewest inputs"},
     {0}};
 
 static const sd_tool fuzz_prune = {
