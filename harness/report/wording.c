@@ -75,9 +75,13 @@ char *sd_describe_amount(double amount, const char *unit) {
     for (; fabs(amount) >= 1024 && step + 1 < SD_COUNT(sizes); step++) amount /= 1024;
     unit = sizes[step];
   }
-  int digits = fabs(amount) < 100 ? 3 : 15;
-  return sd_format("%.*g%s%s", digits, digits == 3 ? amount : round(amount), unit ? " " : "",
-                   sd_or_empty(unit));
+  char *text = fabs(amount) < 100 ? sd_format("%.3g", amount) : sd_format("%.15g", round(amount));
+  if (!unit || !*unit) return text;
+  size_t size = strlen(unit);
+  if (strcmp(text, "1") == 0 && unit[size - 1] == 's')
+    size -= size > 4 && strcmp(unit + size - 4, "sses") == 0 ? 2 : 1;
+  sd_set_text(&text, "%s %.*s", text, (int)size, unit);
+  return text;
 }
 
 char *sd_describe_command(const sd_report *report) {

@@ -145,7 +145,9 @@ static void draw_chart(const chart *self, bool from_zero, sd_buffer *out) {
 
 // Puts the line on the chart that has the same title and axes as `like`.
 static void add_line(charts *all, chart like, line added) {
-  if (!point_count(&added)) return;
+  bool ever_used = false;
+  for (size_t i = 0; i < point_count(&added); i++) ever_used |= value_at(added.ys, i) != 0;
+  if (!ever_used) return;
   chart *home = NULL;
   SD_EACH(each, all) {
     if (strcmp(each->title, like.title) == 0 && strcmp(each->x_name, like.x_name) == 0 &&

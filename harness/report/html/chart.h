@@ -1,4 +1,4 @@
-// chart.h: line charts as inline SVG. Each function appends nothing if it is given no points.
+// chart.h: line charts as inline SVG. A line that never leaves zero is left out.
 #pragma once
 
 #include "core/json.h"

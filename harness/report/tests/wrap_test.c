@@ -78,10 +78,10 @@ SD_TEST(markup_escapes_every_text) {
 }
 
 SD_TEST(amounts_and_times_are_rounded_for_reading) {
-  char *got[] = {sd_describe_amount(2064, "bytes"), sd_describe_amount(1023, "bytes"),
+  char *got[] = {sd_describe_amount(2064, "bytes"), sd_describe_amount(1, "processes"),
                  sd_describe_amount(0.25, "threads"), sd_describe_seconds(59.99),
                  sd_describe_seconds(28800)};
-  static const char *const want[] = {"2.02 KiB", "1023 bytes", "0.25 threads", "1 min 0 s",
+  static const char *const want[] = {"2.02 KiB", "1 process", "0.25 threads", "1 min 0 s",
                                      "8 h 0 min"};
   for (size_t i = 0; i < SD_COUNT(got); i++) {
     sd_expect_text(got[i], want[i]);
