@@ -64,6 +64,7 @@ def bare_rate(core: int, target: Target, engine: str, seconds: int) -> float:
             # It stops in the second after its limit.
             options = [f"-max_total_time={seconds - 1}", f"-max_len={size}", "-len_control=0"]
             options += ["-print_final_stats=1", "-print_funcs=0", f"-artifact_prefix={name}/"]
+            options += ["-entropic=0"] if target.get("style") == "sequence" else []
             options += [f"-dict={path}" for path in dictionaries]
             runs = number_after("units", run_on(core, program, *options, corpus, **SANITIZERS))
         else:

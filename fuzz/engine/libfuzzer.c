@@ -27,6 +27,8 @@ static sd_status start(sd_turn *turn, sd_fuzz_process *out, sd_error *err) {
   sd_strings_add(&argv, "-print_final_stats=1");
   sd_strings_add(&argv, "-artifact_prefix=%s/failing/", turn->folder);
   if (subject->dictionary) sd_strings_add(&argv, "-dict=%s", subject->dictionary);
+  // The bookkeeping of this schedule takes up to a third of the time of a sequence target.
+  if (subject->is_sequence) sd_strings_add(&argv, "-entropic=0");
   if (subject->input_bytes_max) {
     sd_strings_add(&argv, "-max_len=%zu", subject->input_bytes_max);
     // The usual slow growth of inputs would start again with every turn.
