@@ -14,15 +14,7 @@ static void make_object(void *state, sd_fuzz_input *input) {
   const mrt_type *type = types[sd_fuzz_below(input, SD_COUNT(types))];
   if (world_is_full(w)) return;
   SD_FUZZ_STEP("slot %zu = a new %s", slot, type->name);
-  mrt_value made = {0};
-  sd_error err;
-  if (type == &mrt_string_type)
-    SD_FUZZ_REQUIRE_OK(mrt_value_copy(mrt_text_value("text"), &made, &err), &err);
-  else if (type == &mrt_blob_type)
-    SD_FUZZ_REQUIRE_OK(mrt_value_copy(mrt_bytes_value(sd_bytes_of("bytes")), &made, &err), &err);
-  else if (type == &mrt_array_type) made.object = (mrt_object *)mrt_array_new();
-  else made.object = mrt_object_new(type, sizeof(mrt_object));
-  world_store(w, slot, world_add(w, made.object, type));
+  world_store(w, slot, world_make(w, type));
 }
 
 static void share(void *state, sd_fuzz_input *input) {

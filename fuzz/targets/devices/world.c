@@ -40,13 +40,32 @@ void claim(world *w, tensor_slot *slot, size_t stream) {
   w->streams[stream].busy = true;
 }
 
+static const char *name_of(size_t stream) {
+  static const char *const names[STREAMS + 1] = {"stream 0", "stream 1", "the default stream"};
+  return names[stream];
+}
+
+static void select_stream(world *w, size_t index) {
+  SD_FUZZ_STEP("make %s current", name_of(index));
+  sd_error err;
+  SD_FUZZ_REQUIRE_OK(mrt_stream_set(device, w->streams[index].stream, &err), &err);
+  w->current = index;
+}
+
+void set_stream(void *state, sd_fuzz_input *input) {
+  size_t index = sd_fuzz_below(input, STREAMS + 1);
+  if (exists(state, index)) select_stream(state, index);
+}
+
 void make_stream(void *state, sd_fuzz_input *input) {
   world *w = state;
-  size_t index = sd_fuzz_below(input, STREAMS);
+  size_t choice = sd_fuzz_below(input, 2 * STREAMS);
+  size_t index = choice % STREAMS;
   if (exists(w, index) || w->threads_started++ >= THREADS_PER_PROGRAM) return;
   SD_FUZZ_STEP("make stream %zu", index);
   sd_error err;
   SD_FUZZ_REQUIRE_OK(mrt_stream_new(device, &w->streams[index].stream, &err), &err);
+  if (choice >= STREAMS) select_stream(w, index); // as most programs do next
 }
 
 // A new thread starts on the default stream, whatever others have chosen.
@@ -76,21 +95,6 @@ void free_stream(void *state, sd_fuzz_input *input) {
   bool elsewhere = sd_fuzz_below(input, 8) == 7;
   if (exists(w, index))
     drop_stream(w, index, elsewhere && w->threads_started++ < THREADS_PER_PROGRAM);
-}
-
-static const char *name_of(size_t stream) {
-  static const char *const names[STREAMS + 1] = {"stream 0", "stream 1", "the default stream"};
-  return names[stream];
-}
-
-void set_stream(void *state, sd_fuzz_input *input) {
-  world *w = state;
-  size_t index = sd_fuzz_below(input, STREAMS + 1);
-  if (!exists(w, index)) return;
-  SD_FUZZ_STEP("make %s current", name_of(index));
-  sd_error err;
-  SD_FUZZ_REQUIRE_OK(mrt_stream_set(device, w->streams[index].stream, &err), &err);
-  w->current = index;
 }
 
 void sync_stream(void *state, sd_fuzz_input *input) {

@@ -3,7 +3,6 @@
 
 #include "runtime/object/registry.h"
 
-enum { ARGUMENTS_MAX = 3 };
 static const char *const names[NAMES] = {"fuzz.first", "fuzz.second"};
 
 typedef enum behaviour {
@@ -124,21 +123,7 @@ void unregister_function(void *state, sd_fuzz_input *input) {
   w->registered[name] = NULL;
 }
 
-static mrt_value read_argument(const world *w, sd_fuzz_input *input, node **source) {
-  const mrt_value plain[] = {mrt_int_value(7), mrt_bool_value(true), mrt_float_value(0.5),
-                             mrt_text_value("text"), mrt_bytes_value(sd_bytes_of("bytes"))};
-  size_t choice = sd_fuzz_below(input, SLOTS + SD_COUNT(plain));
-  *source = choice < SLOTS ? w->slots[choice] : NULL;
-  if (choice >= SLOTS) {
-    SD_FUZZ_STEP("  pass %s", mrt_value_type_name(plain[choice - SLOTS]));
-    return plain[choice - SLOTS];
-  }
-  SD_FUZZ_STEP("  pass slot %zu", choice);
-  return mrt_object_value(*source ? (*source)->object : NULL);
-}
-
-static bool suits(const mrt_parameter *parameter, mrt_kind kind, const node *source) {
-  const mrt_type *type = source ? source->type : NULL;
+static bool suits(const mrt_parameter *parameter, mrt_kind kind, const mrt_type *type) {
   if (kind == MRT_NULL) return parameter->nullable;
   if (type && parameter->type) return type == parameter->type || type->parent == parameter->type;
   if (kind == MRT_INT && (parameter->kind == MRT_FLOAT || parameter->kind == MRT_BOOL)) return true;
@@ -149,12 +134,64 @@ static bool suits(const mrt_parameter *parameter, mrt_kind kind, const node *sou
   return kind == parameter->kind;
 }
 
-static bool accepts(const node *callee, const mrt_value *args, node *const *sources, size_t count) {
+typedef struct arguments {
+  size_t count;
+  mrt_value values[ARGUMENTS_MAX];
+  node *sources[ARGUMENTS_MAX];     // of the objects among them
+  bool is_temporary[ARGUMENTS_MAX]; // made for this call, and released after it
+} arguments;
+
+// Takes the first choice, from the input's onwards, that suits `wanted`; with NULL any does.
+static void add_argument(world *w, sd_fuzz_input *input, const mrt_parameter *wanted,
+                         arguments *to) {
+  static const mrt_type *const temporaries[] = {&special_leaf_type, &mrt_string_type};
+  const mrt_value plain[] = {mrt_int_value(7),
+                             mrt_bool_value(true),
+                             mrt_float_value(0.5),
+                             mrt_text_value("text"),
+                             mrt_bytes_value(sd_bytes_of("bytes")),
+                             {MRT_HANDLE, .handle = w}};
+  const size_t first_plain = SLOTS + SD_COUNT(temporaries);
+  const size_t choices = first_plain + SD_COUNT(plain);
+  size_t at = to->count++;
+  for (size_t choice = sd_fuzz_below(input, choices);; choice = (choice + 1) % choices) {
+    node *source = choice < SLOTS ? w->slots[choice] : NULL;
+    const mrt_type *type = source ? source->type : NULL;
+    to->is_temporary[at] = choice >= SLOTS && choice < first_plain;
+    if (to->is_temporary[at]) type = temporaries[choice - SLOTS];
+    to->values[at] = choice >= first_plain ? plain[choice - first_plain] : mrt_null_value();
+    if (wanted && !suits(wanted, type ? MRT_OBJECT : to->values[at].kind, type)) continue;
+    if (to->is_temporary[at]) source = world_make(w, type);
+    if (source) to->values[at] = mrt_object_value(source->object);
+    to->sources[at] = source;
+    if (choice < SLOTS) SD_FUZZ_STEP("  pass slot %zu", choice);
+    else SD_FUZZ_STEP("  pass a temporary %s", mrt_value_type_name(to->values[at]));
+    return;
+  }
+}
+
+// Mostly calls that fit the signature, since one chosen blindly seldom gets past its checks.
+static arguments read_arguments(world *w, sd_fuzz_input *input, const node *callee) {
+  arguments args = {0};
+  bool fitting = sd_fuzz_below(input, 4) < 3 && callee && callee->signature;
+  if (fitting) {
+    for (const mrt_parameter *next = callee->signature->parameters; next->name; next++)
+      add_argument(w, input, next, &args);
+  } else {
+    for (size_t left = sd_fuzz_below(input, ARGUMENTS_MAX + 1); left > 0; left--)
+      add_argument(w, input, NULL, &args);
+  }
+  return args;
+}
+
+static bool accepts(const node *callee, const arguments *args) {
   if (!callee || !callee->signature) return callee != NULL;
   const mrt_parameter *parameters = callee->signature->parameters;
-  for (size_t i = 0; i < count; i++)
-    if (!parameters[i].name || !suits(&parameters[i], args[i].kind, sources[i])) return false;
-  return !parameters[count].name;
+  for (size_t i = 0; i < args->count; i++) {
+    const mrt_type *type = args->sources[i] ? args->sources[i]->type : NULL;
+    if (!parameters[i].name || !suits(&parameters[i], args->values[i].kind, type)) return false;
+  }
+  return !parameters[args->count].name;
 }
 
 static node *expected_result(const node *callee, node *first_argument) {
@@ -163,37 +200,43 @@ static node *expected_result(const node *callee, node *first_argument) {
   return plan.behaviour == RETURN_FIRST_ARGUMENT && stays_object ? first_argument : NULL;
 }
 
-void call_function(void *state, sd_fuzz_input *input) {
-  static const char *const doings[BEHAVIOURS] = {"returns nothing", "returns its environment",
-                                                 "returns its first argument", "fails"};
-  world *w = state;
-  size_t which = sd_fuzz_below(input, SLOTS + NAMES);
-  size_t slot = sd_fuzz_below(input, SLOTS);
-  plan.behaviour = (behaviour)sd_fuzz_below(input, BEHAVIOURS);
-  size_t count = sd_fuzz_below(input, ARGUMENTS_MAX + 1);
-  const char *name = which < SLOTS ? NULL : names[which - SLOTS];
-  const node *callee = name ? w->registered[which - SLOTS] : function_in(w, which);
-  if (!callee && !name) return;
-  if (name) SD_FUZZ_STEP("slot %zu = call %s, which %s", slot, name, doings[plan.behaviour]);
-  else SD_FUZZ_STEP("slot %zu = call slot %zu, which %s", slot, which, doings[plan.behaviour]);
-  mrt_value args[ARGUMENTS_MAX] = {0};
-  node *sources[ARGUMENTS_MAX] = {0};
-  for (size_t i = 0; i < count; i++) args[i] = read_argument(w, input, &sources[i]);
-
+// Calls by name if there is one, checks the outcome, and gives the node of the result.
+static node *call_and_check(const char *name, const node *callee, const arguments *args) {
   plan.callee = callee;
   plan.entered = false;
   mrt_value result;
   sd_error err;
   sd_status status =
-      name ? mrt_registry_call(name, args, count, SD_NO_DEADLINE, &result, &err)
-           : mrt_call((mrt_function *)callee->object, args, count, SD_NO_DEADLINE, &result, &err);
-  bool accepted = accepts(callee, args, sources, count);
+      name ? mrt_registry_call(name, args->values, args->count, SD_NO_DEADLINE, &result, &err)
+           : mrt_call((mrt_function *)callee->object, args->values, args->count, SD_NO_DEADLINE,
+                      &result, &err);
+  bool accepted = accepts(callee, args);
   SD_FUZZ_REQUIRE(plan.entered == accepted, "wrong-result", "a call was wrongly %s",
                   accepted ? "refused" : "accepted");
   SD_FUZZ_REQUIRE((status == SD_OK) == (accepted && plan.behaviour != FAIL_WITH_A_RESULT),
                   "wrong-result", "a call ended as %s", sd_status_name(status));
-  node *expected = accepted ? expected_result(callee, sources[0]) : NULL;
+  node *expected = accepted ? expected_result(callee, args->sources[0]) : NULL;
   SD_FUZZ_REQUIRE(expected ? result.object == expected->object : result.kind == MRT_NULL,
                   "wrong-result", "a call gave another result than its code returned");
-  world_store(w, slot, expected);
+  return expected;
+}
+
+void call_function(void *state, sd_fuzz_input *input) {
+  static const char *const doings[BEHAVIOURS] = {"returns nothing", "returns its environment",
+                                                 "returns its first argument", "fails"};
+  world *w = state;
+  size_t which = sd_fuzz_below(input, SLOTS + NAMES);
+  while (which < SLOTS && !function_in(w, which)) which++;
+  size_t slot = sd_fuzz_below(input, SLOTS);
+  plan.behaviour = (behaviour)sd_fuzz_below(input, BEHAVIOURS);
+  if (world_is_full(w)) return;
+  const char *name = which < SLOTS ? NULL : names[which - SLOTS];
+  const node *callee = which < SLOTS ? w->slots[which] : w->registered[which - SLOTS];
+  if (name) SD_FUZZ_STEP("slot %zu = call %s, which %s", slot, name, doings[plan.behaviour]);
+  else SD_FUZZ_STEP("slot %zu = call slot %zu, which %s", slot, which, doings[plan.behaviour]);
+  arguments args = read_arguments(w, input, callee);
+  node *result = call_and_check(name, callee, &args);
+  for (size_t i = 0; i < args.count; i++)
+    if (args.is_temporary[i]) mrt_release(args.values[i].object);
+  world_store(w, slot, result);
 }

@@ -12,6 +12,18 @@ node *world_add(world *w, void *object, const mrt_type *type) {
   return added;
 }
 
+node *world_make(world *w, const mrt_type *type) {
+  mrt_value made = {0};
+  sd_error err;
+  if (type == &mrt_string_type)
+    SD_FUZZ_REQUIRE_OK(mrt_value_copy(mrt_text_value("text"), &made, &err), &err);
+  else if (type == &mrt_blob_type)
+    SD_FUZZ_REQUIRE_OK(mrt_value_copy(mrt_bytes_value(sd_bytes_of("bytes")), &made, &err), &err);
+  else if (type == &mrt_array_type) made.object = (mrt_object *)mrt_array_new();
+  else made.object = mrt_object_new(type, sizeof(mrt_object));
+  return world_add(w, made.object, type);
+}
+
 void world_store(world *w, size_t slot, node *held) {
   if (w->slots[slot]) mrt_release(w->slots[slot]->object);
   w->slots[slot] = held;

@@ -5,7 +5,7 @@
 #include "runtime/object/containers.h"
 #include "runtime/object/signature.h"
 
-enum { NODES_MAX = 48, EDGES_MAX = 6, SLOTS = 4, NAMES = 2, SIGNATURES_MAX = 6 };
+enum { NODES_MAX = 48, EDGES_MAX = 6, SLOTS = 4, NAMES = 2, SIGNATURES_MAX = 6, ARGUMENTS_MAX = 3 };
 
 // A node owns only older nodes, so there are no cycles.
 typedef struct node {
@@ -30,8 +30,14 @@ typedef struct world {
 // A small hierarchy of types that are not the runtime's own.
 extern const mrt_type leaf_type, special_leaf_type;
 
-static inline bool world_is_full(const world *w) { return w->node_count == NODES_MAX; }
+// Whether one more operation could run out of nodes.
+static inline bool world_is_full(const world *w) {
+  return w->node_count + ARGUMENTS_MAX > NODES_MAX;
+}
 node *world_add(world *w, void *object, const mrt_type *type);
+
+// Makes a leaf, a string, a blob or an empty array. The caller has its one reference.
+node *world_make(world *w, const mrt_type *type);
 
 // Moves one reference to `held`, which may be NULL, into a slot, and releases what was there.
 void world_store(world *w, size_t slot, node *held);
