@@ -6,6 +6,7 @@
 
 #include "base/io.h"
 #include "base/spawn.h"
+#include "runtime/rpc/poller.h"
 
 static const int stop_signals[] = {SIGTERM, SIGINT, SIGHUP};
 static const double start_patience_s = 60, stop_patience_s = 10;
@@ -28,31 +29,21 @@ static void catch_stop_signals(sigset_t *before) {
   signal(SIGPIPE, SIG_IGN);
 }
 
-// Returns SD_NEED_MORE until it is time to stop.
-static sd_status take_turn(mrt_machine *machine, mrt_watches *watches, int stop_fd,
-                           const sigset_t *waiting_mask, sd_error *err) {
-  size_t count = 0;
-  mrt_machine_watch(machine, watches, &count);
-  mrt_slot stop = stop_fd < 0 ? 0 : mrt_watch(watches, stop_fd, POLLIN);
-  int ms = sd_deadline_poll_ms(watches->wake);
-  struct timespec timeout = {ms / 1000, ms % 1000 * 1000000L};
-  struct pollfd *entries = (struct pollfd *)watches->entries.data;
-  if (ppoll(entries, stop ? stop : count, ms < 0 ? NULL : &timeout, waiting_mask) < 0) {
-    if (errno != EINTR) return sd_fail_errno(err, "poll");
-    return waiting_mask && stop_asked ? SD_OK : SD_NEED_MORE;
-  }
-  if (mrt_events(watches, stop)) return SD_OK;
-  machine->step(machine, watches);
-  return SD_NEED_MORE;
-}
-
+// Stops when `stop_fd` has events or, with a `waiting_mask`, when a signal has asked for it.
 static sd_status drive(mrt_machine *machine, int stop_fd, const sigset_t *waiting_mask,
                        sd_error *err) {
-  mrt_watches watches = {0};
-  sd_status status = SD_NEED_MORE;
-  while (status == SD_NEED_MORE) status = take_turn(machine, &watches, stop_fd, waiting_mask, err);
-  sd_buffer_free(&watches.entries);
-  return status;
+  SD_CLEANUP(mrt_poller_free) mrt_poller poller = {machine->descriptors_are_stable, .epoll = -1};
+  SD_CLEANUP(mrt_watches_free) mrt_watches watches = {0};
+  for (;;) {
+    size_t count = 0;
+    mrt_machine_watch(machine, &watches, &count);
+    mrt_slot stop = stop_fd < 0 ? 0 : mrt_watch(&watches, stop_fd, POLLIN);
+    int ready = mrt_poller_wait(&poller, (struct pollfd *)watches.entries.data, stop ? stop : count,
+                                sd_deadline_poll_ms(watches.wake), waiting_mask);
+    if (ready < 0 && errno != EINTR) return sd_fail_errno(err, "poll");
+    if ((waiting_mask && stop_asked) || mrt_events(&watches, stop)) return SD_OK;
+    if (ready >= 0) machine->step(machine, &watches);
+  }
 }
 
 sd_status mrt_serve_until(mrt_machine *machine, int stop_fd, sd_error *err) {

@@ -12,6 +12,8 @@ typedef struct mrt_watches {
   sd_deadline wake;
 } mrt_watches;
 
+static inline void mrt_watches_free(mrt_watches *watches) { sd_buffer_free(&watches->entries); }
+
 // Where a watch's events will be. Zero is no watch, and has no events.
 typedef size_t mrt_slot;
 
@@ -28,6 +30,8 @@ typedef struct mrt_machine {
   void (*step)(struct mrt_machine *self, const mrt_watches *watches);
   void (*destroy)(struct mrt_machine *self);
   sd_address address; // where it listens
+  // No step closes a descriptor and reuses its number, so a driver may remember what it watches.
+  bool descriptors_are_stable;
 } mrt_machine;
 
 // For drivers: collects what `machine` waits for. The entries are borrowed from `watches`.

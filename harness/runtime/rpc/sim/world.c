@@ -85,7 +85,7 @@ void mrt_world_free(mrt_world *world) {
   if (!world) return;
   for (resident *each = world->residents; each < world->residents_end; each++) {
     mrt_machine_close(each->machine);
-    sd_buffer_free(&each->watches.entries);
+    mrt_watches_free(&each->watches);
   }
   mrt_sim_network_free(&world->network);
   free(world);

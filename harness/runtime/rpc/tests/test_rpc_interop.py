@@ -2,6 +2,8 @@
 
 import os
 import subprocess
+import sys
+import types
 
 import numpy as np
 import pytest
@@ -176,6 +178,12 @@ def test_through_the_stock_proxy(background):
 def test_metaschedule_tunes_through_mrt(background, tmp_path):
     from tvm.s_tir import meta_schedule as ms
 
+    def skip_tensor_intrinsics():
+        """Importing them takes minutes in each process, and a plain CPU target uses none."""
+        name = "tvm.s_tir.tensor_intrin"
+        sys.modules.setdefault(name, types.ModuleType(name))
+
+    skip_tensor_intrinsics()
     tracker = start_mrt(background, "tracker")
     start_mrt(background, "server", "--key", "dev", "--tracker", tracker.address)
     a, b = (te.placeholder((64, 64), "float32", name) for name in "ab")
@@ -193,7 +201,7 @@ def test_metaschedule_tunes_through_mrt(background, tmp_path):
             str(tmp_path),
             max_trials_global=8,
             num_trials_per_iter=8,
-            builder=ms.builder.LocalBuilder(timeout_sec=300),
+            builder=ms.builder.LocalBuilder(timeout_sec=300, initializer=skip_tensor_intrinsics),
             runner=runner,
             strategy="replay-trace",
         )

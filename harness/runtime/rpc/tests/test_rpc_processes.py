@@ -211,6 +211,10 @@ def test_the_tracker_serves_a_thousand_servers_and_a_thousand_waiting_clients(ba
         assert link.ask(3, "dev", [port, f"dev:0.{port}"], None) == 0
     for port, link in enumerate(clients, 1):
         assert link.reply() == [0, [HOST, port, f"dev:0.{port}"]]
+    for _ in range(50):  # each takes the descriptor that the last one had
+        passer_by = TrackerLink(tracker.port)
+        assert passer_by.ask(1) == 0
+        passer_by.socket.close()
     for link in servers + clients:
         link.socket.close()
 

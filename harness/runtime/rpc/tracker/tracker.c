@@ -159,6 +159,7 @@ static void watch(mrt_machine *machine, mrt_watches *watches) {
 
 static void step(mrt_machine *machine, const mrt_watches *watches) {
   tracker *t = (tracker *)machine;
+  accept_peers(t, watches); // before any is closed, which keeps the descriptors stable
   // Departures first, so that no ticket goes to a client, or comes from a server, that has left.
   for (peer *p = t->peers; p; p = p->next) {
     p->leaving = mrt_events(watches, p->slot) & MRT_HUNG_UP;
@@ -166,7 +167,6 @@ static void step(mrt_machine *machine, const mrt_watches *watches) {
   }
   peer *p = NULL, *later = NULL;
   DL_FOREACH_SAFE(t->peers, p, later) { step_peer(t, p, mrt_events(watches, p->slot)); }
-  accept_peers(t, watches);
 }
 
 static void destroy(mrt_machine *machine) {
@@ -181,7 +181,8 @@ sd_status mrt_tracker_open(const mrt_tracker_options *options, mrt_machine **out
   *out = NULL;
   SD_AUTO_FREE tracker *t = calloc(1, sizeof *t);
   if (!t) return sd_fail(err, SD_NO_MEMORY, "out of memory for a tracker");
-  t->machine = (mrt_machine){watch, step, destroy, options->address};
+  t->machine =
+      (mrt_machine){watch, step, destroy, options->address, .descriptors_are_stable = true};
   t->log = options->log;
   SD_TRY(mrt_listener_open(&t->listener, mrt_transport_or_sockets(options->transport),
                            &t->machine.address, options->port_end, err));
