@@ -2,7 +2,9 @@
 
 
 def search(step):
-    size = 0
+    size = attempts = 0
     while size < 1024:
         size += step
+        attempts += 1
+    return attempts
 search(1 // 2)

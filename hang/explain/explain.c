@@ -147,15 +147,9 @@ static json_t *draw(const sd_snapshot *snapshot, const sd_cause *cause) {
   SD_EACH(step, &cause->chain) *SD_PUSH(&steps) = *step;
   SD_EACH(step, &steps) draw_step(graph, snapshot, cause, *step);
   if (steps.count == 0) return graph;
-  size_t start = cause->lead_in.count, last = steps.count - 1;
-  size_t back = cause->ring ? start : awaited_step(&steps, steps.items[last]);
-  for (size_t i = 0; i < last; i++) {
-    size_t to = i + 1;
-    // The lead-in may join a ring anywhere.
-    for (size_t at = start; to == start && at <= last; at++)
-      if (sd_partner(steps.items[i].edge) == steps.items[at].node) to = at;
-    draw_edge(graph, i, to, back <= i);
-  }
+  size_t last = steps.count - 1;
+  size_t back = cause->ring ? cause->lead_in.count : awaited_step(&steps, steps.items[last]);
+  for (size_t i = 0; i < last; i++) draw_edge(graph, i, i + 1, back <= i);
   if (back <= last) draw_edge(graph, last, back, true);
   free(steps.items);
   return graph;

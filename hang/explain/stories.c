@@ -91,7 +91,7 @@ static void tell_held_open(const story *s) {
   SD_AUTO_BUFFER held = {0};
   sd_say_descriptor(&held, s->snapshot, edge->held);
   if (for_turn) {
-    sd_set_text(&s->finding->summary, "%s is idle but keeps %s open, so the server never gets to its next client",
+    sd_set_text(&s->finding->summary, edge->to == s->cause->chain.items[0].node->home ? "%s keeps %s open while it waits for another turn at that server" : "%s is idle but keeps %s open, so the server never gets to its next client",
                 s->culprit, sd_buffer_text(&held));
     sd_strings_add(&s->finding->seen, "%s holds %s, and waits on something else", s->culprit, sd_buffer_text(&held));
     infer(s, "It has finished with that session, but a leftover reference or an inherited descriptor keeps the connection open",
@@ -157,7 +157,7 @@ static void tell_spin(const story *s) {
 }
 
 static void tell_timeout(const story *s) {
-  sd_set_text(&s->finding->summary, "not finished after %.1f s, and no cause of a hang was found", s->snapshot->watched_s);
+  sd_set_text(&s->finding->summary, "Not finished after %.1f s, and no cause of a hang was found", s->snapshot->watched_s);
   infer(s, "It may be slow, idle, or waiting for something outside its process tree",
         "Read the stacks; if it is only slow, raise --timeout");
 }
@@ -202,4 +202,6 @@ void sd_tell_story(const sd_snapshot *snapshot, const sd_cause *cause, sd_findin
              sd_buffer_text(&wait), sd_buffer_text(&culprit)};
   tellers[cause->kind](&s);
   add_common_evidence(&s);
+  SD_AUTO_FREE char *summary = SD_MOVE(finding->summary);
+  finding->summary = sd_format("%s.", summary);
 }

@@ -12,6 +12,7 @@ bool sd_find_stopped_peer(const sd_judge *judge, const sd_node *victim) {
   SD_EACH(visit, &search.visits) {
     sd_activity activity = visit->node->thread->activity;
     if (activity != SD_STOPPED && activity != SD_TRACED) continue;
+    if (visit->node->thread->still_s == 0) continue;
     // A job that is itself stopped was suspended on purpose, by a user or a scheduler.
     if (visit->node->home == victim->home && judge->lens != SD_LENS_LAST_WORD) return false;
     sd_cause *cause =
@@ -123,7 +124,9 @@ static bool find_bereaved_pool(const sd_judge *judge, const sd_search *search) {
 }
 
 bool sd_find_dead_end(const sd_judge *judge, const sd_node *victim) {
-  if (sd_may_be_idle(victim)) return false;
+  // A caller of Pool.map is not idle, though a fork server or a manager may be listening.
+  if (sd_may_be_idle(victim) && !(judge->lens == SD_LENS_LAST_WORD && waits_on_private_futex(victim) && sd_waits_on_queue(victim)))
+    return false;
   SD_AUTO_SEARCH direct = sd_search_from(judge, victim, 0);
   SD_AUTO_SEARCH wide = sd_search_from(judge, victim, SD_SEARCH_WIDE);
   if (add_first(judge, &wide, SD_SPIN, is_spinning) || find_bereaved_pool(judge, &direct) ||

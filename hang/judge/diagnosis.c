@@ -55,6 +55,17 @@ static bool find_causes(const sd_judge *judge) {
          try_victims(judge, sd_find_dead_end) || try_victims(judge, sd_find_open_request);
 }
 
+// When time is up, some causes are worth naming although a sleeper could yet end the wait.
+static bool find_causes_past_sleepers(const sd_judge *last_word) {
+  sd_judge judge = *last_word;
+  judge.set_aside |= SD_HOPE_SLEEP;
+  if (sd_find_lost_threads(&judge) || sd_find_held_turn(&judge) || try_victims(&judge, sd_find_held_end))
+    return true;
+  // Anyone at all could continue a stopped process.
+  judge.set_aside |= SD_HOPE_WORK | SD_HOPE_OUTSIDE;
+  return try_victims(&judge, sd_find_stopped_peer);
+}
+
 // Serving a ping is no progress, as long as the server goes back to the same wait.
 static double quiet_for(const sd_node *node) {
   return node->listens ? node->thread->same_s : node->thread->still_s;
@@ -90,13 +101,24 @@ static void mark(const sd_judge *judge, const sd_chain *chain, bool *listed) {
   SD_EACH(step, chain) listed[step->node - judge->graph->nodes] = true;
 }
 
+static void start_ring_at(sd_chain *ring, const sd_node *node) {
+  while (ring->items[0].node != node) {
+    sd_step first = ring->items[0];
+    memmove(ring->items, ring->items + 1, (ring->count - 1) * sizeof first);
+    ring->items[ring->count - 1] = first;
+  }
+}
+
 static void trace_lead_in(const sd_judge *judge, sd_cause *cause, const bool *in_chain) {
   const sd_node *root = sd_graph_process(judge->graph, judge->snapshot->root);
-  for (unsigned wide = 0; root && wide <= SD_SEARCH_WIDE; wide++) {
+  if (!root || (!cause->ring && in_chain[root->leader - judge->graph->nodes])) return;
+  for (unsigned wide = 0; wide <= SD_SEARCH_WIDE; wide++) {
     SD_AUTO_SEARCH search = sd_search_from(judge, root->leader, wide | SD_SEARCH_UNSTUCK);
     SD_EACH(visit, &search.visits) {
-      if (!in_chain[visit->node - judge->graph->nodes]) continue;
+      if (cause->ring ? !in_chain[visit->node - judge->graph->nodes] : visit->node != cause->chain.items[0].node)
+        continue;
       sd_search_trace(&search, visit, &cause->lead_in);
+      if (cause->ring) start_ring_at(&cause->chain, visit->node);
       return;
     }
   }
@@ -144,7 +166,7 @@ void sd_diagnose(sd_diagnosis *diagnosis, sd_lens lens) {
   sd_judge judge = {diagnosis, graph, graph->snapshot, lens, set_aside_by(lens)};
   clear_causes(diagnosis);
   if (graph->thread_count == 0) return;
-  if (!find_causes(&judge) && lens == SD_LENS_LAST_WORD) sd_name_suspect(&judge);
+  if (!find_causes(&judge) && lens == SD_LENS_LAST_WORD && !find_causes_past_sleepers(&judge)) sd_name_suspect(&judge);
   SD_EACH(cause, &diagnosis->causes) complete(&judge, cause);
 }
 

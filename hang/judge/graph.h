@@ -27,7 +27,7 @@ typedef enum sd_edge_kind {
   SD_EDGE_CHILD,
   SD_EDGE_CHANNEL, // to a process that holds the other end
   SD_EDGE_MEMORY,  // to a process that can write the futex or the flag
-  SD_EDGE_SIGNAL,  // to a process that could interrupt the wait; not part of any chain
+  SD_EDGE_SIGNAL,  // to whoever could end the wait unasked; not part of any chain
 } sd_edge_kind;
 
 typedef struct sd_node sd_node;
@@ -40,7 +40,7 @@ typedef struct sd_edge {
   const sd_file_lock *lock;     // the lock in the way, or NULL
   bool writes;
   bool spare; // the holder has only a copy, and a likelier one has an edge too
-  bool pings; // the timers behind it count as SD_HOPE_PING
+  unsigned pings; // the hopes that count as SD_HOPE_PING once they have crossed it
 } sd_edge;
 
 // A thread, or with `thread` NULL a process, which stands for any one of its threads.

@@ -82,7 +82,7 @@ static bool find_turn_at(const sd_judge *judge, const sd_node *server) {
         sd_add_cause(judge, SD_HELD_OPEN, (sd_step){server, silent}, silent->to->process);
     cause->chain = chain;
     *SD_PUSH(&cause->chain) = cause->crux;
-    *SD_PUSH(&cause->chain) = (sd_step){silent->to->leader};
+    if (silent->to->leader != chain.items[0].node) *SD_PUSH(&cause->chain) = (sd_step){silent->to->leader};
     return true;
   }
   return false;
@@ -194,7 +194,8 @@ static const sd_edge *idle_holder(const sd_judge *judge, const sd_node *reader,
   bool died = sd_death_since(judge, reader->process->pid, reader->process);
   bool polls = strstr(reader->thread->wait.call, "poll") || strstr(reader->thread->wait.call, "select");
   if (polls && (!died || descriptor->kind != SD_FD_PIPE)) return NULL;
-  if (descriptor->kind == SD_FD_SOCKET && sd_waiter_on(reader->home, own->held->object)) return NULL;
+  const sd_node *partner = sd_partner(own);
+  if (partner != reader && sd_waits_for(partner->thread, SD_WAIT_DESCRIPTORS) && (!died || descriptor->kind == SD_FD_SOCKET)) return NULL;
   return !own->spare && (direct || died) && (died || !own->writes) ? own : NULL;
 }
 

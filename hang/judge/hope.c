@@ -24,15 +24,16 @@ static void mark_pings(sd_graph *graph) {
     SD_EACH(edge, &node->edges) {
       pinger peer = edge->to == node->home ? NO_PINGER : pingers[edge->to - graph->nodes];
       bool served = node->thread && node->listens && edge->kind == SD_EDGE_CHANNEL;
-      if (peer == IDLE_SERVER) edge->pings = served || edge->spare || edge->kind == SD_EDGE_SIGNAL;
-      if (peer == REPEATER) edge->pings = served && node->thread->wakeups > 0;
+      bool incidental = edge->spare || edge->kind == SD_EDGE_SIGNAL;
+      if ((peer == IDLE_SERVER && (served || incidental)) || (peer == REPEATER && served && node->thread->wakeups > 0))
+        edge->pings = TIMERS;
     }
   }
 }
 
 typedef struct dependant {
   sd_node *node;
-  bool pings;
+  unsigned pings;
   size_t next; // one more than the index of the next with the same waker, or 0
 } dependant;
 
@@ -55,7 +56,7 @@ void sd_graph_spread_hope(sd_graph *graph) {
     for (size_t at = first[waker - graph->nodes]; at; at = dependants.items[at - 1].next) {
       const dependant *waiter = &dependants.items[at - 1];
       unsigned hope = waker->hope;
-      if (waiter->pings && (hope & TIMERS)) hope = (hope & ~(unsigned)TIMERS) | SD_HOPE_PING;
+      if (hope & waiter->pings) hope = (hope & ~waiter->pings) | SD_HOPE_PING;
       if (!(hope & ~waiter->node->hope)) continue;
       waiter->node->hope |= hope;
       *SD_PUSH(&changed) = waiter->node;

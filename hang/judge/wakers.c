@@ -26,7 +26,7 @@ typedef struct builder {
   const sd_snapshot *snapshot;
   double stall_s;
   sd_node *anyone;
-  bool any_hidden;
+  bool unknown_holders;
   SD_LIST(holding) holdings;
   SD_LIST(thread_entry) threads;
   SD_LIST(child_entry) children;
@@ -42,7 +42,7 @@ static void build_indexes(builder *b) {
       *SD_PUSH(&b->holdings) = (holding){memory->object, home, NULL};
     SD_EACH_THREAD(node, home) *SD_PUSH(&b->threads) = (thread_entry){node->thread->tid, node};
     *SD_PUSH(&b->children) = (child_entry){home->process->parent, home};
-    b->any_hidden |= home->process->hidden;
+    b->unknown_holders |= home->process->hidden || home->process->receiving;
   }
   SD_SORT(&b->holdings, object);
   SD_SORT(&b->threads, tid);
@@ -131,6 +131,8 @@ static size_t add_socket_wakers(builder *b, sd_node *node, const sd_descriptor *
   if (socket && socket->listening) {
     node->listens = node->home->listens = true;
     node->own_hope |= SD_HOPE_CLIENT;
+    // The next client may be in the tree, and merely slow to start.
+    add_edge(node, b->anyone, SD_EDGE_SIGNAL)->pings = SD_HOPE_HEARTBEAT;
     return 0;
   }
   // An edge-triggered set lists sockets for writing that have nothing to write.
@@ -172,7 +174,7 @@ static void add_descriptor_wakers(builder *b, sd_node *node) {
   SD_EACH(edge, &node->edges) edge->spare |= others && edge->to == node->home;
   // Another thread can cancel this one, shut its socket down or add to its epoll set.
   add_edge(node, node->home, SD_EDGE_SIGNAL);
-  if (b->any_hidden) add_edge(node, b->anyone, SD_EDGE_SIGNAL);
+  if (b->unknown_holders) add_edge(node, b->anyone, SD_EDGE_SIGNAL);
 }
 
 static bool conflicts(const sd_file_lock *wanted, const sd_file_lock *held, bool same_process) {
@@ -222,7 +224,7 @@ static void add_sharers(builder *b, sd_node *node, uint64_t only, sd_edge_kind k
     SD_EACH_WITH(holder, &b->holdings, object, memory->object) {
       if (holder->home != node->home) add_edge(node, holder->home, kind);
     }
-    if (b->any_hidden) add_edge(node, b->anyone, SD_EDGE_SIGNAL);
+    if (b->unknown_holders) add_edge(node, b->anyone, SD_EDGE_SIGNAL);
   }
   if (!known) node->own_hope |= SD_HOPE_UNSEEN;
 }

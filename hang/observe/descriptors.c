@@ -95,6 +95,8 @@ void sd_read_descriptors(sd_observer *observer, sd_process *process, bool with_l
   char folder[64];
   snprintf(folder, sizeof folder, "/proc/%d/fd", tid);
   SD_AUTO_PIDS fds = {0};
+  bool with_passed = sd_is_thorough(observer) || process->receiving;
+  process->receiving = false;
   sd_descriptors_clear(process);
   process->hidden = !sd_proc_list_numbers(folder, &fds) && errno != ENOENT;
   SD_EACH(fd, &fds) {
@@ -105,6 +107,8 @@ void sd_read_descriptors(sd_observer *observer, sd_process *process, bool with_l
     }
     *SD_PUSH(&process->descriptors) = descriptor;
     if (with_locks && descriptor.kind == SD_FD_FILE) read_locks(observer, process, *fd);
+    if (with_passed && descriptor.kind == SD_FD_SOCKET && read_info(tid, *fd, &observer->text))
+      process->receiving |= sd_parse_number(sd_buffer_text(&observer->text), "scm_fds:", 10) > 0;
   }
   SD_SORT(&process->descriptors, fd);
 }

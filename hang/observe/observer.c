@@ -72,6 +72,11 @@ static void place_futexes(sd_process *process) {
       if (range->start <= thread->wait.address && thread->wait.address < range->end)
         thread->wait.memory = range->object;
     }
+    // No thread descriptor is shared: this is a counter that happens to equal a thread's id.
+    if (thread->wait.memory && thread->wait.kind == SD_WAIT_JOIN) {
+      thread->wait.kind = SD_WAIT_FUTEX;
+      thread->wait.target = 0;
+    }
   }
 }
 
@@ -105,7 +110,9 @@ static bool read_details(sd_observer *observer) {
     place_futexes(process);
   }
   SD_EACH(process, &snapshot->processes) {
-    if (!process->trail->lost_read && process->trail->maps.size) sd_find_lost(snapshot, process);
+    // A child that had yet to run showed none.
+    bool again = sd_is_thorough(observer) && process->lost.count == 0;
+    if ((!process->trail->lost_read || again) && process->trail->maps.size) sd_find_lost(snapshot, process);
   }
   return any;
 }

@@ -6,6 +6,7 @@
 // unless someone else writes that memory. No part of this depends on how much CPU it gets.
 #include <errno.h>
 #include <math.h>
+#include <sys/resource.h>
 
 #include "hang/observe/tracee.h"
 #include "hang/observe/trail.h"
@@ -168,12 +169,21 @@ static bool is_busy(const sd_thread *thread) {
   return thread->activity == SD_RUNNING || thread->activity == SD_SPINNING;
 }
 
+// A tuner may bound a candidate by CPU time. A limit that we have too is only the site's.
+static bool has_own_cpu_limit(const sd_process *process) {
+  struct rlimit theirs, ours;
+  return prlimit(process->pid, RLIMIT_CPU, NULL, &theirs) == 0 && getrlimit(RLIMIT_CPU, &ours) == 0 &&
+         theirs.rlim_cur < ours.rlim_cur;
+}
+
 // With a timer beside it, a spinner could not be ended anyway.
 static bool could_be_stuck(const sd_process *process) {
+  bool any_busy = false;
   SD_EACH(thread, &process->threads) {
     if (!is_busy(thread) && (thread->wait.timed || thread->still_s == 0)) return false;
+    any_busy |= is_busy(thread);
   }
-  return !process->has_timer;
+  return any_busy && !process->has_timer && !has_own_cpu_limit(process);
 }
 
 // Adds the process's busy threads if every one of them has been seen to repeat itself. It asks only

@@ -39,6 +39,7 @@ typedef struct sd_libc_layout {
 
 typedef struct sd_process_trail {
   uint64_t start_ticks, reaped_faults;
+  char kernel_name[64];
   int pidfd;
   bool has_reaped; // a child, since the last look
   bool death_seen; // of a child, since it last did

@@ -137,6 +137,7 @@ typedef struct sd_process {
   bool adopted;           // its first parent is gone
   bool forked;            // and has not run exec since
   bool hidden;            // its descriptors cannot be read
+  bool receiving;         // descriptors are on their way to it through a socket
   bool has_timer;         // it catches SIGALRM or has a POSIX timer
   bool doomed;            // an alarm that it does not catch is set
   bool kernel_signals;    // it uses io_uring, AIO or a device, which can raise its eventfds

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -26,7 +27,8 @@ def build(name, folder, *flags):
     own = [] if name in CASES else ["-D_GNU_SOURCE"]
     program = Path(folder, source.stem)
     command = ["cc", "-g", "-O1", "-pthread", *own, source, "-o", program, *flags]
-    subprocess.run(command, check=True)
+    # A case may be built during another's test, which must not take the compiler for its own.
+    subprocess.run(command, check=True, env={"PATH": os.environ["PATH"]})
     return [str(program)]
 
 

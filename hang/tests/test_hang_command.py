@@ -46,6 +46,13 @@ def test_waiting_for_piped_input_is_not_a_hang(shakedown):
     assert outcome.kinds == ["timeout"]
 
 
+@pytest.mark.parametrize("mode", ["threads", "workers"])
+def test_an_idle_server_is_not_ended(shakedown, tmp_path, mode):
+    job = [*build("idle_service.py", tmp_path), mode]
+    [finding] = shakedown("hang", "--stall", "0.3", "--timeout", "2", "--", *job).errors
+    assert finding["certainty"] == "suspected"
+
+
 def test_signals_pass_through(background):
     job = ["sh", "-c", "trap 'echo caught; exit 0' TERM; echo ready; while :; do sleep 0.05; done"]
     watch = background(SHAKEDOWN, "hang", "--", *job, stdout=subprocess.PIPE)

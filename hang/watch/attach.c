@@ -63,12 +63,13 @@ sd_status sd_hang_watch_pid(pid_t pid, const sd_hang_options *options, sd_report
     sd_strings_add(&report->notes, "pid %d has ended", pid);
   } else if (has_cause(&watcher.diagnosis)) {
     sd_watcher_complete_stacks(&watcher, false);
-    sd_explain_causes(&watcher.diagnosis, hung || timed ? SD_LEVEL_ERROR : SD_LEVEL_WARNING, report);
+    bool may_be_idle = watcher.diagnosis.causes.items[0].chain.items[0].node->hope & SD_HOPE_CLIENT;
+    sd_explain_causes(&watcher.diagnosis, hung || (timed && !may_be_idle) ? SD_LEVEL_ERROR : SD_LEVEL_WARNING, report);
   } else {
     note_chain(&watcher.diagnosis, report);
   }
   if (sd_interrupted() && !hung) sd_strings_add(&report->unseen, "interrupted before the watch was over");
-  sd_set_text(&report->summary, "watched pid %d for %.1f s", pid, watcher.snapshot->watched_s);
+  sd_set_text(&report->summary, "Watched pid %d for %.1f s.", pid, watcher.snapshot->watched_s);
   sd_watcher_finish(&watcher, root_lives(&watcher), report);
   return SD_OK;
 }
@@ -106,6 +107,6 @@ sd_status sd_hang_diagnose_file(const char *path, const sd_hang_options *options
   if (has_cause(&diagnosis)) sd_explain_causes(&diagnosis, SD_LEVEL_ERROR, report);
   else note_chain(&diagnosis, report);
   sd_report_blind_spots(&snapshot, true, report);
-  sd_set_text(&report->summary, "a snapshot of pid %d, taken after %.1f s", snapshot.root, snapshot.watched_s);
+  sd_set_text(&report->summary, "A snapshot of pid %d, taken after %.1f s.", snapshot.root, snapshot.watched_s);
   return SD_OK;
 }

@@ -110,7 +110,7 @@ sd_status sd_hang_repeat(const char *const *argv, const sd_hang_options *options
   for (int64_t i = 0; i < repeat->parallel; i++) sd_subcommand_free(slots[i].run);
   if (sd_interrupted()) sd_strings_add(&report->unseen, "interrupted before all runs were made");
   double rate = c.finished ? (double)c.hung / (double)c.finished : 0;
-  sd_set_text(&report->summary, "%" PRId64 " of %" PRId64 " runs hung (%.1f%%), and %" PRId64 " failed",
+  sd_set_text(&report->summary, "%" PRId64 " of %" PRId64 " runs hung (%.1f%%), and %" PRId64 " failed.",
               c.hung, c.finished, 100 * rate, c.failed);
   sd_json_set(report->details, "repeat",
               json_pack("{sIsIsIsf}", "runs", (json_int_t)c.finished, "hangs", (json_int_t)c.hung,

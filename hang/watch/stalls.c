@@ -64,7 +64,7 @@ static void make_warning(sd_finding *finding, const sd_stall_tally *tally) {
   SD_AUTO_FREE char *cause = SD_MOVE(finding->kind);
   SD_AUTO_FREE char *summary = SD_MOVE(finding->summary);
   finding->kind = sd_copy_text("stall");
-  finding->summary = sd_format("stuck %d times until a timeout came, losing %.1f s; the first time, %s",
+  finding->summary = sd_format("Stuck %d times until a timeout came, losing %.1f s; the first time, %s",
                                tally->count, tally->lost_s, summary);
   sd_fingerprint_add(finding, finding->kind);
   sd_json_set(finding->details, "stall",

@@ -1,5 +1,6 @@
 #include "core/symbols.h"
 
+#include <ctype.h>
 #include <dwarf.h>
 
 struct sd_symbols {
@@ -14,6 +15,11 @@ char *sd_demangle(const char *name) {
   if (!name) return NULL;
   // A symbol may carry a version, as in read@@GLIBC_2.2.5.
   SD_AUTO_FREE char *bare = sd_format("%.*s", (int)strcspn(name, "@"), name);
+  static const char *const copies[] = {".constprop.", ".isra.", ".part.", ".lto_priv.", ".llvm.", ".cold"};
+  for (size_t i = 0; i < SD_COUNT(copies); i++) {
+    char *suffix = strstr(bare, copies[i]);
+    if (suffix && !isalpha((unsigned char)suffix[strlen(copies[i])])) *suffix = '\0';
+  }
   char *plain = strncmp(bare, "_Z", 2) == 0 ? __cxa_demangle(bare, NULL, NULL, NULL) : NULL;
   return plain ? plain : SD_MOVE(bare);
 }

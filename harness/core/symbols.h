@@ -25,5 +25,6 @@ Dwfl *sd_symbols_dwfl(sd_symbols *symbols);
 void sd_symbols_resolve(sd_symbols *symbols, uint64_t address, bool is_return_address,
                         sd_stack *stack);
 
-// A C++ name as it was written, and any other as it is. The caller frees it.
+// A name as it was written: C++ decoded, and without the suffix of a compiler's copy, such as
+// .constprop.0. The caller frees it.
 char *sd_demangle(const char *name);

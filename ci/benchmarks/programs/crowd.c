@@ -1,0 +1,87 @@
+// The subjects of the hang benchmark:
+//   crowd deadlock THREADS PROCESSES SECONDS   forms a deadlock after that long, and prints when
+//   crowd idle|busy THREADS SECONDS            stays healthy; "busy" threads wake 20 times a second
+//   crowd time THREADS SECONDS                 prints the mean time of a kernel beside idle threads
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+static pthread_mutex_t first = PTHREAD_MUTEX_INITIALIZER, second = PTHREAD_MUTEX_INITIALIZER;
+static pthread_barrier_t step;
+
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static void *stand_by(void *unused) {
+  pthread_mutex_lock(&first);
+  return unused;
+}
+
+static void *tick(void *unused) {
+  while (usleep(50000) == 0) continue;
+  return unused;
+}
+
+static void *cross(void *unused) {
+  pthread_mutex_lock(&second);
+  pthread_barrier_wait(&step);
+  return stand_by(unused);
+}
+
+static void start(long count, void *(*routine)(void *)) {
+  pthread_attr_t small;
+  pthread_attr_init(&small);
+  pthread_attr_setstacksize(&small, 1 << 16);
+  for (pthread_t thread; count > 0; count--)
+    if (pthread_create(&thread, &small, routine, NULL) != 0) exit(2);
+}
+
+// Each worker waits on a pipe of its own.
+static void fork_workers(long count) {
+  for (int jobs[2]; count > 0 && pipe(jobs) == 0; count--) {
+    if (fork() == 0) {
+      dup2(jobs[0], STDIN_FILENO);
+      closefrom(3);
+      _exit(getchar());
+    }
+    close(jobs[0]);
+  }
+}
+
+static void deadlock(long threads, long processes, double after_s) {
+  fork_workers(processes - 1);
+  pthread_barrier_init(&step, NULL, 2);
+  start(threads - 2, stand_by);
+  start(1, cross);
+  usleep((useconds_t)(after_s * 1e6));
+  pthread_barrier_wait(&step);
+  printf("%f\n", now());
+  fflush(stdout);
+  pthread_mutex_lock(&second);
+}
+
+static void time_kernel(double seconds) {
+  long runs = 0;
+  double begin = now();
+  for (volatile double sum = 0; now() < begin + seconds; runs++)
+    for (int i = 0; i < 100000; i++) sum += i;
+  printf("%g\n", (now() - begin) / (double)runs);
+}
+
+int main(int argc, char **argv) {
+  if (argc < 4) return 2;
+  long threads = strtol(argv[2], NULL, 10);
+  double seconds = strtod(argv[argc - 1], NULL);
+  pthread_mutex_lock(&first);
+  if (strcmp(argv[1], "deadlock") == 0) deadlock(threads, strtol(argv[3], NULL, 10), seconds);
+  start(threads - 1, strcmp(argv[1], "busy") == 0 ? tick : stand_by);
+  if (strcmp(argv[1], "time") == 0) time_kernel(seconds);
+  else usleep((useconds_t)(seconds * 1e6));
+  return 0;
+}
