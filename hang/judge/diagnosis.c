@@ -5,8 +5,8 @@
 
 #include "hang/judge/rules.h"
 
-// Long enough for a wake-up that is on its way through the kernel.
-static const double PROOF_S = 0.3;
+// For a wake-up that is on its way through the kernel, with a wide margin before a job is ended.
+static const double MARGIN_S = 0.03, MARGIN_TO_END_S = 0.3;
 
 const char *sd_hang_kind_name(sd_hang_kind kind) {
   static const char *const names[] = {"stopped-peer",      "orphaned-lock", "lock-cycle",
@@ -170,8 +170,9 @@ void sd_diagnose(sd_diagnosis *diagnosis, sd_lens lens) {
   SD_EACH(cause, &diagnosis->causes) complete(&judge, cause);
 }
 
-double sd_cause_time_left(const sd_cause *cause, double stall_s) {
+double sd_cause_time_left(const sd_cause *cause, double stall_s, bool ends_job) {
   if (cause->certainty == SD_SUSPECTED) return INFINITY;
   bool at_once = cause->certainty == SD_PROVEN && !cause->supervised;
-  return (at_once ? PROOF_S : fmax(PROOF_S, stall_s)) - cause->quiet_s;
+  double margin_s = ends_job ? MARGIN_TO_END_S : MARGIN_S;
+  return (at_once ? margin_s : fmax(margin_s, stall_s)) - cause->quiet_s;
 }

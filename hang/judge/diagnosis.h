@@ -60,5 +60,5 @@ void sd_diagnose(sd_diagnosis *diagnosis, sd_lens lens);
 void sd_diagnosis_free(sd_diagnosis *diagnosis);
 #define SD_AUTO_DIAGNOSIS SD_CLEANUP(sd_diagnosis_free) sd_diagnosis
 
-// How much longer the cause must last before a job may be ended for it. INFINITY for a suspicion.
-double sd_cause_time_left(const sd_cause *cause, double stall_s);
+// How much longer the cause must last before it is reported. INFINITY for a suspicion.
+double sd_cause_time_left(const sd_cause *cause, double stall_s, bool ends_job);

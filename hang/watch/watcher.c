@@ -28,9 +28,13 @@ static void look(sd_watcher *watcher, sd_look depth) {
   judge_again(watcher, depth == SD_LOOK_LAST ? SD_LENS_LAST_WORD : SD_LENS_CERTAIN);
 }
 
+static double time_left(const sd_watcher *watcher, const sd_cause *cause) {
+  return sd_cause_time_left(cause, watcher->options->stall_s, watcher->ends_job || watcher->options->keep);
+}
+
 static const sd_cause *first_due(const sd_watcher *watcher) {
   SD_EACH(cause, &watcher->diagnosis.causes) {
-    if (sd_cause_time_left(cause, watcher->options->stall_s) <= 0) return cause;
+    if (time_left(watcher, cause) <= 0) return cause;
   }
   return NULL;
 }
@@ -84,7 +88,7 @@ static void plan_pause(sd_watcher *watcher, double cost_s) {
   double affordable_s = watcher->snapshot->watched_s < 1 ? cost_s * 10 : cost_s / CPU_SHARE;
   watcher->pause_s = fmin(fmax(usual_s, affordable_s), PAUSE_MAX_S);
   SD_EACH(cause, &watcher->diagnosis.causes) {
-    double left_s = sd_cause_time_left(cause, watcher->options->stall_s);
+    double left_s = time_left(watcher, cause);
     if (left_s > 0) watcher->pause_s = fmin(watcher->pause_s, left_s + PAUSE_MIN_S);
   }
 }
