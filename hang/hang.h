@@ -36,7 +36,7 @@ SD_MUST_USE sd_status sd_hang_diagnose_file(const char *path, const sd_hang_opti
 typedef struct sd_repeat_options {
   int64_t runs;
   int64_t parallel;
-  bool run_all;  // go on after the first hang
+  bool run_all; // go on after the first hang
 } sd_repeat_options;
 
 // Reruns the command under scheduling disturbance until it hangs, and reports the rate. The first

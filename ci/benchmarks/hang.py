@@ -59,12 +59,15 @@ def time_to_report(crowd: Path) -> Iterator[Row]:
 def diagnosis(crowd: Path) -> Iterator[Row]:
     with started(crowd, "deadlock", 64, 1, 0) as hung:
         assert hung.stdout and hung.stdout.readline()
-        tools = {
-            "shakedown": (1, SHAKEDOWN, "hang", "--pid", hung.pid),
-            "gdb": (0, "gdb", "-nx", "-batch", "-p", hung.pid, "-ex", "thread apply all bt"),
-            "eu-stack": (0, "eu-stack", "--source", "--inlines", "--pid", hung.pid),
+        tools: dict[str, tuple[object, ...]] = {
+            "shakedown": (SHAKEDOWN, "hang", "--pid", hung.pid),
+            "gdb": ("gdb", "-nx", "-batch", "-p", hung.pid, "-ex", "thread apply all bt"),
+            "eu-stack": ("eu-stack", "--source", "--inlines", "--pid", hung.pid),
         }
-        runs = {name: [timed(*tool) for _ in range(5)] for name, tool in tools.items()}
+        runs = {
+            name: [timed(int(name == "shakedown"), *tool) for _ in range(5)]
+            for name, tool in tools.items()
+        }
     wall = {name: statistics.median(run[0] for run in runs[name]) for name in tools}
     cpu = {name: statistics.median(run[1] for run in runs[name]) for name in tools}
     for name in tools:

@@ -3,7 +3,10 @@
 import asyncio
 import sys
 
+
 async def build():
     compiler = await asyncio.create_subprocess_exec("sleep", "2.8")
     return await compiler.wait()
+
+
 sys.exit(asyncio.run(build()))

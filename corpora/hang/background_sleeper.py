@@ -2,6 +2,9 @@
 
 import subprocess
 
+
 def build():
     subprocess.run("sleep 1000 & echo built", shell=True, capture_output=True)
+
+
 build()

@@ -25,7 +25,15 @@
 
 #define STEP __attribute__((noinline, unused)) static
 #define MUST(condition) ((condition) ? (void)0 : (perror(#condition), _exit(2)))
-#define IN_CHILD(statement) ({ pid_t child_ = fork(); if (child_ == 0) { statement; _exit(0); } child_; })
+#define IN_CHILD(statement)                                                                        \
+  ({                                                                                               \
+    pid_t child_ = fork();                                                                         \
+    if (child_ == 0) {                                                                             \
+      statement;                                                                                   \
+      _exit(0);                                                                                    \
+    }                                                                                              \
+    child_;                                                                                        \
+  })
 
 enum { LULL_US = 2800000, LULL_S = 3 };
 

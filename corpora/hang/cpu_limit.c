@@ -4,4 +4,9 @@
 #include <sys/resource.h>
 static volatile int never;
 
-int main(void) { int status = 0; waitpid(IN_CHILD(setrlimit(RLIMIT_CPU, &(struct rlimit){1, 1}); while (!never) continue), &status, 0); return !WIFSIGNALED(status); }
+int main(void) {
+  int status = 0;
+  waitpid(IN_CHILD(setrlimit(RLIMIT_CPU, &(struct rlimit){1, 1}); while (!never) continue), &status,
+          0);
+  return !WIFSIGNALED(status);
+}

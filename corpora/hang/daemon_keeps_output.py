@@ -5,10 +5,15 @@ import socket
 import subprocess
 import sys
 
+
 def start_cache_server():
     if os.fork() == 0:
         os.setsid()
         socket.create_server(("127.0.0.1", 0)).accept()
+
+
 def build():
     subprocess.run([sys.executable, __file__, "cc"], capture_output=True)
+
+
 start_cache_server() if sys.argv[1:] else build()

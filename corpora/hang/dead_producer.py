@@ -3,8 +3,11 @@
 import multiprocessing
 import os
 
+
 def collect():
     results = multiprocessing.Queue()
     multiprocessing.Process(target=os._exit, args=(1,)).start()
     return results.get()
+
+
 collect()

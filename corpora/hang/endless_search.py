@@ -7,4 +7,6 @@ def search(step):
         size += step
         attempts += 1
     return attempts
+
+
 search(1 // 2)

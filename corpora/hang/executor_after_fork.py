@@ -4,8 +4,12 @@ import concurrent.futures
 import os
 
 pool = concurrent.futures.ThreadPoolExecutor(1)
+
+
 def measure():
     return pool.submit(abs, -1).result()
+
+
 measure()
 child = os.fork()
 if child == 0:

@@ -3,4 +3,9 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-int main(void) { int status = 0; waitpid(IN_CHILD(alarm(LULL_S); pthread_mutex_lock(&lock); pthread_mutex_lock(&lock)), &status, 0); return !WIFSIGNALED(status) || WTERMSIG(status) != SIGALRM; }
+int main(void) {
+  int status = 0;
+  waitpid(IN_CHILD(alarm(LULL_S); pthread_mutex_lock(&lock); pthread_mutex_lock(&lock)), &status,
+          0);
+  return !WIFSIGNALED(status) || WTERMSIG(status) != SIGALRM;
+}

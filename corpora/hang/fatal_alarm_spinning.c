@@ -3,4 +3,8 @@
 
 static volatile int never;
 
-int main(void) { int status = 0; waitpid(IN_CHILD(alarm(LULL_S); while (!never) continue), &status, 0); return !WIFSIGNALED(status) || WTERMSIG(status) != SIGALRM; }
+int main(void) {
+  int status = 0;
+  waitpid(IN_CHILD(alarm(LULL_S); while (!never) continue), &status, 0);
+  return !WIFSIGNALED(status) || WTERMSIG(status) != SIGALRM;
+}

@@ -3,8 +3,11 @@
 import multiprocessing
 import os
 
+
 def measure_batch():
     with multiprocessing.get_context("forkserver").Pool(1) as pool:
         pool.map(os._exit, [1])
+
+
 if __name__ == "__main__":
     measure_batch()

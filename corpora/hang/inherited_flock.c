@@ -5,4 +5,8 @@ static char path[32];
 
 STEP void open_store(void) { MUST(flock(open(path, O_RDWR), LOCK_EX) == 0); }
 
-int main(void) { close(temporary_file(path)); reap(IN_CHILD(open_store(); IN_CHILD(pause()))); open_store(); }
+int main(void) {
+  close(temporary_file(path));
+  reap(IN_CHILD(open_store(); IN_CHILD(pause())));
+  open_store();
+}

@@ -2,9 +2,12 @@
 
 import multiprocessing
 
+
 def collect():
     results = multiprocessing.Queue()
     worker = multiprocessing.Process(target=results.put, args=(b"x" * 1000000,))
     worker.start()
     worker.join()
+
+
 collect()

@@ -3,4 +3,8 @@
 
 #include <sys/stat.h>
 
-int main(void) { MUST(mkfifo("results", 0600) == 0); pid_t child = IN_CHILD(usleep(LULL_US); put(open("results", O_WRONLY))); return !get(open("results", O_RDONLY)) + reap(child); }
+int main(void) {
+  MUST(mkfifo("results", 0600) == 0);
+  pid_t child = IN_CHILD(usleep(LULL_US); put(open("results", O_WRONLY)));
+  return !get(open("results", O_RDONLY)) + reap(child);
+}

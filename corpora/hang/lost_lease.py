@@ -5,6 +5,8 @@ import selectors
 import socket
 
 listener = socket.create_server(("127.0.0.1", 0))
+
+
 def broker():
     events, free = selectors.DefaultSelector(), True
     events.register(listener, selectors.EVENT_READ)
@@ -17,10 +19,14 @@ def broker():
             elif free:
                 free = False
                 key.fileobj.sendall(b"granted")
+
+
 def request():
     link = socket.create_connection(listener.getsockname())
     link.sendall(b"request")
     return link.recv(8)
+
+
 multiprocessing.Process(target=broker).start()
 first = multiprocessing.Process(target=request)
 first.start()

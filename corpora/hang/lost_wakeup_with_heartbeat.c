@@ -5,4 +5,8 @@ static sem_t result;
 
 STEP void take_result(void) { sem_wait(&result); }
 
-int main(void) { sem_init(&result, 0, 0); start(heartbeat); take_result(); }
+int main(void) {
+  sem_init(&result, 0, 0);
+  start(heartbeat);
+  take_result();
+}

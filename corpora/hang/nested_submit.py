@@ -3,8 +3,14 @@
 import concurrent.futures
 
 pool = concurrent.futures.ThreadPoolExecutor(1)
+
+
 def outer():
     return pool.submit(abs, 1).result()
+
+
 def tune():
     return pool.submit(outer).result()
+
+
 tune()

@@ -5,5 +5,7 @@
 
 int main(void) {
 #pragma omp parallel num_threads(3)
-{ if (omp_get_thread_num() == 1) usleep(LULL_US); }
+  {
+    if (omp_get_thread_num() == 1) usleep(LULL_US);
+  }
 }

@@ -3,8 +3,20 @@
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
-static struct { _Atomic int word; int count, last_user, users, rest[6]; } gate = {2, 0, 0, 1, {0}};
+static struct {
+  _Atomic int word;
+  int count, last_user, users, rest[6];
+} gate = {2, 0, 0, 1, {0}};
 
-STEP void *open_gate(void *unused) { usleep(LULL_US); gate.word = 0; syscall(SYS_futex, &gate, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0); return unused; }
+STEP void *open_gate(void *unused) {
+  usleep(LULL_US);
+  gate.word = 0;
+  syscall(SYS_futex, &gate, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+  return unused;
+}
 
-int main(void) { gate.last_user = gettid(); start(open_gate); while (gate.word) syscall(SYS_futex, &gate, FUTEX_WAIT_PRIVATE, 2, NULL, NULL, 0); }
+int main(void) {
+  gate.last_user = gettid();
+  start(open_gate);
+  while (gate.word) syscall(SYS_futex, &gate, FUTEX_WAIT_PRIVATE, 2, NULL, NULL, 0);
+}

@@ -8,19 +8,27 @@ import socket
 import time
 
 listener = socket.create_server(("127.0.0.1", 0))
+
+
 def broker():
     holder, idle, waiting = (listener.accept()[0] for _ in range(3))
     waiting.recv(8)
     while select.select([listener, holder, idle, waiting], [], []) and holder.recv(8):
         pass
     waiting.sendall(b"granted")
+
+
 def hold(link):
     for _ in range(28):
         time.sleep(0.1)
         link.sendall(b"busy")
+
+
 def start(target):
     with socket.create_connection(listener.getsockname()) as link:
         multiprocessing.Process(target=target, args=(link,), daemon=True).start()
+
+
 multiprocessing.Process(target=broker).start()
 start(hold)
 start(lambda link: signal.pause())

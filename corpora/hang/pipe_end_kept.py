@@ -3,8 +3,11 @@
 import multiprocessing
 import os
 
+
 def receive():
     ours, theirs = multiprocessing.Pipe()
     multiprocessing.Process(target=os._exit, args=(1,)).start()
     return ours.recv(), theirs
+
+
 receive()

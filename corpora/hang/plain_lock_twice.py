@@ -3,9 +3,15 @@
 import threading
 
 guard = threading.Lock()
+
+
 def flush():
     guard.acquire()
+
+
 def emit():
     with guard:
         flush()
+
+
 emit()

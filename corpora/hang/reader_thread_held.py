@@ -4,9 +4,12 @@ import os
 import signal
 import threading
 
+
 def read_log(fd):
     while os.read(fd, 100):
         pass
+
+
 reader, writer = os.pipe()
 if os.fork() == 0:
     if os.fork() == 0:

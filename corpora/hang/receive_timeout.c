@@ -1,4 +1,15 @@
 /* Both ends of a socket read, and one has SO_RCVTIMEO. */
 #include "cases.h"
 
-int main(void) { int link[2]; char byte; MUST(socketpair(AF_UNIX, SOCK_STREAM, 0, link) == 0); pid_t child = IN_CHILD(close(link[0]); get(link[1])); close(link[1]); setsockopt(link[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){LULL_S, 0}, sizeof(struct timeval)); MUST(recv(link[0], &byte, 1, 0) < 0 && errno == EAGAIN); close(link[0]); return reap(child); }
+int main(void) {
+  int link[2];
+  char byte;
+  MUST(socketpair(AF_UNIX, SOCK_STREAM, 0, link) == 0);
+  pid_t child = IN_CHILD(close(link[0]); get(link[1]));
+  close(link[1]);
+  setsockopt(link[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){LULL_S, 0},
+             sizeof(struct timeval));
+  MUST(recv(link[0], &byte, 1, 0) < 0 && errno == EAGAIN);
+  close(link[0]);
+  return reap(child);
+}

@@ -5,6 +5,9 @@ static pthread_mutex_t cache = PTHREAD_MUTEX_INITIALIZER;
 
 STEP void on_evict(void) { pthread_mutex_lock(&cache); }
 
-STEP void insert(void (*callback)(void)) { pthread_mutex_lock(&cache); callback(); }
+STEP void insert(void (*callback)(void)) {
+  pthread_mutex_lock(&cache);
+  callback();
+}
 
 int main(void) { insert(on_evict); }

@@ -6,6 +6,13 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void on_tick(int number) { (void)number; }
 
-STEP void take_twice(void) { pthread_mutex_lock(&lock); pthread_mutex_lock(&lock); }
+STEP void take_twice(void) {
+  pthread_mutex_lock(&lock);
+  pthread_mutex_lock(&lock);
+}
 
-int main(void) { signal(SIGALRM, on_tick); setitimer(ITIMER_REAL, &(struct itimerval){{0, 50000}, {0, 50000}}, NULL); take_twice(); }
+int main(void) {
+  signal(SIGALRM, on_tick);
+  setitimer(ITIMER_REAL, &(struct itimerval){{0, 50000}, {0, 50000}}, NULL);
+  take_twice();
+}

@@ -3,11 +3,17 @@
 import threading
 
 registry = threading.RLock()
+
+
 def deregister():
     registry.acquire()
+
+
 def shut_down():
     with registry:
         worker = threading.Thread(target=deregister)
         worker.start()
         worker.join()
+
+
 shut_down()

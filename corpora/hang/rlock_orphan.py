@@ -3,8 +3,12 @@
 import threading
 
 records = threading.RLock()
+
+
 def summarize():
     records.acquire()
+
+
 writer = threading.Thread(target=records.acquire)
 writer.start()
 writer.join()

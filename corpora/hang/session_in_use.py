@@ -5,11 +5,15 @@ import socket
 import time
 
 listener = socket.create_server(("127.0.0.1", 0))
+
+
 def serve():
     for _ in range(2):
         with listener.accept()[0] as session:
             while session.recv(8):
                 session.sendall(b"ok")
+
+
 def measure(steps, served):
     with socket.create_connection(listener.getsockname()) as session:
         session.sendall(b"run")
@@ -17,6 +21,8 @@ def measure(steps, served):
         served.set()
         for _ in range(steps):
             time.sleep(0.1)
+
+
 served = multiprocessing.Event()
 multiprocessing.Process(target=serve).start()
 multiprocessing.Process(target=measure, args=(28, served)).start()

@@ -3,4 +3,7 @@
 
 STEP void finish(pid_t runner) { reap(runner); }
 
-int main(void) { IN_CHILD(put(STDOUT_FILENO); sleep(1000)); finish(IN_CHILD(raise(SIGSTOP))); }
+int main(void) {
+  IN_CHILD(put(STDOUT_FILENO); sleep(1000));
+  finish(IN_CHILD(raise(SIGSTOP)));
+}

@@ -3,6 +3,15 @@
 
 static pid_t runner;
 
-STEP void *throttle(void *unused) { usleep(LULL_US); kill(runner, SIGCONT); return unused; }
+STEP void *throttle(void *unused) {
+  usleep(LULL_US);
+  kill(runner, SIGCONT);
+  return unused;
+}
 
-int main(void) { runner = IN_CHILD(raise(SIGSTOP)); waitpid(runner, NULL, WUNTRACED); start(throttle); return reap(runner); }
+int main(void) {
+  runner = IN_CHILD(raise(SIGSTOP));
+  waitpid(runner, NULL, WUNTRACED);
+  start(throttle);
+  return reap(runner);
+}

@@ -2,9 +2,12 @@
 
 import subprocess
 
+
 def ask():
     worker = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     worker.stdin.write(b"measure\n")
     return worker.stdout.readline()
+
+
 subprocess.run(["true"])
 ask()

@@ -2,8 +2,13 @@
 
 import asyncio
 
+
 async def measure():
     await asyncio.get_running_loop().create_future()
+
+
 def tune():
     asyncio.run(measure())
+
+
 tune()

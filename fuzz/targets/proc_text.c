@@ -28,7 +28,8 @@ static void parse_entries(const char *text) {
 
 // A process chooses its own name, which must not be able to pass for the fields after it.
 static void parse_as_name(const char *text) {
-  SD_AUTO_FREE char *line = sd_format("7 (%.15s) S 3 7 7 0 -1 64 0 5 0 0 0 0 0 0 20 0 2 0 99 0 0", text);
+  SD_AUTO_FREE char *line =
+      sd_format("7 (%.15s) S 3 7 7 0 -1 64 0 5 0 0 0 0 0 0 20 0 2 0 99 0 0", text);
   sd_proc_stat stat;
   SD_FUZZ_REQUIRE(sd_proc_parse_stat(line, &stat) && stat.state == 'S' && stat.parent == 3 &&
                       stat.start_ticks == 99 && strncmp(stat.name, text, 15) == 0,

@@ -11,7 +11,8 @@ static void diagnose(const sd_snapshot *snapshot) {
     sd_explain_causes(&diagnosis, SD_LEVEL_ERROR, report);
     SD_EACH(cause, &diagnosis.causes) {
       SD_EACH(step, &cause->chain) {
-        SD_FUZZ_REQUIRE(cause->certainty == SD_SUSPECTED || step->node->thread->activity != SD_RUNNING,
+        SD_FUZZ_REQUIRE(cause->certainty == SD_SUSPECTED ||
+                            step->node->thread->activity != SD_RUNNING,
                         "wrong-result", "a running thread is said to be hung");
       }
     }
@@ -32,4 +33,5 @@ static void run(sd_fuzz_input *input) {
   SD_FUZZ_REQUIRE_OK(sd_snapshot_from_json(saved, &reread, &err), &err);
 }
 
-SD_FUZZ_TARGET(.summary = "saved hang snapshots, read, diagnosed and explained", .input_bytes_max = 16384, .run = run);
+SD_FUZZ_TARGET(.summary = "saved hang snapshots, read, diagnosed and explained",
+               .input_bytes_max = 16384, .run = run);

@@ -5,7 +5,9 @@
 
 enum { PROCESSES_MAX = 5, THREADS_MAX = 3, FDS = 5, OBJECTS = 6 };
 
-static pid_t any_pid(sd_fuzz_input *input) { return 10 * (pid_t)sd_fuzz_below(input, PROCESSES_MAX + 1); }
+static pid_t any_pid(sd_fuzz_input *input) {
+  return 10 * (pid_t)sd_fuzz_below(input, PROCESSES_MAX + 1);
+}
 static uint64_t any_object(sd_fuzz_input *input) { return sd_fuzz_below(input, OBJECTS + 1); }
 static bool rarely(sd_fuzz_input *input) { return sd_fuzz_below(input, 8) == 7; }
 
@@ -17,13 +19,15 @@ static void add_thread(sd_process *process, sd_fuzz_input *input) {
   thread->wakeups = rarely(input) ? 3 : 0;
   if (thread->activity != SD_BLOCKED) return;
   sd_wait *wait = &thread->wait;
-  wait->kind = sd_fuzz_flag(input) ? (sd_wait_kind)sd_fuzz_below(input, SD_WAIT_FUTEX + 1) : SD_WAIT_DESCRIPTORS;
+  wait->kind = sd_fuzz_flag(input) ? (sd_wait_kind)sd_fuzz_below(input, SD_WAIT_FUTEX + 1)
+                                   : SD_WAIT_DESCRIPTORS;
   wait->timed = rarely(input) || wait->kind == SD_WAIT_SLEEP;
   wait->target = any_pid(input) + sd_fuzz_flag(input);
   wait->target_gone = rarely(input);
   wait->memory = rarely(input);
   wait->lock = (sd_file_lock){.fd = (int)sd_fuzz_below(input, FDS), .exclusive = true};
-  for (size_t count = 1 + sd_fuzz_below(input, 2); wait->kind == SD_WAIT_DESCRIPTORS && count; count--)
+  for (size_t count = 1 + sd_fuzz_below(input, 2); wait->kind == SD_WAIT_DESCRIPTORS && count;
+       count--)
     *SD_PUSH(&wait->fds) = (sd_awaited){(int)sd_fuzz_below(input, FDS), rarely(input)};
 }
 
@@ -50,7 +54,8 @@ static void add_process(sd_snapshot *snapshot, sd_fuzz_input *input) {
   if (process->forked) SD_PUSH(&process->lost)->tid = 11;
   if (rarely(input)) SD_PUSH(&process->memories)->object = 1;
   if (rarely(input)) SD_PUSH(&snapshot->deaths)->parent = process->pid;
-  for (size_t count = 1 + sd_fuzz_below(input, THREADS_MAX); count; count--) add_thread(process, input);
+  for (size_t count = 1 + sd_fuzz_below(input, THREADS_MAX); count; count--)
+    add_thread(process, input);
   for (int fd = 0; fd < FDS; fd++) add_descriptor(process, fd, input);
 }
 
@@ -66,13 +71,15 @@ static void add_socket(sd_snapshot *snapshot, sd_fuzz_input *input) {
 // Whatever the rules make of it, a verdict that ends a job needs a thread that cannot move itself.
 static void check_verdict(const sd_cause *cause) {
   const sd_thread *victim = cause->chain.items[0].node->thread;
-  SD_FUZZ_REQUIRE(victim->activity != SD_RUNNING && victim->activity != SD_HIDDEN && !victim->wait.timed,
-                  "wrong-result", "a %s whose victim can still move", sd_hang_kind_name(cause->kind));
+  SD_FUZZ_REQUIRE(
+      victim->activity != SD_RUNNING && victim->activity != SD_HIDDEN && !victim->wait.timed,
+      "wrong-result", "a %s whose victim can still move", sd_hang_kind_name(cause->kind));
 }
 
 static void run(sd_fuzz_input *input) {
   SD_AUTO_SNAPSHOT snapshot = {.root = 10};
-  for (size_t count = 1 + sd_fuzz_below(input, PROCESSES_MAX); count; count--) add_process(&snapshot, input);
+  for (size_t count = 1 + sd_fuzz_below(input, PROCESSES_MAX); count; count--)
+    add_process(&snapshot, input);
   while (snapshot.sockets.count < OBJECTS) add_socket(&snapshot, input);
   SD_AUTO_DIAGNOSIS diagnosis = sd_diagnosis_begin(&snapshot, 2);
   for (sd_lens lens = SD_LENS_CERTAIN; lens <= SD_LENS_LAST_WORD; lens++) {
@@ -85,4 +92,5 @@ static void run(sd_fuzz_input *input) {
   }
 }
 
-SD_FUZZ_TARGET(.summary = "made-up process trees, diagnosed and explained", .input_bytes_max = 512, .run = run);
+SD_FUZZ_TARGET(.summary = "made-up process trees, diagnosed and explained", .input_bytes_max = 512,
+               .run = run);

@@ -6,7 +6,13 @@
 #include "hang/explain/words.h"
 #include "hang/judge/search.h"
 
-enum { STEPS_SHOWN = 24, BYSTANDERS_SHOWN = 16, LISTENERS_SHOWN = 4, PROCESSES_READ = 32, FINGERPRINT_DEPTH = 2 };
+enum {
+  STEPS_SHOWN = 24,
+  BYSTANDERS_SHOWN = 16,
+  LISTENERS_SHOWN = 4,
+  PROCESSES_READ = 32,
+  FINGERPRINT_DEPTH = 2
+};
 
 static void add_member(const sd_node *node, sd_pids *pids, sd_pids *tids) {
   if (!sd_pids_contain(pids, node->process->pid)) {
@@ -88,7 +94,8 @@ static void add_lost_threads(sd_finding *finding, const sd_graph *graph, const s
   }
 }
 
-static void add_bystanders(sd_finding *finding, const sd_snapshot *snapshot, const sd_cause *cause) {
+static void add_bystanders(sd_finding *finding, const sd_snapshot *snapshot,
+                           const sd_cause *cause) {
   size_t first = finding->stacks.count, count = cause->bystanders.count;
   SD_AUTO_BUFFER places = {0};
   SD_EACH(step, &cause->bystanders) {
@@ -101,8 +108,8 @@ static void add_bystanders(sd_finding *finding, const sd_snapshot *snapshot, con
       sd_buffer_printf(&places, "%s%s", places.size ? ", " : ", as in ", place);
   }
   if (count)
-    sd_strings_add(&finding->seen, "%zu other thread%s by%s", count, count == 1 ? " stands" : "s stand",
-                   sd_buffer_text(&places));
+    sd_strings_add(&finding->seen, "%zu other thread%s by%s", count,
+                   count == 1 ? " stands" : "s stand", sd_buffer_text(&places));
 }
 
 static void draw_step(json_t *graph, const sd_snapshot *snapshot, const sd_cause *cause,
@@ -132,9 +139,12 @@ static void draw_edge(json_t *graph, size_t from, size_t to, bool ring) {
 static size_t awaited_step(const sd_chain *steps, sd_step step) {
   for (size_t at = 0; at < steps->count; at++) {
     SD_EACH(edge, &step.node->edges) {
-      bool chosen = step.edge ? edge == step.edge : edge->kind != SD_EDGE_SIGNAL && edge->kind != SD_EDGE_MEMORY && !edge->spare;
+      bool chosen =
+          step.edge ? edge == step.edge
+                    : edge->kind != SD_EDGE_SIGNAL && edge->kind != SD_EDGE_MEMORY && !edge->spare;
       const sd_node *other = steps->items[at].node;
-      if (chosen && (sd_partner(edge) == other || (edge->to == other->home && other != step.node))) return at;
+      if (chosen && (sd_partner(edge) == other || (edge->to == other->home && other != step.node)))
+        return at;
     }
   }
   return steps->count;
@@ -164,7 +174,8 @@ static void add_fingerprint(sd_finding *finding, const sd_cause *cause) {
       repeats |= same_frames(&cause->chain.items[before].node->thread->stack, &thread->stack);
     if (!repeats) sd_fingerprint_add_stack(finding, &thread->stack, FINGERPRINT_DEPTH);
   }
-  if (!cause->crux.node->thread->stack.frames.count) sd_fingerprint_add(finding, cause->culprit->name);
+  if (!cause->crux.node->thread->stack.frames.count)
+    sd_fingerprint_add(finding, cause->culprit->name);
 }
 
 // Often the one sign that a server's accepting thread has died.
@@ -173,10 +184,14 @@ static void add_deaf_listeners(sd_finding *finding, const sd_graph *graph) {
   SD_EACH_PROCESS(home, graph) {
     SD_EACH(descriptor, &home->process->descriptors) {
       const sd_socket *socket = sd_socket_of(graph->snapshot, descriptor);
-      if (!socket || !socket->listening || !socket->unread || sd_waiter_on(home, socket->inode) || finding->seen.count == end)
+      if (!socket || !socket->listening || !socket->unread || sd_waiter_on(home, socket->inode) ||
+          finding->seen.count == end)
         continue;
-      sd_strings_add(&finding->seen, "pid %d (%s) listens on %s, where %" PRIu64 " connection%s, but none of its threads accepts",
-                     home->process->pid, home->process->name, socket->local, socket->unread, socket->unread == 1 ? " waits" : "s wait");
+      sd_strings_add(&finding->seen,
+                     "pid %d (%s) listens on %s, where %" PRIu64
+                     " connection%s, but none of its threads accepts",
+                     home->process->pid, home->process->name, socket->local, socket->unread,
+                     socket->unread == 1 ? " waits" : "s wait");
     }
   }
 }

@@ -9,21 +9,24 @@ void sd_say_process(sd_buffer *out, const sd_process *process) {
 }
 
 void sd_say_thread(sd_buffer *out, const sd_node *node) {
-  if (node->thread->tid != node->process->pid) sd_buffer_printf(out, "thread %d of ", node->thread->tid);
+  if (node->thread->tid != node->process->pid)
+    sd_buffer_printf(out, "thread %d of ", node->thread->tid);
   sd_say_process(out, node->process);
 }
 
 static void say_socket(sd_buffer *out, const sd_socket *socket) {
   if (!socket) sd_buffer_printf(out, "a socket");
   else if (socket->listening) sd_buffer_printf(out, "the listener %s", socket->local);
-  else if (socket->tcp) sd_buffer_printf(out, "the connection %s to %s", socket->local, socket->remote);
+  else if (socket->tcp)
+    sd_buffer_printf(out, "the connection %s to %s", socket->local, socket->remote);
   else sd_buffer_printf(out, "a Unix socket%s%s", socket->local[0] ? " at " : "", socket->local);
 }
 
-void sd_say_descriptor(sd_buffer *out, const sd_snapshot *snapshot, const sd_descriptor *descriptor) {
+void sd_say_descriptor(sd_buffer *out, const sd_snapshot *snapshot,
+                       const sd_descriptor *descriptor) {
   static const char *const nouns[] = {
-      [SD_FD_OTHER] = "a device",   [SD_FD_FILE] = "a file",      [SD_FD_PIPE] = "a pipe",
-      [SD_FD_FIFO] = "a FIFO",      [SD_FD_EVENT] = "an eventfd", [SD_FD_TIMER] = "a timerfd",
+      [SD_FD_OTHER] = "a device",    [SD_FD_FILE] = "a file",      [SD_FD_PIPE] = "a pipe",
+      [SD_FD_FIFO] = "a FIFO",       [SD_FD_EVENT] = "an eventfd", [SD_FD_TIMER] = "a timerfd",
       [SD_FD_SIGNAL] = "a signalfd", [SD_FD_PROCESS] = "a pidfd"};
   if (descriptor->kind == SD_FD_SOCKET) say_socket(out, sd_socket_of(snapshot, descriptor));
   else sd_buffer_printf(out, "%s", descriptor->path ? descriptor->path : nouns[descriptor->kind]);
@@ -38,7 +41,8 @@ const char *sd_wait_noun(sd_wait_kind kind) {
                                       [SD_WAIT_DESCRIPTORS] = "a descriptor",
                                       [SD_WAIT_FILE_LOCK] = "a file lock",
                                       [SD_WAIT_FIFO_OPEN] = "a FIFO's other end to be opened",
-                                      [SD_WAIT_IPC_OBJECT] = "a message queue or System V semaphore",
+                                      [SD_WAIT_IPC_OBJECT] =
+                                          "a message queue or System V semaphore",
                                       [SD_WAIT_MUTEX] = "a mutex",
                                       [SD_WAIT_RWLOCK] = "an rwlock",
                                       [SD_WAIT_STDIO] = "a stdio stream's lock",
@@ -57,7 +61,8 @@ const char *sd_wait_noun(sd_wait_kind kind) {
 static void say_descriptor_wait(sd_buffer *out, const sd_snapshot *snapshot, sd_step step) {
   const sd_wait *wait = &step.node->thread->wait;
   const sd_descriptor *descriptor = step.edge ? step.edge->awaited : NULL;
-  bool writes = descriptor && step.edge->writes, for_exit = step.edge && step.edge->kind == SD_EDGE_CHILD;
+  bool writes = descriptor && step.edge->writes,
+       for_exit = step.edge && step.edge->kind == SD_EDGE_CHILD;
   SD_EACH(awaited, &wait->fds) {
     if (descriptor) break;
     descriptor = sd_find_descriptor(step.node->process, awaited->fd);
@@ -81,7 +86,8 @@ static void say_blocked(sd_buffer *out, const sd_snapshot *snapshot, sd_step ste
   else if (wait->kind == SD_WAIT_SLEEP) sd_buffer_printf(out, "sleeps");
   else if (wait->kind == SD_WAIT_UNKNOWN) sd_buffer_printf(out, "is blocked in %s", wait->call);
   else sd_buffer_printf(out, "waits for %s", sd_wait_noun(wait->kind));
-  if (wait->kind == SD_WAIT_FILE_LOCK && file && file->path) sd_buffer_printf(out, " on %s", file->path);
+  if (wait->kind == SD_WAIT_FILE_LOCK && file && file->path)
+    sd_buffer_printf(out, " on %s", file->path);
   if (wait->memory) sd_buffer_printf(out, " in shared memory");
   if (wait->timed && wait->kind != SD_WAIT_SLEEP) sd_buffer_printf(out, ", with a timeout");
 }
@@ -95,7 +101,9 @@ void sd_say_wait(sd_buffer *out, const sd_snapshot *snapshot, sd_step step) {
                                            [SD_HIDDEN] = "waits for something that we may not see"};
   const sd_thread *thread = step.node->thread;
   if (thread->activity == SD_BLOCKED) say_blocked(out, snapshot, step);
-  else sd_buffer_printf(out, "%s%s", activities[thread->activity], thread->yields ? " on sched_yield" : "");
+  else
+    sd_buffer_printf(out, "%s%s", activities[thread->activity],
+                     thread->yields ? " on sched_yield" : "");
 }
 
 static void say_waker(sd_buffer *out, const sd_snapshot *snapshot, sd_step step) {

@@ -8,7 +8,8 @@ void sd_say_process(sd_buffer *out, const sd_process *process);
 // The same, or "thread 13 of pid 12 (name)".
 void sd_say_thread(sd_buffer *out, const sd_node *node);
 // "a pipe (fd 3)", "the connection 127.0.0.1:4000 to 127.0.0.1:9090 (fd 5)"
-void sd_say_descriptor(sd_buffer *out, const sd_snapshot *snapshot, const sd_descriptor *descriptor);
+void sd_say_descriptor(sd_buffer *out, const sd_snapshot *snapshot,
+                       const sd_descriptor *descriptor);
 // "waits for a mutex". A wait on several descriptors is told by the one of the step's edge.
 void sd_say_wait(sd_buffer *out, const sd_snapshot *snapshot, sd_step step);
 // Who, where, the wait, and who could end it.

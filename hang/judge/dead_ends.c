@@ -8,7 +8,8 @@ bool sd_waits_on_queue(const sd_node *node) {
 }
 
 bool sd_find_stopped_peer(const sd_judge *judge, const sd_node *victim) {
-  SD_AUTO_SEARCH search = sd_search_from(judge, victim, sd_may_be_idle(victim) ? 0 : SD_SEARCH_WIDE);
+  SD_AUTO_SEARCH search =
+      sd_search_from(judge, victim, sd_may_be_idle(victim) ? 0 : SD_SEARCH_WIDE);
   SD_EACH(visit, &search.visits) {
     sd_activity activity = visit->node->thread->activity;
     if (activity != SD_STOPPED && activity != SD_TRACED) continue;
@@ -125,7 +126,8 @@ static bool find_bereaved_pool(const sd_judge *judge, const sd_search *search) {
 
 bool sd_find_dead_end(const sd_judge *judge, const sd_node *victim) {
   // A caller of Pool.map is not idle, though a fork server or a manager may be listening.
-  if (sd_may_be_idle(victim) && !(judge->lens == SD_LENS_LAST_WORD && waits_on_private_futex(victim) && sd_waits_on_queue(victim)))
+  if (sd_may_be_idle(victim) && !(judge->lens == SD_LENS_LAST_WORD &&
+                                  waits_on_private_futex(victim) && sd_waits_on_queue(victim)))
     return false;
   SD_AUTO_SEARCH direct = sd_search_from(judge, victim, 0);
   SD_AUTO_SEARCH wide = sd_search_from(judge, victim, SD_SEARCH_WIDE);

@@ -59,7 +59,8 @@ static bool find_causes(const sd_judge *judge) {
 static bool find_causes_past_sleepers(const sd_judge *last_word) {
   sd_judge judge = *last_word;
   judge.set_aside |= SD_HOPE_SLEEP;
-  if (sd_find_lost_threads(&judge) || sd_find_held_turn(&judge) || try_victims(&judge, sd_find_held_end))
+  if (sd_find_lost_threads(&judge) || sd_find_held_turn(&judge) ||
+      try_victims(&judge, sd_find_held_end))
     return true;
   // Anyone at all could continue a stopped process.
   judge.set_aside |= SD_HOPE_WORK | SD_HOPE_OUTSIDE;
@@ -81,17 +82,26 @@ static bool can_act_without(const sd_node *node, const sd_node *descendant) {
   return false;
 }
 
+// Since it last did anything but poll; 0 while it waits for something that is under way.
+static double idle_for(const sd_node *node) {
+  if (node->thread->wait.timed) return node->thread->same_s;
+  unsigned under_way = SD_HOPE_WORK;
+  if (sd_waits_for(node->thread, SD_WAIT_CHILD)) under_way |= SD_HOPE_SLEEP | SD_HOPE_HEARTBEAT;
+  return node->hope & under_way ? 0 : node->thread->still_s;
+}
+
 // Tuners kill stuck candidates themselves, and leave spare workers stuck without noticing.
 static void weigh_ancestors(const sd_judge *judge, sd_cause *cause) {
   const sd_node *home = cause->chain.items[0].node->home;
-  bool dispensable = cause->kind >= SD_FORK_LOST_THREADS && !sd_is_awaited(judge, home);
+  bool dispensable = false;
   cause->supervised = home->process->has_timer || home->process->adopted;
   for (size_t step = 0; step < judge->snapshot->processes.count; step++) {
     const sd_node *parent = sd_graph_process(judge->graph, home->process->parent);
     if (!parent) break;
+    dispensable |= cause->kind >= SD_FORK_LOST_THREADS && !sd_is_awaited(judge, home);
     SD_EACH_THREAD(node, parent) {
       cause->supervised |= can_act_without(node, home);
-      if (dispensable) cause->quiet_s = fmin(cause->quiet_s, node->thread->same_s);
+      if (dispensable) cause->quiet_s = fmin(cause->quiet_s, idle_for(node));
     }
     home = parent;
   }
@@ -115,7 +125,8 @@ static void trace_lead_in(const sd_judge *judge, sd_cause *cause, const bool *in
   for (unsigned wide = 0; wide <= SD_SEARCH_WIDE; wide++) {
     SD_AUTO_SEARCH search = sd_search_from(judge, root->leader, wide | SD_SEARCH_UNSTUCK);
     SD_EACH(visit, &search.visits) {
-      if (cause->ring ? !in_chain[visit->node - judge->graph->nodes] : visit->node != cause->chain.items[0].node)
+      if (cause->ring ? !in_chain[visit->node - judge->graph->nodes]
+                      : visit->node != cause->chain.items[0].node)
         continue;
       sd_search_trace(&search, visit, &cause->lead_in);
       if (cause->ring) start_ring_at(&cause->chain, visit->node);
@@ -138,7 +149,8 @@ static void list_bystanders(const sd_judge *judge, sd_cause *cause) {
   SD_EACH(step, &cause->chain) listed[step->node->home - judge->graph->nodes] = true;
   for (size_t i = 0; i < judge->graph->thread_count; i++) {
     const sd_node *node = &judge->graph->nodes[i];
-    bool beside = listed[node->home - judge->graph->nodes] || node->process->parent == cause->culprit->pid;
+    bool beside =
+        listed[node->home - judge->graph->nodes] || node->process->parent == cause->culprit->pid;
     if (!listed[i] && (cause->kind == SD_TIMED_OUT || (beside && sd_is_stuck(judge, node))))
       SD_PUSH(&cause->bystanders)->node = node;
   }
@@ -166,7 +178,8 @@ void sd_diagnose(sd_diagnosis *diagnosis, sd_lens lens) {
   sd_judge judge = {diagnosis, graph, graph->snapshot, lens, set_aside_by(lens)};
   clear_causes(diagnosis);
   if (graph->thread_count == 0) return;
-  if (!find_causes(&judge) && lens == SD_LENS_LAST_WORD && !find_causes_past_sleepers(&judge)) sd_name_suspect(&judge);
+  if (!find_causes(&judge) && lens == SD_LENS_LAST_WORD && !find_causes_past_sleepers(&judge))
+    sd_name_suspect(&judge);
   SD_EACH(cause, &diagnosis->causes) complete(&judge, cause);
 }
 

@@ -37,13 +37,13 @@ typedef struct sd_cause {
   sd_certainty certainty;
   sd_chain lead_in; // from the command's own thread up to the chain
   sd_chain chain;
-  bool ring;                   // the last step leads back to the first
-  sd_chain bystanders;         // stuck with them
-  sd_step crux;                // the wait that the cause is about
-  const sd_process *culprit;   // never NULL
-  const sd_ended *death;       // that bears on it, or NULL
-  double quiet_s;              // since anyone involved made progress
-  bool supervised;             // an ancestor may be about to kill them itself
+  bool ring;                 // the last step leads back to the first
+  sd_chain bystanders;       // stuck with them
+  sd_step crux;              // the wait that the cause is about
+  const sd_process *culprit; // never NULL
+  const sd_ended *death;     // that bears on it, or NULL
+  double quiet_s;            // since anyone involved made progress
+  bool supervised;           // an ancestor may be about to kill them itself
 } sd_cause;
 
 enum { SD_CAUSES_MAX = 8 };

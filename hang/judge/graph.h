@@ -39,7 +39,7 @@ typedef struct sd_edge {
   const sd_descriptor *held;    // the other end, or NULL
   const sd_file_lock *lock;     // the lock in the way, or NULL
   bool writes;
-  bool spare; // the holder has only a copy, and a likelier one has an edge too
+  bool spare;     // the holder has only a copy, and a likelier one has an edge too
   unsigned pings; // the hopes that count as SD_HOPE_PING once they have crossed it
 } sd_edge;
 

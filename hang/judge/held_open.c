@@ -82,7 +82,8 @@ static bool find_turn_at(const sd_judge *judge, const sd_node *server) {
         sd_add_cause(judge, SD_HELD_OPEN, (sd_step){server, silent}, silent->to->process);
     cause->chain = chain;
     *SD_PUSH(&cause->chain) = cause->crux;
-    if (silent->to->leader != chain.items[0].node) *SD_PUSH(&cause->chain) = (sd_step){silent->to->leader};
+    if (silent->to->leader != chain.items[0].node)
+      *SD_PUSH(&cause->chain) = (sd_step){silent->to->leader};
     return true;
   }
   return false;
@@ -136,7 +137,8 @@ static bool waits_for_exit(const sd_node *waiter, const sd_node *home) {
 
 // The reader's parent has closed its end and waits, while a sibling that inherited that end waits
 // for the parent.
-static bool is_left_in_sibling(const sd_judge *judge, const sd_node *reader, const sd_node *holder) {
+static bool is_left_in_sibling(const sd_judge *judge, const sd_node *reader,
+                               const sd_node *holder) {
   const sd_node *parent = sd_graph_process(judge->graph, reader->process->parent);
   if (!parent || holder->process->parent != parent->process->pid ||
       !waits_for_exit(parent->leader, reader->home))
@@ -167,7 +169,8 @@ static bool merely_keeps(const sd_judge *judge, const sd_node *reader, const sd_
   if (idle && (!direct || reader->home->listens)) return false;
   bool died = death_of_writer(judge, reader, holder->process);
   if (sd_is_ancestor(judge->snapshot, holder->process, reader->process))
-    return !idle && !edge->writes && sd_death_since(judge, holder->process->pid, reader->process) && waits_for_exit(holder->leader, reader->home);
+    return !idle && !edge->writes && sd_death_since(judge, holder->process->pid, reader->process) &&
+           waits_for_exit(holder->leader, reader->home);
   if (direct && !idle && sd_waits_for(holder->leader->thread, SD_WAIT_SIGNAL)) return true;
   if (edge->held->fd <= STDERR_FILENO) return false;
   // A subscriber waits in just this way for a server that has nothing to say yet.
@@ -192,10 +195,13 @@ static const sd_edge *idle_holder(const sd_judge *judge, const sd_node *reader,
   if (other || !own || sd_may_be_idle(reader)) return other;
   // An event loop wakes itself through a pipe whose ends it both holds.
   bool died = sd_death_since(judge, reader->process->pid, reader->process);
-  bool polls = strstr(reader->thread->wait.call, "poll") || strstr(reader->thread->wait.call, "select");
+  bool polls =
+      strstr(reader->thread->wait.call, "poll") || strstr(reader->thread->wait.call, "select");
   if (polls && (!died || descriptor->kind != SD_FD_PIPE)) return NULL;
   const sd_node *partner = sd_partner(own);
-  if (partner != reader && sd_waits_for(partner->thread, SD_WAIT_DESCRIPTORS) && (!died || descriptor->kind == SD_FD_SOCKET)) return NULL;
+  if (partner != reader && sd_waits_for(partner->thread, SD_WAIT_DESCRIPTORS) &&
+      (!died || descriptor->kind == SD_FD_SOCKET))
+    return NULL;
   return !own->spare && (direct || died) && (died || !own->writes) ? own : NULL;
 }
 

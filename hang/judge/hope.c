@@ -25,7 +25,8 @@ static void mark_pings(sd_graph *graph) {
       pinger peer = edge->to == node->home ? NO_PINGER : pingers[edge->to - graph->nodes];
       bool served = node->thread && node->listens && edge->kind == SD_EDGE_CHANNEL;
       bool incidental = edge->spare || edge->kind == SD_EDGE_SIGNAL;
-      if ((peer == IDLE_SERVER && (served || incidental)) || (peer == REPEATER && served && node->thread->wakeups > 0))
+      if ((peer == IDLE_SERVER && (served || incidental)) ||
+          (peer == REPEATER && served && node->thread->wakeups > 0))
         edge->pings = TIMERS;
     }
   }

@@ -42,7 +42,9 @@ static const sd_node *end_of_line(const sd_judge *judge, const sd_node *parked) 
     const sd_node *next = NULL;
     for (size_t i = 0; i < judge->graph->thread_count && !next; i++) {
       const sd_node *node = &judge->graph->nodes[i];
-      if (sd_waits_for(node->thread, SD_WAIT_MUTEX) && sd_is_stuck(judge, node) && waits_for_owner(node, end)) next = node;
+      if (sd_waits_for(node->thread, SD_WAIT_MUTEX) && sd_is_stuck(judge, node) &&
+          waits_for_owner(node, end))
+        next = node;
     }
     if (!next) break;
     end = next;

@@ -19,9 +19,11 @@ const sd_node *sd_partner(const sd_edge *edge) {
     if (waiter) return waiter;
   }
   // Within one process, a pipe's reader waits for one of the other threads that use descriptors.
-  if (edge->awaited && edge->kind == SD_EDGE_CHANNEL && sd_waiter_on(edge->to, edge->awaited->object) == edge->to->leader) {
+  if (edge->awaited && edge->kind == SD_EDGE_CHANNEL &&
+      sd_waiter_on(edge->to, edge->awaited->object) == edge->to->leader) {
     SD_EACH_THREAD(node, edge->to) {
-      if (node != node->leader && sd_waits_for(node->thread, SD_WAIT_DESCRIPTORS) && !node->listens) return node;
+      if (node != node->leader && sd_waits_for(node->thread, SD_WAIT_DESCRIPTORS) && !node->listens)
+        return node;
     }
   }
   return edge->to->leader;

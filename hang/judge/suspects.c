@@ -4,7 +4,8 @@
 #include "hang/judge/rules.h"
 
 static bool burns(const sd_thread *thread, double for_s) {
-  return thread->activity == SD_SPINNING || (thread->burning_s >= for_s && thread->silent_s >= for_s);
+  return thread->activity == SD_SPINNING ||
+         (thread->burning_s >= for_s && thread->silent_s >= for_s);
 }
 
 static bool polls(const sd_thread *thread, double for_s) {

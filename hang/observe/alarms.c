@@ -35,7 +35,8 @@ bool sd_observer_find_alarms(sd_observer *observer, const sd_pids *pids) {
   SD_EACH(pid, pids) {
     sd_process *process = sd_find_process(&observer->snapshot, *pid);
     // If the command's own alarm kills it, the job has failed all the same.
-    if (!process || process->has_timer || process->doomed || *pid == observer->snapshot.root) continue;
+    if (!process || process->has_timer || process->doomed || *pid == observer->snapshot.root)
+      continue;
     SD_EACH(thread, &process->threads) {
       if (!may_ask(thread)) continue;
       question q = {.tid = thread->tid, .code = page_with_system_call(process, thread)};

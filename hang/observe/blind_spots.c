@@ -43,7 +43,8 @@ static void check_socket(sd_observer *observer, const sd_process *process,
                process->pid, process->name, socket->remote);
 }
 
-static void check_thread(sd_observer *observer, const sd_process *process, const sd_thread *thread) {
+static void check_thread(sd_observer *observer, const sd_process *process,
+                         const sd_thread *thread) {
   if (thread->activity == SD_HIDDEN && thread->still_s > 0)
     add_unseen(observer,
                "cannot see what pid %d (%s) waits for: it is another user's, is not dumpable, or "

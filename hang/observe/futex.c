@@ -132,7 +132,12 @@ void sd_decode_futex(sd_process *process, sd_thread *thread) {
   sd_thread_trail *trail = thread->trail;
   const uint64_t *args = trail->call.args;
   sd_wait *wait = &thread->wait;
-  futex_call f = {process, wait, thread->tid, args[0], trail->call.sp, (uint32_t)args[2],
+  futex_call f = {process,
+                  wait,
+                  thread->tid,
+                  args[0],
+                  trail->call.sp,
+                  (uint32_t)args[2],
                   (int)args[1] & FUTEX_CMD_MASK};
   if (f.command == FUTEX_LOCK_PI2) f.command = FUTEX_LOCK_PI;
   trail->shared_futex = !(args[1] & FUTEX_PRIVATE_FLAG);
@@ -160,7 +165,8 @@ static bool frames_contradict(const sd_thread *thread) {
   if (sd_is_parked(&thread->wait))
     return named ? !called_from(thread, "*pthread_mutex_*")
                  : !sd_find_frame(thread, false, 1, "*", "*/libc.so*");
-  if (thread->wait.kind == SD_WAIT_RWLOCK) return named && !called_from(thread, "*pthread_rwlock_*");
+  if (thread->wait.kind == SD_WAIT_RWLOCK)
+    return named && !called_from(thread, "*pthread_rwlock_*");
   if (thread->wait.kind == SD_WAIT_MUTEX && named)
     return !called_from(thread, "*pthread_mutex_*") && !called_from(thread, "*pthread_cond_*");
   return sd_find_frame(thread, false, 1, "syscall", "*") || called_from(thread, "*barrier_wait*");

@@ -14,11 +14,14 @@ typedef struct libc_symbols {
   uint64_t offsets[SYMBOL_COUNT];
 } libc_symbols;
 
-static void read_symbol_table(Elf *elf, Elf_Scn *section, const GElf_Shdr *header, libc_symbols *out) {
-  static const char *const names[SYMBOL_COUNT] = {
-      "__nptl_rtld_global",      "_thread_db_rtld_global__dl_stack_user",
-      "_thread_db_pthread_tid",  "_thread_db_pthread_list",
-      "_thread_db_pthread_start_routine", "_thread_db_pthread_cancelhandling"};
+static void read_symbol_table(Elf *elf, Elf_Scn *section, const GElf_Shdr *header,
+                              libc_symbols *out) {
+  static const char *const names[SYMBOL_COUNT] = {"__nptl_rtld_global",
+                                                  "_thread_db_rtld_global__dl_stack_user",
+                                                  "_thread_db_pthread_tid",
+                                                  "_thread_db_pthread_list",
+                                                  "_thread_db_pthread_start_routine",
+                                                  "_thread_db_pthread_cancelhandling"};
   Elf_Data *data = elf_getdata(section, NULL);
   GElf_Sym symbol;
   for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
@@ -56,8 +59,9 @@ static sd_libc_layout read_layout(pid_t tid, const sd_mapping *libc) {
       return (sd_libc_layout){0};
   // The cache is the list after that of user-supplied stacks.
   uint64_t cache = sd_load_le64(fields[GLOBALS]) + fields[USER_STACKS][2] + 2 * sizeof(uint64_t);
-  return (sd_libc_layout){fields[TID][0] == 32, cache, fields[TID][2], fields[LIST][2],
-                          fields[ROUTINE][2], fields[CANCEL_STATE][2]};
+  return (sd_libc_layout){fields[TID][0] == 32, cache,
+                          fields[TID][2],       fields[LIST][2],
+                          fields[ROUTINE][2],   fields[CANCEL_STATE][2]};
 }
 
 static const sd_libc_layout *layout_of(sd_process *process) {
@@ -87,7 +91,8 @@ static pid_t tid_in_ancestor(const sd_snapshot *snapshot, const sd_process *proc
     process = sd_find_process(snapshot, process->parent);
     pid_t tid = 0;
     if (!process) break;
-    if (sd_peek(sd_live_tid(process), tid_address, &tid, sizeof tid) && sd_find_thread(process, tid))
+    if (sd_peek(sd_live_tid(process), tid_address, &tid, sizeof tid) &&
+        sd_find_thread(process, tid))
       return tid;
   }
   return 0;

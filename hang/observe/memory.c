@@ -55,7 +55,8 @@ static bool is_system_cache(const sd_mapping *mapping) {
 }
 
 static void add_shared(sd_process *process, const sd_mapping *mapping) {
-  *SD_PUSH(&process->trail->shared) = (sd_shared_range){mapping->start, mapping->end, mapping->object};
+  *SD_PUSH(&process->trail->shared) =
+      (sd_shared_range){mapping->start, mapping->end, mapping->object};
   SD_EACH(memory, &process->memories) {
     if (memory->object == mapping->object) return;
   }
@@ -115,7 +116,8 @@ static bool hash_mapping(hasher *h, const sd_mapping *mapping) {
   const uint64_t present_or_swapped = UINT64_C(3) << 62;
   for (uint64_t at = mapping->start; at < mapping->end; at += (uint64_t)BATCH_PAGES * PAGE) {
     uint64_t entries[BATCH_PAGES];
-    size_t count = (mapping->end - at) / PAGE < BATCH_PAGES ? (mapping->end - at) / PAGE : BATCH_PAGES;
+    size_t count =
+        (mapping->end - at) / PAGE < BATCH_PAGES ? (mapping->end - at) / PAGE : BATCH_PAGES;
     size_t size = count * sizeof *entries;
     if (pread(h->pagemap, entries, size, (off_t)(at / PAGE * sizeof *entries)) != (ssize_t)size)
       return false;

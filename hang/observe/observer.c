@@ -112,7 +112,8 @@ static bool read_details(sd_observer *observer) {
   SD_EACH(process, &snapshot->processes) {
     // A child that had yet to run showed none.
     bool again = sd_is_thorough(observer) && process->lost.count == 0;
-    if ((!process->trail->lost_read || again) && process->trail->maps.size) sd_find_lost(snapshot, process);
+    if ((!process->trail->lost_read || again) && process->trail->maps.size)
+      sd_find_lost(snapshot, process);
   }
   return any;
 }

@@ -48,8 +48,8 @@ uint64_t sd_parse_number(const char *text, const char *key, int base) {
 
 uint64_t sd_file_object(uint64_t major, uint64_t minor, uint64_t inode) {
   uint64_t parts[] = {major, minor, inode};
-  return sd_hash(SD_HASH_START, (sd_bytes){(const uint8_t *)parts, sizeof parts}) |
-         UINT64_C(1) << 63;
+  return sd_hash(SD_HASH_START, (sd_bytes){(const uint8_t *)parts, sizeof parts}) | UINT64_C(1)
+                                                                                        << 63;
 }
 
 static bool take_line(const char **text, char line[LINE_MAX_BYTES]) {
@@ -93,8 +93,8 @@ bool sd_parse_mapping(const char **text, sd_mapping *out) {
 }
 
 // The words of the next line that starts with `key` and has at least `wanted` of them.
-static bool take_words(const char **text, const char *key, size_t wanted,
-                       char line[LINE_MAX_BYTES], const char *words[WORDS_MAX]) {
+static bool take_words(const char **text, const char *key, size_t wanted, char line[LINE_MAX_BYTES],
+                       const char *words[WORDS_MAX]) {
   while (take_line(text, line)) {
     size_t count = 0;
     char *rest = NULL;
@@ -138,5 +138,6 @@ bool sd_parse_timer_armed(const char *text) {
   const char *left = sd_parse_field(text, "it_value:");
   // A periodic timer shows no time left between its expiry and the next read.
   const char *period = sd_parse_field(text, "it_interval:");
-  return !left || strncmp(left, " (0, 0)", 7) != 0 || (period && strncmp(period, " (0, 0)", 7) != 0);
+  return !left || strncmp(left, " (0, 0)", 7) != 0 ||
+         (period && strncmp(period, " (0, 0)", 7) != 0);
 }

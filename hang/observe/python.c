@@ -53,7 +53,8 @@ static void add_thread(sd_process *process, const json_t *dumped) {
   const json_t *frames = json_object_get(dumped, "frames");
   for (size_t i = 0; i < json_array_size(frames) && i < PYTHON_FRAMES_MAX; i++) {
     const json_t *frame = json_array_get(frames, i);
-    // Only from Python 3.11 does a name come with its class, and fingerprints must not depend on it.
+    // Only from Python 3.11 does a name come with its class, and fingerprints must not depend on
+    // it.
     const char *name = sd_json_text(frame, "name");
     const char *dot = name ? strrchr(name, '.') : NULL;
     sd_stack_add_frame(&python, &(sd_frame){.function = (char *)(dot ? dot + 1 : name),
@@ -87,7 +88,8 @@ static dump start_dump(const char *py_spy, sd_process *process) {
 
 static bool read_back(int fd, sd_buffer *out) {
   sd_error err;
-  return lseek(fd, 0, SEEK_SET) == 0 && sd_read_all(fd, DUMP_SIZE_MAX, SD_NO_DEADLINE, out, &err) == SD_OK;
+  return lseek(fd, 0, SEEK_SET) == 0 &&
+         sd_read_all(fd, DUMP_SIZE_MAX, SD_NO_DEADLINE, out, &err) == SD_OK;
 }
 
 static void note_failure(sd_observer *observer, const dump *d) {
@@ -103,10 +105,12 @@ static void note_failure(sd_observer *observer, const dump *d) {
 static void finish_dump(sd_observer *observer, dump *d, sd_deadline deadline) {
   sd_error err;
   int status = 0;
-  if (d->spy > 0 && sd_wait_child(d->spy, deadline, &status, &err) == SD_TIMEOUT) sd_kill_child(d->spy);
+  if (d->spy > 0 && sd_wait_child(d->spy, deadline, &status, &err) == SD_TIMEOUT)
+    sd_kill_child(d->spy);
   SD_AUTO_BUFFER output = {0};
   SD_AUTO(json_t) *threads = NULL;
-  if (read_back(d->output, &output) && sd_json_parse(sd_buffer_bytes(&output), &threads, &err) == SD_OK) {
+  if (read_back(d->output, &output) &&
+      sd_json_parse(sd_buffer_bytes(&output), &threads, &err) == SD_OK) {
     for (size_t i = 0; i < json_array_size(threads); i++)
       add_thread(d->process, json_array_get(threads, i));
   } else if (sd_is_alive(sd_live_tid(d->process))) {
@@ -127,8 +131,9 @@ void sd_add_python_frames(sd_observer *observer, const sd_pids *pids) {
       sd_process *process = sd_find_process(&observer->snapshot, pids->items[next++]);
       if (!process->trail->python) continue;
       if (installed) dumps[count++] = start_dump(py_spy, process);
-      else sd_add_note(observer, "Python frames are missing, since py-spy is not on PATH\n"
-                                 "  Install it with: pip install py-spy");
+      else
+        sd_add_note(observer, "Python frames are missing, since py-spy is not on PATH\n"
+                              "  Install it with: pip install py-spy");
     }
     sd_deadline deadline = sd_deadline_in(PATIENCE_S);
     for (size_t i = 0; i < count; i++) finish_dump(observer, &dumps[i], deadline);

@@ -89,19 +89,22 @@ static bool spoke_last(const struct tcp_info *info) {
 
 static void add_tcp(census *all, const struct nlmsghdr *header) {
   const struct inet_diag_msg *message = NLMSG_DATA(header);
-  endpoint local = endpoint_of(message->idiag_family, message->id.idiag_src, message->id.idiag_sport);
-  endpoint remote = endpoint_of(message->idiag_family, message->id.idiag_dst, message->id.idiag_dport);
+  endpoint local =
+      endpoint_of(message->idiag_family, message->id.idiag_src, message->id.idiag_sport);
+  endpoint remote =
+      endpoint_of(message->idiag_family, message->id.idiag_dst, message->id.idiag_dport);
   struct tcp_info info = {0};
   copy_attribute(&info, sizeof info, attribute(header, sizeof *message, INET_DIAG_INFO));
   entry *added = SD_PUSH(&all->entries);
-  *added = (entry){.socket = {.inode = message->idiag_inode,
-                              .tcp = true,
-                              .listening = message->idiag_state == LISTEN,
-                              .unread = message->idiag_rqueue,
-                              .unsent = message->idiag_wqueue,
-                              .spoke_last = spoke_last(&info)},
-                   .name = hash_endpoint(SD_HASH_START, local),
-                   .any_address_name = hash_endpoint(SD_HASH_START, (endpoint){.port = local.port})};
+  *added =
+      (entry){.socket = {.inode = message->idiag_inode,
+                         .tcp = true,
+                         .listening = message->idiag_state == LISTEN,
+                         .unread = message->idiag_rqueue,
+                         .unsent = message->idiag_wqueue,
+                         .spoke_last = spoke_last(&info)},
+              .name = hash_endpoint(SD_HASH_START, local),
+              .any_address_name = hash_endpoint(SD_HASH_START, (endpoint){.port = local.port})};
   added->route = hash_endpoint(added->name, remote);
   added->return_route = hash_endpoint(hash_endpoint(SD_HASH_START, remote), local);
   print_endpoint(added->socket.local, sizeof added->socket.local, local);
@@ -141,7 +144,8 @@ static int dump(census *all, const void *request, size_t size,
                           .nlmsg_type = SOCK_DIAG_BY_FAMILY,
                           .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP};
   struct iovec parts[] = {{&head, sizeof head}, {(void *)request, size}};
-  if (fd < 0 || sendmsg(fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, 0) < 0) return errno;
+  if (fd < 0 || sendmsg(fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, 0) < 0)
+    return errno;
   SD_AUTO_FREE char *reply = sd_alloc(1, REPLY_MAX);
   for (;;) {
     ssize_t got = TEMP_FAILURE_RETRY(recv(fd, reply, REPLY_MAX, 0));
@@ -162,7 +166,8 @@ static int dump_tcp(census *all, uint8_t family) {
                                      .sdiag_protocol = IPPROTO_TCP,
                                      .idiag_ext = 1 << (INET_DIAG_INFO - 1),
                                      .idiag_states = 1 << ESTABLISHED | 1 << FIN_WAIT1 |
-                                                     1 << FIN_WAIT2 | 1 << CLOSE_WAIT | 1 << LISTEN};
+                                                     1 << FIN_WAIT2 | 1 << CLOSE_WAIT |
+                                                     1 << LISTEN};
   return dump(all, &request, sizeof request, add_tcp);
 }
 
@@ -175,7 +180,8 @@ static void connect_ends(census *all) {
   links routes = {0}, listeners = {0};
   SD_EACH(e, &all->entries) {
     if (e->socket.listening) *SD_PUSH(&listeners) = (link_entry){e->name, e->socket.inode};
-    else if (e->route) *SD_PUSH(&routes) = (link_entry){e->route, (uint64_t)(e - all->entries.items)};
+    else if (e->route)
+      *SD_PUSH(&routes) = (link_entry){e->route, (uint64_t)(e - all->entries.items)};
   }
   SD_SORT(&routes, key);
   SD_SORT(&listeners, key);

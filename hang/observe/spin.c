@@ -153,7 +153,8 @@ static int prove(void *state) {
   for (size_t i = 0; i < p->count; i++) {
     lap *l = &laps[i];
     l->state = l->steps ? sd_tracee_whole_state(&l->tracee) : 0;
-    if (l->steps && l->memory && advance(l, l->steps) && sd_tracee_whole_state(&l->tracee) == l->state)
+    if (l->steps && l->memory && advance(l, l->steps) &&
+        sd_tracee_whole_state(&l->tracee) == l->state)
       p->spinners[i].loop = l->state ^ l->memory;
     else l->steps = 0;
   }
@@ -172,8 +173,8 @@ static bool is_busy(const sd_thread *thread) {
 // A tuner may bound a candidate by CPU time. A limit that we have too is only the site's.
 static bool has_own_cpu_limit(const sd_process *process) {
   struct rlimit theirs, ours;
-  return prlimit(process->pid, RLIMIT_CPU, NULL, &theirs) == 0 && getrlimit(RLIMIT_CPU, &ours) == 0 &&
-         theirs.rlim_cur < ours.rlim_cur;
+  return prlimit(process->pid, RLIMIT_CPU, NULL, &theirs) == 0 &&
+         getrlimit(RLIMIT_CPU, &ours) == 0 && theirs.rlim_cur < ours.rlim_cur;
 }
 
 // With a timer beside it, a spinner could not be ended anyway.
@@ -210,7 +211,8 @@ static bool add_spinners(sd_observer *observer, sd_process *process, proof *p) {
 static void record(const sd_observer *observer, const spinner *s) {
   sd_thread *thread = s->thread;
   if (!s->loop || s->loop != thread->trail->loop) thread->still_s = 0;
-  if (!s->loop) thread->trail->next_proof_s = observer->snapshot.watched_s + fmin(thread->burning_s, 10);
+  if (!s->loop)
+    thread->trail->next_proof_s = observer->snapshot.watched_s + fmin(thread->burning_s, 10);
   thread->activity = s->loop ? SD_SPINNING : SD_RUNNING;
   thread->trail->loop = s->loop;
   thread->trail->repeats = s->loop;

@@ -116,9 +116,11 @@ static int add_frame(Dwfl_Frame *state, void *argument) {
 // libdw also stops without complaint at a register that it lacks. A whole stack ends where the
 // process or the thread began.
 static bool is_whole(const sd_stack *stack) {
-  const sd_frame *last = stack->frames.count > 1 ? &stack->frames.items[stack->frames.count - 1] : NULL;
+  const sd_frame *last =
+      stack->frames.count > 1 ? &stack->frames.items[stack->frames.count - 1] : NULL;
   if (!last) return false;
-  if (last->function) return strcmp(last->function, "_start") == 0 || strstr(last->function, "clone");
+  if (last->function)
+    return strcmp(last->function, "_start") == 0 || strstr(last->function, "clone");
   return (last->module && strstr(last->module, "/libc.so")) ||
          (last[-1].function && strstr(last[-1].function, "libc_start_main"));
 }
@@ -212,7 +214,8 @@ static int unwind_stopped(void *state) {
 static bool may_stop(const sd_thread *thread, bool about_to_end) {
   if (thread->activity == SD_TRACED || thread->activity == SD_IN_DRIVER) return false;
   return about_to_end || thread->activity == SD_SPINNING || thread->activity == SD_STOPPED ||
-         (thread->activity == SD_RUNNING && thread->trail->sample_count) || sd_restarts_unseen(thread);
+         (thread->activity == SD_RUNNING && thread->trail->sample_count) ||
+         sd_restarts_unseen(thread);
 }
 
 void sd_observer_finish_stacks(sd_observer *observer, const sd_pids *tids, bool about_to_end) {

@@ -20,10 +20,10 @@ static const uint8_t SYSCALL[] = {0x0f, 0x05};
 // A thread must get a CPU in order to stop, and never does while it sleeps in a driver.
 static bool await_stop(pid_t tid, int *status) {
   sd_deadline deadline = sd_deadline_in(2);
-  for (double pause_s = 1e-5; !sd_deadline_passed(deadline); pause_s *= 1.5) {
+  for (int pause_us = 10; !sd_deadline_passed(deadline); pause_us += pause_us / 2) {
     pid_t stopped = waitpid(tid, status, __WALL | WNOHANG);
     if (stopped) return stopped == tid && WIFSTOPPED(*status);
-    sd_sleep_until(sd_deadline_min(deadline, sd_deadline_in(pause_s)));
+    sd_sleep_until(sd_deadline_min(deadline, sd_deadline_in(pause_us / 1e6)));
   }
   return false;
 }
@@ -94,7 +94,8 @@ void sd_tracee_rseq_area(const sd_tracee *tracee, uint64_t *start, uint64_t *end
 
 bool sd_tracee_next_is_impure(const sd_tracee *tracee) {
   uint8_t code[8];
-  if (tracee->suspended || !sd_peek(tracee->tid, tracee->registers.rip, code, sizeof code)) return true;
+  if (tracee->suspended || !sd_peek(tracee->tid, tracee->registers.rip, code, sizeof code))
+    return true;
   const uint8_t *op = code;
   while (op < code + 4 && (*op == 0x66 || *op == 0xf3 || *op == 0xf2 || (*op & 0xf0) == 0x40)) op++;
   if (op[0] == 0xcc || op[0] == 0xcd || op[0] == 0x9c) return true; // int3, int, pushf
@@ -129,7 +130,8 @@ static int make_step(sd_tracee *tracee) {
 
 bool sd_tracee_step(sd_tracee *tracee) {
   int stop = make_step(tracee);
-  if (stop == SIGTRAP && ptrace(PTRACE_GETREGS, tracee->tid, 0, &tracee->registers) == 0) return true;
+  if (stop == SIGTRAP && ptrace(PTRACE_GETREGS, tracee->tid, 0, &tracee->registers) == 0)
+    return true;
   detach(tracee, stop == SIGTRAP ? 0 : stop);
   return false;
 }

@@ -38,8 +38,8 @@ static int run_in_process(task *t, size_t result_size) {
     _exit(t->error);
   }
   int status = 0;
-  bool finished = tracer > 0 && TEMP_FAILURE_RETRY(waitpid(tracer, &status, 0)) == tracer &&
-                  WIFEXITED(status);
+  bool finished =
+      tracer > 0 && TEMP_FAILURE_RETRY(waitpid(tracer, &status, 0)) == tracer && WIFEXITED(status);
   if (finished) memcpy(t->state, result, result_size);
   munmap(result, result_size);
   return finished ? WEXITSTATUS(status) : EAGAIN;

@@ -18,7 +18,7 @@ typedef struct sd_thread_trail {
   bool stack_read, stack_whole;
   uint64_t bytes_written, io_calls;
   uint64_t activity_count; // of its sleeps and transfers, when it was last to be sampled
-  bool repeats; // a sample has recurred
+  bool repeats;            // a sample has recurred
   double io_read_at_s;
   uint64_t samples[SD_SAMPLES_KEPT]; // of its registers while it burns
   size_t sample_count;
@@ -33,7 +33,7 @@ typedef struct sd_shared_range {
 // Where glibc keeps its threads, from the symbols that it exports for debuggers.
 typedef struct sd_libc_layout {
   bool known;
-  uint64_t stack_cache; // the address of the list of unused thread descriptors
+  uint64_t stack_cache;                      // the address of the list of unused thread descriptors
   uint32_t tid, list, routine, cancel_state; // offsets in a descriptor
 } sd_libc_layout;
 
@@ -44,8 +44,8 @@ typedef struct sd_process_trail {
   bool has_reaped; // a child, since the last look
   bool death_seen; // of a child, since it last did
   bool gone;
-  bool ran;          // since the last look
-  bool details_old;  // it ran since its descriptors and maps were read
+  bool ran;         // since the last look
+  bool details_old; // it ran since its descriptors and maps were read
   double details_at_s, alarm_until_s;
   bool foreign_ids; // it is in another pid namespace
   bool python;

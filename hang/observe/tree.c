@@ -115,7 +115,8 @@ static void name_process(sd_process *process, const char *kernel_name) {
   const char *name = command.count ? sd_base_name(command.items[0]) : kernel_name;
   if (strncmp(name, kernel_name, 15) != 0) name = kernel_name;
   const char *program = strncmp(name, "python", 6) == 0 ? python_program(&command) : NULL;
-  snprintf(process->name, sizeof process->name, "%s%s%s", name, program ? " " : "", program ? program : "");
+  snprintf(process->name, sizeof process->name, "%s%s%s", name, program ? " " : "",
+           program ? program : "");
   snprintf(process->trail->kernel_name, sizeof process->trail->kernel_name, "%s", kernel_name);
 }
 
@@ -136,7 +137,8 @@ static bool read_stat(sd_observer *observer, sd_process *process, sd_proc_stat *
     trail->layout_read = false;
     sd_lost_threads_clear(process);
   }
-  if (process->forked != forked || strcmp(trail->kernel_name, stat->name) != 0) name_process(process, stat->name);
+  if (process->forked != forked || strcmp(trail->kernel_name, stat->name) != 0)
+    name_process(process, stat->name);
   process->forked = forked;
   return true;
 }
@@ -179,7 +181,8 @@ static void list_children(sd_observer *observer, const sd_process *process, sd_p
     return;
   }
   SD_EACH(thread, &process->threads) {
-    const char *text = thread->still_s ? NULL : sd_read_task_file(observer, thread->tid, "children");
+    const char *text =
+        thread->still_s ? NULL : sd_read_task_file(observer, thread->tid, "children");
     for (char *end = NULL; text; text = end) {
       long child = strtol(text, &end, 10);
       if (child <= 0) break;

@@ -48,7 +48,8 @@ static bool has_socket_timeout(const blocked *b, int fd, bool writes) {
   if (copy < 0 && errno != ESRCH && errno != EBADF) b->observer->borrow_error = errno;
   struct timeval limit = {0};
   socklen_t size = sizeof limit;
-  return copy < 0 || getsockopt(copy, SOL_SOCKET, writes ? SO_SNDTIMEO : SO_RCVTIMEO, &limit, &size) ||
+  return copy < 0 ||
+         getsockopt(copy, SOL_SOCKET, writes ? SO_SNDTIMEO : SO_RCVTIMEO, &limit, &size) ||
          limit.tv_sec || limit.tv_usec;
 }
 
@@ -188,21 +189,48 @@ typedef struct call_rule {
   int timeout_pointer, timeout_ms;
 } call_rule;
 
-#define CALL(name, ...) {SYS_##name, #name, __VA_ARGS__}
+#define CALL(name, ...)                                                                            \
+  { SYS_##name, #name, __VA_ARGS__ }
 static const call_rule rules[] = {
-    CALL(futex, futexes), CALL(read, reads), CALL(readv, reads), CALL(recvfrom, reads),
-    CALL(recvmsg, reads), CALL(recvmmsg, reads, 5), CALL(accept, reads), CALL(accept4, reads),
-    CALL(write, writes), CALL(writev, writes), CALL(sendto, writes), CALL(sendmsg, writes),
-    CALL(sendmmsg, writes), CALL(sendfile, writes), CALL(splice, splices),
-    CALL(nanosleep, sleeps), CALL(clock_nanosleep, sleeps),
-    CALL(ppoll, polls, 3), CALL(pselect6, selects, 5), CALL(epoll_pwait, epolls, 0, 4),
-    CALL(epoll_pwait2, epolls, 4), CALL(wait4, wait4s), CALL(waitid, waitids),
-    CALL(rt_sigsuspend, pauses), CALL(rt_sigtimedwait, sigwaits, 3), CALL(flock, flocks),
-    CALL(fcntl, fcntls), CALL(openat, openats), CALL(semop, uses_ipc), CALL(semtimedop, uses_ipc, 4),
-    CALL(msgrcv, uses_ipc), CALL(msgsnd, uses_ipc), CALL(mq_timedreceive, uses_ipc, 5),
+    CALL(futex, futexes),
+    CALL(read, reads),
+    CALL(readv, reads),
+    CALL(recvfrom, reads),
+    CALL(recvmsg, reads),
+    CALL(recvmmsg, reads, 5),
+    CALL(accept, reads),
+    CALL(accept4, reads),
+    CALL(write, writes),
+    CALL(writev, writes),
+    CALL(sendto, writes),
+    CALL(sendmsg, writes),
+    CALL(sendmmsg, writes),
+    CALL(sendfile, writes),
+    CALL(splice, splices),
+    CALL(nanosleep, sleeps),
+    CALL(clock_nanosleep, sleeps),
+    CALL(ppoll, polls, 3),
+    CALL(pselect6, selects, 5),
+    CALL(epoll_pwait, epolls, 0, 4),
+    CALL(epoll_pwait2, epolls, 4),
+    CALL(wait4, wait4s),
+    CALL(waitid, waitids),
+    CALL(rt_sigsuspend, pauses),
+    CALL(rt_sigtimedwait, sigwaits, 3),
+    CALL(flock, flocks),
+    CALL(fcntl, fcntls),
+    CALL(openat, openats),
+    CALL(semop, uses_ipc),
+    CALL(semtimedop, uses_ipc, 4),
+    CALL(msgrcv, uses_ipc),
+    CALL(msgsnd, uses_ipc),
+    CALL(mq_timedreceive, uses_ipc, 5),
     CALL(mq_timedsend, uses_ipc, 5),
-    CALL(poll, polls, 0, 3), CALL(select, selects, 5), CALL(epoll_wait, epolls, 0, 4),
-    CALL(pause, pauses), CALL(open, opens),
+    CALL(poll, polls, 0, 3),
+    CALL(select, selects, 5),
+    CALL(epoll_wait, epolls, 0, 4),
+    CALL(pause, pauses),
+    CALL(open, opens),
 };
 
 void sd_decode_wait(sd_observer *observer, sd_process *process, sd_thread *thread) {

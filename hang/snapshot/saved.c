@@ -40,9 +40,9 @@ typedef SD_LIST(char) any_list;
 static const char *const activities[] = {"running", "blocked",   "spinning", "stopped",
                                          "traced",  "in-driver", "hidden",   NULL};
 static const char *const wait_kinds[] = {
-    "unknown",   "sleep",      "signal",  "child",  "descriptors", "file-lock", "fifo-open",
+    "unknown",    "sleep",     "signal",  "child",  "descriptors", "file-lock", "fifo-open",
     "ipc-object", "mutex",     "rwlock",  "stdio",  "rlock",       "gil",       "join",
-    "condition", "semaphore",  "barrier", "openmp", "python-lock", "futex",     NULL};
+    "condition",  "semaphore", "barrier", "openmp", "python-lock", "futex",     NULL};
 static const char *const lock_styles[] = {"flock", "posix", "ofd", NULL};
 static const char *const descriptor_kinds[] = {"other",   "file",    "pipe",     "fifo",  "socket",
                                                "eventfd", "timerfd", "signalfd", "pidfd", NULL};
@@ -78,30 +78,23 @@ static const field thread_fields[] = {FIELD(sd_thread, tid, INTEGER),
                                       FIELD(sd_thread, yields, FLAG),
                                       FIELD(sd_thread, stack, STACK),
                                       {0}};
-static const field descriptor_fields[] = {FIELD(sd_descriptor, fd, INTEGER),
-                                          FIELD(sd_descriptor, kind, CHOICE, descriptor_kinds),
-                                          FIELD(sd_descriptor, object, WORD),
-                                          FIELD(sd_descriptor, readable, FLAG),
-                                          FIELD(sd_descriptor, writable, FLAG),
-                                          FIELD(sd_descriptor, armed, FLAG),
-                                          FIELD(sd_descriptor, target, INTEGER),
-                                          FIELD(sd_descriptor, outside, FLAG),
-                                          FIELD(sd_descriptor, path, TEXT),
-                                          {0}};
-static const field socket_fields[] = {FIELD(sd_socket, inode, WORD),
-                                      FIELD(sd_socket, tcp, FLAG),
-                                      FIELD(sd_socket, listening, FLAG),
-                                      FIELD(sd_socket, peer, WORD),
-                                      FIELD(sd_socket, queued_at, WORD),
-                                      FIELD(sd_socket, accepted_by, WORD),
-                                      FIELD(sd_socket, unread, WORD),
-                                      FIELD(sd_socket, unsent, WORD),
-                                      FIELD(sd_socket, spoke_last, FLAG),
-                                      FIELD(sd_socket, local, CHARS),
-                                      FIELD(sd_socket, remote, CHARS),
+static const field descriptor_fields[] = {
+    FIELD(sd_descriptor, fd, INTEGER),     FIELD(sd_descriptor, kind, CHOICE, descriptor_kinds),
+    FIELD(sd_descriptor, object, WORD),    FIELD(sd_descriptor, readable, FLAG),
+    FIELD(sd_descriptor, writable, FLAG),  FIELD(sd_descriptor, armed, FLAG),
+    FIELD(sd_descriptor, target, INTEGER), FIELD(sd_descriptor, outside, FLAG),
+    FIELD(sd_descriptor, path, TEXT),      {0}};
+static const field socket_fields[] = {
+    FIELD(sd_socket, inode, WORD),      FIELD(sd_socket, tcp, FLAG),
+    FIELD(sd_socket, listening, FLAG),  FIELD(sd_socket, peer, WORD),
+    FIELD(sd_socket, queued_at, WORD),  FIELD(sd_socket, accepted_by, WORD),
+    FIELD(sd_socket, unread, WORD),     FIELD(sd_socket, unsent, WORD),
+    FIELD(sd_socket, spoke_last, FLAG), FIELD(sd_socket, local, CHARS),
+    FIELD(sd_socket, remote, CHARS),    {0}};
+static const field memory_fields[] = {FIELD(sd_shared_memory, object, WORD),
+                                      FIELD(sd_shared_memory, named, FLAG),
+                                      FIELD(sd_shared_memory, outside, FLAG),
                                       {0}};
-static const field memory_fields[] = {
-    FIELD(sd_shared_memory, object, WORD), FIELD(sd_shared_memory, named, FLAG), FIELD(sd_shared_memory, outside, FLAG), {0}};
 static const field lost_fields[] = {FIELD(sd_lost_thread, tid, INTEGER),
                                     FIELD(sd_lost_thread, routine, WORD),
                                     FIELD(sd_lost_thread, routine_name, TEXT),
@@ -114,7 +107,9 @@ static const field process_fields[] = {FIELD(sd_process, pid, INTEGER),
                                        FIELD(sd_process, adopted, FLAG),
                                        FIELD(sd_process, forked, FLAG),
                                        FIELD(sd_process, hidden, FLAG),
-                                       FIELD(sd_process, receiving, FLAG), FIELD(sd_process, has_timer, FLAG), FIELD(sd_process, doomed, FLAG),
+                                       FIELD(sd_process, receiving, FLAG),
+                                       FIELD(sd_process, has_timer, FLAG),
+                                       FIELD(sd_process, doomed, FLAG),
                                        FIELD(sd_process, kernel_signals, FLAG),
                                        FIELD(sd_process, caught, WORD),
                                        FIELD(sd_process, bytes_written, WORD),

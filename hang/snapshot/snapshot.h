@@ -70,14 +70,14 @@ typedef struct sd_wait {
 typedef struct sd_thread {
   pid_t tid;
   sd_activity activity;
-  sd_wait wait;     // while blocked
-  double still_s;   // since it last ran, or began to spin
-  double same_s;    // since it last worked or moved to another wait
-  int wakeups;      // looks within same_s by which it had run
-  double burning_s; // for how long it has wanted the CPU
-  double silent_s;  // since it last wrote anything
-  bool yields;      // it was caught in sched_yield
-  sd_stack stack;   // empty unless asked for
+  sd_wait wait;                  // while blocked
+  double still_s;                // since it last ran, or began to spin
+  double same_s;                 // since it last worked or moved to another wait
+  int wakeups;                   // looks within same_s by which it had run
+  double burning_s;              // for how long it has wanted the CPU
+  double silent_s;               // since it last wrote anything
+  bool yields;                   // it was caught in sched_yield
+  sd_stack stack;                // empty unless asked for
   struct sd_thread_trail *trail; // the observer's own, which it frees; never saved or judged
 } sd_thread;
 
@@ -133,17 +133,17 @@ typedef struct sd_process {
   pid_t pid, parent;
   char name[64];
   double age_s;
-  bool outside;           // found by following a wait out of the tree
-  bool adopted;           // its first parent is gone
-  bool forked;            // and has not run exec since
-  bool hidden;            // its descriptors cannot be read
-  bool receiving;         // descriptors are on their way to it through a socket
-  bool has_timer;         // it catches SIGALRM or has a POSIX timer
-  bool doomed;            // an alarm that it does not catch is set
-  bool kernel_signals;    // it uses io_uring, AIO or a device, which can raise its eventfds
-  uint64_t caught;        // bit N-1 for signal N
-  uint64_t bytes_written; // by its live threads
-  SD_LIST(sd_thread) threads;         // the leader first
+  bool outside;               // found by following a wait out of the tree
+  bool adopted;               // its first parent is gone
+  bool forked;                // and has not run exec since
+  bool hidden;                // its descriptors cannot be read
+  bool receiving;             // descriptors are on their way to it through a socket
+  bool has_timer;             // it catches SIGALRM or has a POSIX timer
+  bool doomed;                // an alarm that it does not catch is set
+  bool kernel_signals;        // it uses io_uring, AIO or a device, which can raise its eventfds
+  uint64_t caught;            // bit N-1 for signal N
+  uint64_t bytes_written;     // by its live threads
+  SD_LIST(sd_thread) threads; // the leader first
   SD_LIST(sd_descriptor) descriptors; // by fd
   SD_LIST(sd_file_lock) locks;
   SD_LIST(sd_shared_memory) memories;

@@ -38,5 +38,5 @@ static inline int sd_order_words(const void *left, const void *right) {
 
 // Runs a statement for each item with that key.
 #define SD_EACH_WITH(item, list, key, value)                                                       \
-  for (__typeof__(*(list)->items) *item = SD_FIND(list, key, value);                                 \
+  for (__typeof__(*(list)->items) *item = SD_FIND(list, key, value);                               \
        item && item < (list)->items + (list)->count && item->key == (value); item++)

@@ -12,31 +12,40 @@ static sd_status load(const char *members, sd_snapshot *out, sd_error *err) {
   return sd_snapshot_from_json(json, out, err);
 }
 
-#define BLOCKED(tid, wait) "{'tid':" #tid ",'activity':'blocked','still_s':5,'same_s':5,'wait':{" wait "}}"
-#define TICKING(tid, wait) "{'tid':" #tid ",'activity':'blocked','same_s':5,'wakeups':9,'wait':{'timed':true," wait "}}"
-#define PROCESS(pid, parent, more, threads) "{'pid':" #pid ",'parent':" #parent ",'age_s':9," more "'threads':[" threads "]}"
+#define BLOCKED(tid, wait)                                                                         \
+  "{'tid':" #tid ",'activity':'blocked','still_s':5,'same_s':5,'wait':{" wait "}}"
+#define TICKING(tid, wait)                                                                         \
+  "{'tid':" #tid ",'activity':'blocked','same_s':5,'wakeups':9,'wait':{'timed':true," wait "}}"
+#define PROCESS(pid, parent, more, threads)                                                        \
+  "{'pid':" #pid ",'parent':" #parent ",'age_s':9," more "'threads':[" threads "]}"
 #define TREE(processes) "'processes':[" processes "]"
 #define MUTEX(owner) "'kind':'mutex','target':" #owner
 #define CONDITION "'kind':'condition'"
 #define CHILD "'kind':'child'"
 #define SLEEP "'kind':'sleep'"
 #define READS(fd) "'kind':'descriptors','fds':[{'fd':" #fd "}]"
-#define SOCKET(fd, inode) "{'fd':" #fd ",'kind':'socket','object':'" #inode "','readable':true,'writable':true}"
+#define SOCKET(fd, inode)                                                                          \
+  "{'fd':" #fd ",'kind':'socket','object':'" #inode "','readable':true,'writable':true}"
 #define HOLDS(descriptors) "'descriptors':[" descriptors "],"
 
 // A driver whose first worker keeps the server's session, while it asks the tracker for another.
-#define TUNER(server_wait, holder, more)                                                           \
-  TREE(PROCESS(1, 0, HOLDS(SOCKET(3, a1)), BLOCKED(1, READS(3))) ","                               \
-       PROCESS(2, 1, HOLDS(SOCKET(3, a) "," SOCKET(4, a2) "," SOCKET(5, b2) "," SOCKET(6, c2)),    \
-               BLOCKED(2, "'kind':'descriptors','fds':[{'fd':3},{'fd':4},{'fd':5},{'fd':6}]")) "," \
-       PROCESS(3, 1, HOLDS(SOCKET(3, d) "," SOCKET(4, d2) "," SOCKET(5, b1)), BLOCKED(3, server_wait)) "," \
-       PROCESS(4, 1, HOLDS(SOCKET(3, d1)), holder) ","                                             \
-       PROCESS(5, 1, HOLDS(SOCKET(3, e) "," SOCKET(4, c1)), more))                                 \
-  ",'sockets':[{'inode':'a','listening':true},{'inode':'d','listening':true},{'inode':'e','listening':true}," \
-  "{'inode':'a1','peer':'a2','spoke_last':true},{'inode':'a2','peer':'a1','accepted_by':'a'},"     \
-  "{'inode':'b1','peer':'b2'},{'inode':'b2','peer':'b1','accepted_by':'a'},"                       \
-  "{'inode':'c1','peer':'c2'},{'inode':'c2','peer':'c1','accepted_by':'a'},"                       \
-  "{'inode':'d1','peer':'d2'},{'inode':'d2','peer':'d1','accepted_by':'d'}]"
+#define DRIVER PROCESS(1, 0, HOLDS(SOCKET(3, a1)), BLOCKED(1, READS(3)))
+#define TRACKER_FDS SOCKET(3, a) "," SOCKET(4, a2) "," SOCKET(5, b2) "," SOCKET(6, c2)
+#define TRACKER_WAIT "'kind':'descriptors','fds':[{'fd':3},{'fd':4},{'fd':5},{'fd':6}]"
+#define TRACKER PROCESS(2, 1, HOLDS(TRACKER_FDS), BLOCKED(2, TRACKER_WAIT))
+#define SERVER_FDS SOCKET(3, d) "," SOCKET(4, d2) "," SOCKET(5, b1)
+#define SERVER(wait) PROCESS(3, 1, HOLDS(SERVER_FDS), BLOCKED(3, wait))
+#define WORKER(thread) PROCESS(4, 1, HOLDS(SOCKET(3, d1)), thread)
+#define SPARE(thread) PROCESS(5, 1, HOLDS(SOCKET(3, e) "," SOCKET(4, c1)), thread)
+#define TUNER_SOCKETS                                                                              \
+  ",'sockets':[{'inode':'a','listening':true},{'inode':'d','listening':true},"                     \
+  "{'inode':'e','listening':true},{'inode':'a1','peer':'a2','spoke_last':true},"                   \
+  "{'inode':'a2','peer':'a1','accepted_by':'a'},{'inode':'b1','peer':'b2'},"                       \
+  "{'inode':'b2','peer':'b1','accepted_by':'a'},{'inode':'c1','peer':'c2'},"                       \
+  "{'inode':'c2','peer':'c1','accepted_by':'a'},{'inode':'d1','peer':'d2'},"                       \
+  "{'inode':'d2','peer':'d1','accepted_by':'d'}]"
+#define TUNER(server, worker, spare)                                                               \
+  TREE(DRIVER "," TRACKER "," SERVER(server) "," WORKER(worker) "," SPARE(spare)) TUNER_SOCKETS
 #define PAUSED(tid) BLOCKED(tid, "'kind':'signal'")
 
 typedef struct row {
@@ -48,31 +57,52 @@ typedef struct row {
 } row;
 
 static const row rows[] = {
-    {"a ring beside a heartbeat", TREE(PROCESS(1, 0, "", BLOCKED(1, MUTEX(2)) "," BLOCKED(2, MUTEX(1)) "," TICKING(3, SLEEP))), "lock-cycle", SD_PROVEN, 1, true},
-    {"the owner is only waiting for a CPU", TREE(PROCESS(1, 0, "", BLOCKED(1, MUTEX(2)) ",{'tid':2,'still_s':60}"))},
-    {"one lock of the ring is timed", TREE(PROCESS(1, 0, "", BLOCKED(1, MUTEX(2)) "," BLOCKED(2, MUTEX(1) ",'timed':true")))},
-    {"the owner has gone", TREE(PROCESS(1, 0, "", BLOCKED(1, MUTEX(7) ",'target_gone':true"))), "orphaned-lock", SD_PROVEN, 1, true},
-    {"the owner is outside the tree", TREE(PROCESS(1, 0, "", BLOCKED(1, MUTEX(7) ",'memory':'1'")))},
-    {"a lone condition", TREE(PROCESS(1, 0, "", BLOCKED(1, CONDITION))), "no-waker", SD_PROVEN, 1, true},
+    {"a ring beside a heartbeat",
+     TREE(PROCESS(1, 0, "", BLOCKED(1, MUTEX(2)) "," BLOCKED(2, MUTEX(1)) "," TICKING(3, SLEEP))),
+     "lock-cycle", SD_PROVEN, 1, true},
+    {"the owner is only waiting for a CPU",
+     TREE(PROCESS(1, 0, "", BLOCKED(1, MUTEX(2)) ",{'tid':2,'still_s':60}"))},
+    {"one lock of the ring is timed",
+     TREE(PROCESS(1, 0, "", BLOCKED(1, MUTEX(2)) "," BLOCKED(2, MUTEX(1) ",'timed':true")))},
+    {"the owner has gone", TREE(PROCESS(1, 0, "", BLOCKED(1, MUTEX(7) ",'target_gone':true"))),
+     "orphaned-lock", SD_PROVEN, 1, true},
+    {"the owner is outside the tree",
+     TREE(PROCESS(1, 0, "", BLOCKED(1, MUTEX(7) ",'memory':'1'")))},
+    {"a lone condition", TREE(PROCESS(1, 0, "", BLOCKED(1, CONDITION))), "no-waker", SD_PROVEN, 1,
+     true},
     {"a condition with an alarm", TREE(PROCESS(1, 0, "'has_timer':true,", BLOCKED(1, CONDITION)))},
-    {"a condition with a handler", TREE(PROCESS(1, 0, "'caught':'200',", BLOCKED(1, CONDITION))), "no-waker", SD_LIKELY, 1},
-    {"a condition beside a thread in a driver", TREE(PROCESS(1, 0, "", BLOCKED(1, CONDITION) ",{'tid':2,'activity':'in-driver','still_s':5}"))},
-    {"a stuck child of a waiting parent", TREE(PROCESS(1, 0, "", BLOCKED(1, CHILD)) "," PROCESS(2, 1, "", BLOCKED(2, CONDITION))), "no-waker", SD_PROVEN, 2, true},
-    {"a stuck child of a polling parent", TREE(PROCESS(1, 0, "", TICKING(1, SLEEP)) "," PROCESS(2, 1, "", BLOCKED(2, CONDITION))), "no-waker", SD_PROVEN, 2},
-    {"a child in a debugger", TREE(PROCESS(1, 0, "", BLOCKED(1, CHILD)) "," PROCESS(2, 1, "", "{'tid':2,'activity':'traced','still_s':5}"))},
+    {"a condition with a handler", TREE(PROCESS(1, 0, "'caught':'200',", BLOCKED(1, CONDITION))),
+     "no-waker", SD_LIKELY, 1},
+    {"a condition beside a thread in a driver",
+     TREE(
+         PROCESS(1, 0, "", BLOCKED(1, CONDITION) ",{'tid':2,'activity':'in-driver','still_s':5}"))},
+    {"a stuck child of a waiting parent",
+     TREE(PROCESS(1, 0, "", BLOCKED(1, CHILD)) "," PROCESS(2, 1, "", BLOCKED(2, CONDITION))),
+     "no-waker", SD_PROVEN, 2, true},
+    {"a stuck child of a polling parent",
+     TREE(PROCESS(1, 0, "", TICKING(1, SLEEP)) "," PROCESS(2, 1, "", BLOCKED(2, CONDITION))),
+     "no-waker", SD_PROVEN, 2},
+    {"a child in a debugger", TREE(PROCESS(1, 0, "", BLOCKED(1, CHILD)) "," PROCESS(
+                                  2, 1, "", "{'tid':2,'activity':'traced','still_s':5}"))},
     {"a suspended job", TREE(PROCESS(1, 0, "", "{'tid':1,'activity':'stopped','still_s':5}"))},
-    {"a peer on another host", TREE(PROCESS(1, 0, HOLDS(SOCKET(3, a1)), BLOCKED(1, READS(3)))) ",'sockets':[{'inode':'a1','tcp':true,'spoke_last':true}]"},
-    {"a held session, with a spare server pinging", TUNER(READS(4), PAUSED(4), TICKING(5, READS(3))), "held-open", SD_LIKELY, 4},
+    {"a peer on another host",
+     TREE(
+         PROCESS(1, 0, HOLDS(SOCKET(3, a1)),
+                 BLOCKED(1, READS(3)))) ",'sockets':[{'inode':'a1','tcp':true,'spoke_last':true}]"},
+    {"a held session, with a spare server pinging",
+     TUNER(READS(4), PAUSED(4), TICKING(5, READS(3))), "held-open", SD_LIKELY, 4},
     {"the session has a timeout", TUNER(READS(4) ",'timed':true", PAUSED(4), TICKING(5, READS(3)))},
     {"its holder is working", TUNER(READS(4), TICKING(4, SLEEP), TICKING(5, READS(3)))},
-    {"the other server is cooling down", TUNER(READS(4), PAUSED(4), BLOCKED(5, SLEEP ",'timed':true"))},
+    {"the other server is cooling down",
+     TUNER(READS(4), PAUSED(4), BLOCKED(5, SLEEP ",'timed':true"))},
 };
 
 static void check_verdict(const row *r, const sd_snapshot *snapshot) {
   SD_AUTO_DIAGNOSIS diagnosis = sd_diagnosis_begin(snapshot, 10);
   sd_diagnose(&diagnosis, SD_LENS_CERTAIN);
   if (!sd_expect_int(diagnosis.causes.count, r->kind != NULL) || !r->kind) return;
-  SD_AUTO(sd_finding) *finding = sd_explain_cause(&diagnosis, diagnosis.causes.items, SD_LEVEL_ERROR);
+  SD_AUTO(sd_finding) *finding =
+      sd_explain_cause(&diagnosis, diagnosis.causes.items, SD_LEVEL_ERROR);
   sd_expect_text(finding->kind, r->kind);
   sd_expect_int(finding->certainty, r->certainty);
   sd_expect_int(finding->culprit_pid, r->culprit);
@@ -105,6 +135,7 @@ SD_TEST(a_bad_snapshot_is_refused_with_the_field_at_fault) {
     sd_test_row(bad[i][1]);
     SD_AUTO_SNAPSHOT snapshot = {0};
     sd_error err;
-    if (sd_expect_status(load(bad[i][0], &snapshot, &err), SD_INVALID)) sd_expect_contains(err.message, bad[i][1]);
+    if (sd_expect_status(load(bad[i][0], &snapshot, &err), SD_INVALID))
+      sd_expect_contains(err.message, bad[i][1]);
   }
 }

@@ -2,7 +2,12 @@
 #include "testing/test.h"
 
 SD_TEST(system_call_lines_are_read) {
-  static const struct { const char *text; bool valid, running; long number; uint64_t second, pc; } rows[] = {
+  static const struct {
+    const char *text;
+    bool valid, running;
+    long number;
+    uint64_t second, pc;
+  } rows[] = {
       {"202 0x10 0x189 0x0 0x0 0x0 0xffffffff 0x7ff0 0x7f7c\n", true, false, 202, 0x189, 0x7f7c},
       {"-1 0x7ff0 0x401000\n", true, false, -1, 0, 0x401000},
       {"running\n", true, true},
@@ -11,7 +16,8 @@ SD_TEST(system_call_lines_are_read) {
   for (size_t i = 0; i < SD_COUNT(rows); i++) {
     sd_test_row(rows[i].text);
     sd_call call;
-    if (!sd_expect_int(sd_parse_call(rows[i].text, &call), rows[i].valid) || !rows[i].valid) continue;
+    if (!sd_expect_int(sd_parse_call(rows[i].text, &call), rows[i].valid) || !rows[i].valid)
+      continue;
     sd_expect_int(call.running, rows[i].running);
     sd_expect_int(call.number, rows[i].number);
     sd_expect_int(call.args[1], rows[i].second);
@@ -20,7 +26,8 @@ SD_TEST(system_call_lines_are_read) {
 }
 
 SD_TEST(a_field_is_found_only_at_the_start_of_a_line) {
-  const char *status = "Name:\tSigCgt: ff\nnonvoluntary_ctxt_switches:\t9\nvoluntary_ctxt_switches:\t4\n";
+  const char *status =
+      "Name:\tSigCgt: ff\nnonvoluntary_ctxt_switches:\t9\nvoluntary_ctxt_switches:\t4\n";
   sd_expect_int(sd_parse_number(status, "voluntary_ctxt_switches:", 10), 4);
   sd_expect(!sd_parse_field(status, "SigCgt:"));
 }
@@ -35,7 +42,8 @@ SD_TEST(mappings_are_read_and_bad_lines_skipped) {
   sd_expect(mapping.shared && mapping.writable && mapping.deleted && !mapping.executable);
   sd_expect(mapping.object == sd_file_object(0, 1, 41));
   sd_require(sd_parse_mapping(&text, &mapping));
-  sd_expect(mapping.start == 0x4000 && mapping.offset == 0x2000 && mapping.executable && !mapping.object);
+  sd_expect(mapping.start == 0x4000 && mapping.offset == 0x2000 && mapping.executable &&
+            !mapping.object);
   sd_expect(!sd_parse_mapping(&text, &mapping));
 }
 
@@ -45,9 +53,11 @@ SD_TEST(held_locks_are_read_and_leases_skipped) {
                      "lock:\t3: OFDLCK ADVISORY  READ -1 00:13:11691 4 9\n";
   sd_file_lock lock;
   sd_require(sd_parse_held_lock(&text, &lock));
-  sd_expect(lock.style == SD_LOCK_FLOCK && lock.exclusive && lock.taker == 359 && lock.last == UINT64_MAX);
+  sd_expect(lock.style == SD_LOCK_FLOCK && lock.exclusive && lock.taker == 359 &&
+            lock.last == UINT64_MAX);
   sd_require(sd_parse_held_lock(&text, &lock));
-  sd_expect(lock.style == SD_LOCK_OFD && !lock.exclusive && !lock.taker && lock.first == 4 && lock.last == 9);
+  sd_expect(lock.style == SD_LOCK_OFD && !lock.exclusive && !lock.taker && lock.first == 4 &&
+            lock.last == 9);
   sd_expect(!sd_parse_held_lock(&text, &lock));
 }
 

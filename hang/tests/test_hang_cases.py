@@ -53,7 +53,11 @@ def runs(request):
         stage.chmod(0o755)
         shutil.copy(SHAKEDOWN, stage)
         shutil.copy(Path(sys.executable).with_name("py-spy"), stage)
-        wanted = {item.callspec.params.get("name") for item in request.session.items if hasattr(item, "callspec")}
+        wanted = {
+            item.callspec.params.get("name")
+            for item in request.session.items
+            if hasattr(item, "callspec")
+        }
         yield {
             name: pool.submit(run_case, case, stage, request.param)
             for name, case in CASES.items()

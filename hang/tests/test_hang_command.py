@@ -137,7 +137,9 @@ def test_repeat_stops_at_the_first_hang_and_gives_the_rate(shakedown, tmp_path):
     third_hangs = f"echo >>runs; [ $(wc -l <runs) != 3 ] || exec {program}"
     outcome = shakedown("hang", "--repeat", 50, "--jobs", 1, "--", "sh", "-c", third_hangs)
     assert outcome.kinds == ["lock-cycle"]
-    assert outcome.report["repeat"] == pytest.approx({"runs": 3, "hangs": 1, "failures": 0, "rate": 1 / 3})
+    assert outcome.report["repeat"] == pytest.approx(
+        {"runs": 3, "hangs": 1, "failures": 0, "rate": 1 / 3}
+    )
     assert "--seed=3" in outcome.errors[0]["repeat"]
 
 

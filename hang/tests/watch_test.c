@@ -6,7 +6,9 @@ static sd_report *watch(const char *script) {
   sd_report *report = sd_report_new("hang");
   sd_hang_options options = {.stall_s = 0.1, .timeout_s = sd_test_seconds(60)};
   sd_error err;
-  sd_expect_ok(sd_hang_watch_command((const char *[]){"sh", "-c", script, NULL}, &options, report, &err), &err);
+  sd_expect_ok(
+      sd_hang_watch_command((const char *[]){"sh", "-c", script, NULL}, &options, report, &err),
+      &err);
   return report;
 }
 

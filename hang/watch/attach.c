@@ -2,8 +2,6 @@
 #include <errno.h>
 #include <math.h>
 
-
-
 #include "core/interrupt.h"
 #include "hang/explain/explain.h"
 #include "hang/snapshot/saved.h"
@@ -14,14 +12,17 @@ static const double WINDOW_MIN_S = 1;
 
 static sd_status check_pid(pid_t pid, sd_error *err) {
   SD_AUTO_BUFFER status = {0};
-  const char *process = sd_proc_read(pid, "status", &status) ? strstr(sd_buffer_text(&status), "\nTgid:") : NULL;
+  const char *process =
+      sd_proc_read(pid, "status", &status) ? strstr(sd_buffer_text(&status), "\nTgid:") : NULL;
   if (!process && kill(pid, 0) != 0 && errno == EPERM)
     return sd_fail(err, SD_DENIED, "pid %d is hidden from us\n  Run as its user, or as root", pid);
-  if (!process) return sd_fail(err, SD_NOT_FOUND, "no process has pid %d\n  List processes with: ps -e", pid);
+  if (!process)
+    return sd_fail(err, SD_NOT_FOUND, "no process has pid %d\n  List processes with: ps -e", pid);
   long leader = strtol(process + strlen("\nTgid:"), NULL, 10);
   if (leader != pid)
     return sd_fail(err, SD_INVALID, "%d is a thread\n  Name its process: --pid %ld", pid, leader);
-  if (pid == getpid()) return sd_fail(err, SD_INVALID, "pid %d is shakedown itself\n  Name another", pid);
+  if (pid == getpid())
+    return sd_fail(err, SD_INVALID, "pid %d is shakedown itself\n  Name another", pid);
   return SD_OK;
 }
 
@@ -46,7 +47,8 @@ static bool has_cause(const sd_diagnosis *diagnosis) {
 
 static void note_chain(const sd_diagnosis *diagnosis, sd_report *report) {
   if (diagnosis->causes.count == 0) return;
-  SD_AUTO(sd_finding) *idle = sd_explain_cause(diagnosis, diagnosis->causes.items, SD_LEVEL_WARNING);
+  SD_AUTO(sd_finding) *idle =
+      sd_explain_cause(diagnosis, diagnosis->causes.items, SD_LEVEL_WARNING);
   sd_strings_add_all(&report->notes, sd_strings_argv(&idle->chain));
 }
 
@@ -57,18 +59,21 @@ sd_status sd_hang_watch_pid(pid_t pid, const sd_hang_options *options, sd_report
   SD_AUTO_WATCHER watcher = {sd_observer_of_pid(pid), options};
   bool timed = isfinite(options->timeout_s);
   double window_s = timed ? options->timeout_s : fmax(options->stall_s, WINDOW_MIN_S);
-  bool hung = watch(&watcher, sd_deadline_in(window_s), sd_deadline_in(timed ? window_s : 2 * window_s + 1));
+  bool hung = watch(&watcher, sd_deadline_in(window_s),
+                    sd_deadline_in(timed ? window_s : 2 * window_s + 1));
   if (!hung && root_lives(&watcher)) sd_watcher_last_word(&watcher);
   if (!root_lives(&watcher)) {
     sd_strings_add(&report->notes, "pid %d has ended", pid);
   } else if (has_cause(&watcher.diagnosis)) {
     sd_watcher_complete_stacks(&watcher, false);
     bool may_be_idle = watcher.diagnosis.causes.items[0].chain.items[0].node->hope & SD_HOPE_CLIENT;
-    sd_explain_causes(&watcher.diagnosis, hung || (timed && !may_be_idle) ? SD_LEVEL_ERROR : SD_LEVEL_WARNING, report);
+    sd_explain_causes(&watcher.diagnosis,
+                      hung || (timed && !may_be_idle) ? SD_LEVEL_ERROR : SD_LEVEL_WARNING, report);
   } else {
     note_chain(&watcher.diagnosis, report);
   }
-  if (sd_interrupted() && !hung) sd_strings_add(&report->unseen, "interrupted before the watch was over");
+  if (sd_interrupted() && !hung)
+    sd_strings_add(&report->unseen, "interrupted before the watch was over");
   sd_set_text(&report->summary, "Watched pid %d for %.1f s.", pid, watcher.snapshot->watched_s);
   sd_watcher_finish(&watcher, root_lives(&watcher), report);
   return SD_OK;
@@ -88,7 +93,8 @@ sd_status sd_hang_describe_pid(pid_t pid, double window_s, sd_finding *finding, 
   SD_EACH(cause, &watcher.diagnosis.causes) {
     if (cause->kind == SD_TIMED_OUT) continue;
     SD_AUTO(sd_finding) *hang = sd_explain_cause(&watcher.diagnosis, cause, SD_LEVEL_ERROR);
-    sd_strings_add(&finding->inferred, "%s (%s): %s", hang->kind, sd_certainty_name(hang->certainty), hang->summary);
+    sd_strings_add(&finding->inferred, "%s (%s): %s", hang->kind,
+                   sd_certainty_name(hang->certainty), hang->summary);
   }
   return SD_OK;
 }
@@ -100,13 +106,15 @@ sd_status sd_hang_diagnose_file(const char *path, const sd_hang_options *options
   SD_TRY(sd_json_load(path, SD_SNAPSHOT_SIZE_MAX, &json, err));
   if (sd_snapshot_from_json(json, &snapshot, err) != SD_OK) {
     sd_error reason = *err;
-    return sd_fail(err, SD_INVALID, "%s is not a snapshot: %s\n  Make one with --save-snapshot", path, reason.message);
+    return sd_fail(err, SD_INVALID, "%s is not a snapshot: %s\n  Make one with --save-snapshot",
+                   path, reason.message);
   }
   SD_AUTO_DIAGNOSIS diagnosis = sd_diagnosis_begin(&snapshot, options->stall_s);
   sd_diagnose_at_timeout(&diagnosis);
   if (has_cause(&diagnosis)) sd_explain_causes(&diagnosis, SD_LEVEL_ERROR, report);
   else note_chain(&diagnosis, report);
   sd_report_blind_spots(&snapshot, true, report);
-  sd_set_text(&report->summary, "A snapshot of pid %d, taken after %.1f s.", snapshot.root, snapshot.watched_s);
+  sd_set_text(&report->summary, "A snapshot of pid %d, taken after %.1f s.", snapshot.root,
+              snapshot.watched_s);
   return SD_OK;
 }

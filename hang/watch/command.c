@@ -37,7 +37,8 @@ static void warn_if_blind(run *r) {
     }
   }
   sd_error warning;
-  sd_error_set(&warning, SD_DENIED, "%s\n  Set --timeout to bound what cannot be judged", snapshot->unseen.items[0]);
+  sd_error_set(&warning, SD_DENIED, "%s\n  Set --timeout to bound what cannot be judged",
+               snapshot->unseen.items[0]);
   sd_print_error("shakedown hang", &warning);
   r->warned = true;
 }
@@ -71,9 +72,10 @@ static size_t count_members(sd_job *job) {
 // Processes that outlive the command get the stall time to finish. Says whether they hung.
 static bool watch_leftovers(run *r) {
   sd_deadline end = sd_deadline_min(r->timeout, sd_deadline_in(r->watcher->options->stall_s));
-  for (double pause_s = 0.005; count_members(r->job) && !sd_deadline_passed(end) && !sd_interrupted();
-       pause_s = fmin(pause_s * 2, 0.1)) {
+  double pause_s = 0.005;
+  while (count_members(r->job) && !sd_deadline_passed(end) && !sd_interrupted()) {
     sd_sleep_until(sd_deadline_in(pause_s));
+    pause_s = fmin(pause_s * 2, 0.1);
     sd_watcher_tick(r->watcher);
     if (!all_at_rest(&r->watcher->diagnosis.graph)) continue;
     sd_watcher_last_word(r->watcher);
@@ -93,15 +95,19 @@ static void keep(sd_job *job, sd_report *report) {
   SD_EACH(member, &members) sd_buffer_printf(&pids, " %d", *member);
   sd_job_leave_running(job);
   if (members.count == 0) return;
-  pid_t culprit = report->findings.count ? report->findings.items[0]->culprit_pid : members.items[0];
-  sd_strings_add(&report->notes, "the job was left running\n  Debug it: gdb -p %d\n  End it: kill -KILL%s",
-                 culprit, sd_buffer_text(&pids));
+  pid_t culprit =
+      report->findings.count ? report->findings.items[0]->culprit_pid : members.items[0];
+  sd_strings_add(&report->notes,
+                 "the job was left running\n  Debug it: gdb -p %d\n  End it: kill -KILL%s", culprit,
+                 sd_buffer_text(&pids));
 }
 
 static void end(sd_job *job, bool hung, sd_report *report) {
   size_t left = hung ? 0 : count_members(job);
   if (left)
-    sd_strings_add(&report->notes, "%zu process%s outlived the command and had to be ended; --keep leaves such processes running",
+    sd_strings_add(&report->notes,
+                   "%zu process%s outlived the command and had to be ended; --keep leaves such "
+                   "processes running",
                    left, left == 1 ? "" : "es");
   if (!sd_job_end(job))
     sd_strings_add(&report->notes, "some processes outlasted SIGKILL: they are asleep in a driver");
@@ -114,8 +120,9 @@ static sd_status start(const char *const *argv, const sd_hang_options *options,
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, &before);
   sd_spawn_options spawn = {.argv = argv};
-  sd_status status = options->disturb ? sd_start_disturbed(&spawn, options->seed, disturbance, job, err)
-                                      : sd_job_start(&spawn, job, err);
+  sd_status status = options->disturb
+                         ? sd_start_disturbed(&spawn, options->seed, disturbance, job, err)
+                         : sd_job_start(&spawn, job, err);
   if (status == SD_OK) sd_job_forward_signals(*job);
   sigprocmask(SIG_SETMASK, &before, NULL);
   return status;
@@ -138,7 +145,8 @@ sd_status sd_hang_watch_command(const char *const *argv, const sd_hang_options *
     sd_explain_causes(&watcher.diagnosis, SD_LEVEL_ERROR, report);
   }
   if (hung && report->findings.count == 0)
-    sd_strings_add(&report->unseen, "the command ran out of time, and none of its processes can be seen\n  Mount /proc without hidepid");
+    sd_strings_add(&report->unseen, "the command ran out of time, and none of its processes can be "
+                                    "seen\n  Mount /proc without hidepid");
   sd_watcher_finish(&watcher, hung, report);
   if (options->keep) keep(job, report);
   else end(job, hung, report);

@@ -27,7 +27,8 @@ static void choose_cpus(sd_disturbance *disturbance, pid_t tid) {
 static void choose_policy(sd_disturbance *disturbance, pid_t tid) {
   int policy = sched_getscheduler(tid);
   if (policy == SCHED_OTHER || policy == SCHED_BATCH)
-    sched_setscheduler(tid, below(disturbance, 2) ? SCHED_BATCH : SCHED_OTHER, &(struct sched_param){0});
+    sched_setscheduler(tid, below(disturbance, 2) ? SCHED_BATCH : SCHED_OTHER,
+                       &(struct sched_param){0});
 }
 
 sd_status sd_start_disturbed(const sd_spawn_options *options, uint64_t seed,
@@ -44,7 +45,8 @@ sd_status sd_start_disturbed(const sd_spawn_options *options, uint64_t seed,
 
 void sd_disturb(sd_disturbance *disturbance, const sd_snapshot *snapshot) {
   if (snapshot->processes.count == 0) return;
-  const sd_process *process = &snapshot->processes.items[below(disturbance, snapshot->processes.count)];
+  const sd_process *process =
+      &snapshot->processes.items[below(disturbance, snapshot->processes.count)];
   pid_t tid = process->threads.items[below(disturbance, process->threads.count)].tid;
   // The thread may have ended since the look, and its id gone to a stranger.
   if (tgkill(process->pid, tid, 0) != 0) return;

@@ -88,7 +88,8 @@ static sd_status run_all(campaign *c, const sd_repeat_options *repeat, slot *slo
     for (size_t i = 0; i < count; i++) {
       if (!slots[i].run && c->started < repeat->runs && (repeat->run_all || !c->hung))
         SD_TRY(start_run(c, &slots[i], err));
-      events[i] = (struct pollfd){slots[i].run ? sd_job_fd(sd_subcommand_job(slots[i].run)) : -1, POLLIN};
+      events[i] =
+          (struct pollfd){slots[i].run ? sd_job_fd(sd_subcommand_job(slots[i].run)) : -1, POLLIN};
     }
     if (c->finished == c->started) break;
     events[count] = (struct pollfd){sd_interrupt_fd(), POLLIN};
@@ -103,15 +104,17 @@ sd_status sd_hang_repeat(const char *const *argv, const sd_hang_options *options
                          const sd_repeat_options *repeat, sd_report *report, sd_error *err) {
   char program[PATH_MAX];
   if (sd_find_program(argv[0], program, err) != SD_OK)
-    return sd_fail(err, SD_INVALID, "cannot run %s\n  Check the command's name, PATH and permissions", argv[0]);
+    return sd_fail(err, SD_INVALID,
+                   "cannot run %s\n  Check the command's name, PATH and permissions", argv[0]);
   campaign c = {argv, options, report};
   SD_AUTO_FREE slot *slots = sd_alloc((size_t)repeat->parallel, sizeof *slots);
   sd_status status = run_all(&c, repeat, slots, err);
   for (int64_t i = 0; i < repeat->parallel; i++) sd_subcommand_free(slots[i].run);
   if (sd_interrupted()) sd_strings_add(&report->unseen, "interrupted before all runs were made");
   double rate = c.finished ? (double)c.hung / (double)c.finished : 0;
-  sd_set_text(&report->summary, "%" PRId64 " of %" PRId64 " runs hung (%.1f%%), and %" PRId64 " failed.",
-              c.hung, c.finished, 100 * rate, c.failed);
+  sd_set_text(&report->summary,
+              "%" PRId64 " of %" PRId64 " runs hung (%.1f%%), and %" PRId64 " failed.", c.hung,
+              c.finished, 100 * rate, c.failed);
   sd_json_set(report->details, "repeat",
               json_pack("{sIsIsIsf}", "runs", (json_int_t)c.finished, "hangs", (json_int_t)c.hung,
                         "failures", (json_int_t)c.failed, "rate", rate));

@@ -20,7 +20,8 @@ bool sd_stalls_update(sd_stalls *stalls, const sd_snapshot *snapshot, double sta
   SD_EACH(process, &snapshot->processes) {
     SD_EACH(thread, &process->threads) {
       any_long_wait |= thread->still_s > stall_s;
-      unmoved += thread->still_s >= stalls->lasted_s && sd_pids_contain(&stalls->stuck, thread->tid);
+      unmoved +=
+          thread->still_s >= stalls->lasted_s && sd_pids_contain(&stalls->stuck, thread->tid);
     }
   }
   if (unmoved < stalls->stuck.count) count_rescue(stalls);
@@ -40,7 +41,8 @@ const sd_cause *sd_stalled_cause(const sd_diagnosis *diagnosis, double stall_s) 
     // A timed wait with nobody who could end it sooner is just a way to sleep.
     bool with_others = cause->chain.count > 1 || cause->kind != SD_NO_WAKER ||
                        has_untimed_thread(&cause->chain) || has_untimed_thread(&cause->bystanders);
-    if (cause->quiet_s > stall_s && cause->chain.items[0].node->hope & SD_HOPE_TIMEOUT && with_others)
+    if (cause->quiet_s > stall_s && cause->chain.items[0].node->hope & SD_HOPE_TIMEOUT &&
+        with_others)
       return cause;
   }
   return NULL;
@@ -54,7 +56,8 @@ void sd_stalls_begin(sd_stalls *stalls, const sd_diagnosis *diagnosis, double st
   stalls->began_s = diagnosis->graph.snapshot->watched_s - cause->quiet_s;
   SD_EACH(step, &cause->chain) {
     pid_t tid = step->node->thread->tid;
-    if (!step->node->listens && !sd_pids_contain(&stalls->stuck, tid)) *SD_PUSH(&stalls->stuck) = tid;
+    if (!step->node->listens && !sd_pids_contain(&stalls->stuck, tid))
+      *SD_PUSH(&stalls->stuck) = tid;
   }
   sd_stall_tally *tally = &stalls->tallies[cause->kind];
   if (!tally->first) tally->first = sd_explain_cause(diagnosis, cause, SD_LEVEL_WARNING);
@@ -64,11 +67,13 @@ static void make_warning(sd_finding *finding, const sd_stall_tally *tally) {
   SD_AUTO_FREE char *cause = SD_MOVE(finding->kind);
   SD_AUTO_FREE char *summary = SD_MOVE(finding->summary);
   finding->kind = sd_copy_text("stall");
-  finding->summary = sd_format("Stuck %d times until a timeout came, losing %.1f s; the first time, %s",
-                               tally->count, tally->lost_s, summary);
+  finding->summary =
+      sd_format("Stuck %d times until a timeout came, losing %.1f s; the first time, %s",
+                tally->count, tally->lost_s, summary);
   sd_fingerprint_add(finding, finding->kind);
-  sd_json_set(finding->details, "stall",
-              json_pack("{sssisf}", "cause", cause, "count", tally->count, "lost_s", tally->lost_s));
+  sd_json_set(
+      finding->details, "stall",
+      json_pack("{sssisf}", "cause", cause, "count", tally->count, "lost_s", tally->lost_s));
 }
 
 void sd_stalls_report(sd_stalls *stalls, bool ended, sd_report *report) {

@@ -29,7 +29,8 @@ static void look(sd_watcher *watcher, sd_look depth) {
 }
 
 static double time_left(const sd_watcher *watcher, const sd_cause *cause) {
-  return sd_cause_time_left(cause, watcher->options->stall_s, watcher->ends_job || watcher->options->keep);
+  return sd_cause_time_left(cause, watcher->options->stall_s,
+                            watcher->ends_job || watcher->options->keep);
 }
 
 static const sd_cause *first_due(const sd_watcher *watcher) {
@@ -40,7 +41,8 @@ static const sd_cause *first_due(const sd_watcher *watcher) {
 }
 
 static void list_members(const sd_watcher *watcher, sd_pids *pids, sd_pids *tids) {
-  SD_EACH(cause, &watcher->diagnosis.causes) sd_cause_members(&watcher->diagnosis, cause, pids, tids);
+  SD_EACH(cause, &watcher->diagnosis.causes)
+    sd_cause_members(&watcher->diagnosis, cause, pids, tids);
 }
 
 // Stacks can change what a wait is taken for, and so who is involved.
@@ -140,7 +142,8 @@ static bool is_worth_another_look(const sd_watcher *watcher) {
 }
 
 void sd_watcher_last_word(sd_watcher *watcher) {
-  for (int attempt = 0; attempt < 3 && (attempt == 0 || is_worth_another_look(watcher)); attempt++) {
+  for (int attempt = 0; attempt < 3 && (attempt == 0 || is_worth_another_look(watcher));
+       attempt++) {
     if (attempt) sd_sleep_until(sd_deadline_in(0.07));
     look(watcher, SD_LOOK_LAST);
   }
@@ -161,7 +164,8 @@ void sd_watcher_complete_stacks(sd_watcher *watcher, bool of_all) {
 }
 
 void sd_report_blind_spots(const sd_snapshot *snapshot, bool matters, sd_report *report) {
-  sd_strings_add_all(matters ? &report->unseen : &report->notes, sd_strings_argv(&snapshot->unseen));
+  sd_strings_add_all(matters ? &report->unseen : &report->notes,
+                     sd_strings_argv(&snapshot->unseen));
   sd_strings_add_all(&report->notes, sd_strings_argv(&snapshot->notes));
 }
 
@@ -179,5 +183,6 @@ void sd_watcher_finish(sd_watcher *watcher, bool still_running, sd_report *repor
   if (snapshot) sd_report_blind_spots(snapshot, still_running, report);
   if (path && still_running && snapshot && sd_find_process(snapshot, snapshot->root))
     save_snapshot(snapshot, path, report);
-  else if (path) sd_strings_add(&report->notes, "no snapshot was saved, since the program ended by itself");
+  else if (path)
+    sd_strings_add(&report->notes, "no snapshot was saved, since the program ended by itself");
 }

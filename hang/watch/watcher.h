@@ -10,11 +10,11 @@
 typedef struct sd_watcher {
   sd_observer *observer;
   const sd_hang_options *options;
-  bool ends_job;                // on a verdict
-  const sd_snapshot *snapshot;  // of the latest look
-  sd_diagnosis diagnosis;       // of that snapshot
+  bool ends_job;               // on a verdict
+  const sd_snapshot *snapshot; // of the latest look
+  sd_diagnosis diagnosis;      // of that snapshot
   sd_stalls stalls;
-  double pause_s;               // until the next look
+  double pause_s; // until the next look
   double next_confirmation_s;
 } sd_watcher;
 

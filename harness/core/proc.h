@@ -17,8 +17,8 @@ bool sd_proc_read(pid_t pid, const char *name, sd_buffer *out);
 typedef struct sd_proc_stat {
   pid_t pid, parent, group, session;
   char name[64];
-  char state;     // R, S, D, T, t, Z, ...
-  unsigned flags; // the kernel's PF_ flags
+  char state;             // R, S, D, T, t, Z, ...
+  unsigned flags;         // the kernel's PF_ flags
   uint64_t reaped_faults; // of the children it has waited for: this grows with each one
   uint64_t user_ticks, system_ticks;
   uint64_t start_ticks; // with the pid, this identifies a process

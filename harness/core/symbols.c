@@ -15,7 +15,8 @@ char *sd_demangle(const char *name) {
   if (!name) return NULL;
   // A symbol may carry a version, as in read@@GLIBC_2.2.5.
   SD_AUTO_FREE char *bare = sd_format("%.*s", (int)strcspn(name, "@"), name);
-  static const char *const copies[] = {".constprop.", ".isra.", ".part.", ".lto_priv.", ".llvm.", ".cold"};
+  static const char *const copies[] = {".constprop.", ".isra.", ".part.",
+                                       ".lto_priv.",  ".llvm.", ".cold"};
   for (size_t i = 0; i < SD_COUNT(copies); i++) {
     char *suffix = strstr(bare, copies[i]);
     if (suffix && !isalpha((unsigned char)suffix[strlen(copies[i])])) *suffix = '\0';

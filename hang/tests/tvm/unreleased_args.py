@@ -58,7 +58,7 @@ def main():
     keys = ["device", "spare"][: 1 + options.spare]
     servers = [
         rpc.Server("127.0.0.1", at, at + 1, key=key, tracker_addr=("127.0.0.1", port), silent=True)
-        for key, at in zip(keys, server_ports)
+        for key, at in zip(keys, server_ports, strict=False)
     ]
     job = (port, options.session_timeout, options.cured, [None])
     (with_executor if options.executor else with_workers)(job, options.jobs)
