@@ -173,15 +173,17 @@ static sd_finding *report_holder(sd_report *report, sd_relay *relay, sd_level le
   return sd_report_add(report, SD_MOVE(finding));
 }
 
-const sd_finding *sd_report_idle_holder(sd_report *report, sd_relay *holder, const sd_relay *waiter,
-                                        double idle_s) {
+char *sd_describe_waiter(const sd_relay *waiter) {
+  SD_AUTO_FREE char *client = name_client(waiter);
+  return sd_format("%s waited at the %s, on connection %" PRIu64, client,
+                   waiter->door->to_tracker ? "tracker" : "server", waiter->number);
+}
+
+const sd_finding *sd_report_idle_holder(sd_report *report, sd_relay *holder, double idle_s) {
   SD_AUTO_FREE char *circumstance =
       sd_format("and sat idle for %.1f s while another client waited for the device", idle_s);
   sd_finding *finding = report_holder(report, holder, SD_LEVEL_ERROR, SD_LIKELY, circumstance);
-  if (!finding) return NULL;
-  SD_AUTO_FREE char *other = name_client(waiter);
-  sd_strings_add(&finding->seen, "%s waits at the %s, on connection %" PRIu64, other,
-                 waiter->door->to_tracker ? "tracker" : "server", waiter->number);
+  if (finding) sd_strings_add(&finding->seen, "%s", holder->waiter);
   return finding;
 }
 

@@ -10,6 +10,8 @@
 
 enum { FIXED_ENTRIES = 2, STRIKES_LISTED_MAX = 20 };
 static const double IDLE_CHECK_PERIOD_S = 0.1;
+// Less than this is the gap between two requests of a busy client.
+static const double WAIT_MIN_S = 0.05;
 // For the last bytes and closes of a command that has exited.
 static const double DRAIN_S = 1;
 // After an accept that failed, as for want of descriptors.
@@ -121,27 +123,35 @@ static void accept_client(proxy *self, const sd_door *door) {
   sd_relay_start(relay);
 }
 
-// A session that times out has kept the device for nothing if it was idle for most of its life.
-static double idle_limit(const proxy *self, const sd_relay *holder, int64_t idle_since_ns) {
-  bool was_mostly_idle = sd_now_ns() - idle_since_ns > idle_since_ns - holder->start_ns;
-  return holder->rpc.has_expired && was_mostly_idle ? 0 : self->settings->idle_s;
+// The waiter is remembered, since it may be served before we hear that the holder timed out.
+static void look_for_waiter(proxy *self, sd_relay *holder) {
+  SD_EACH(each, &self->relays) {
+    sd_relay *waiter = *each;
+    int64_t since_ns =
+        waiter->active_ns > holder->active_ns ? waiter->active_ns : holder->active_ns;
+    if (!sd_relay_waits_for(waiter, holder) || sd_seconds_since(since_ns) < WAIT_MIN_S) continue;
+    if (holder->wanted_since_ns != since_ns) {
+      find_client(self, waiter);
+      free(holder->waiter);
+      holder->waiter = sd_describe_waiter(waiter);
+    }
+    holder->wanted_since_ns = since_ns;
+    holder->wanted_until_ns = sd_now_ns();
+    return;
+  }
 }
 
 static void judge_idleness(proxy *self, sd_relay *holder) {
   if (holder->finding || holder->is_reported || !sd_relay_is_idle(holder)) return;
-  int64_t idle_since_ns = holder->active_ns;
-  SD_EACH(each, &self->relays) {
-    sd_relay *waiter = *each;
-    if (!sd_relay_waits_for(waiter, holder)) continue;
-    double overlap_s =
-        sd_seconds_since(waiter->active_ns > idle_since_ns ? waiter->active_ns : idle_since_ns);
-    if (overlap_s < idle_limit(self, holder, idle_since_ns)) continue;
-    find_client(self, holder);
-    find_client(self, waiter);
-    const sd_finding *finding = sd_report_idle_holder(self->report, holder, waiter, overlap_s);
-    if (finding) self->settings->on_finding(finding);
-    return;
-  }
+  look_for_waiter(self, holder);
+  if (holder->wanted_since_ns < holder->active_ns) return;
+  double wanted_s = (double)(holder->wanted_until_ns - holder->wanted_since_ns) / 1e9;
+  // A session that times out has kept the device for nothing if it was idle for most of its life.
+  bool was_mostly_idle = sd_now_ns() - holder->active_ns > holder->active_ns - holder->session_ns;
+  if (wanted_s < self->settings->idle_s && !(holder->rpc.has_expired && was_mostly_idle)) return;
+  find_client(self, holder);
+  const sd_finding *finding = sd_report_idle_holder(self->report, holder, wanted_s);
+  if (finding) self->settings->on_finding(finding);
 }
 
 static void note_blind_spots(proxy *self, const sd_rpc_follower *follower) {

@@ -43,6 +43,7 @@ void sd_relay_free(sd_relay *relay) {
   sd_rpc_follower_free(&relay->rpc);
   sd_tracker_follower_free(&relay->tracker);
   sd_strings_free(&relay->struck);
+  free(relay->waiter);
   free(relay->client_name);
   free(relay->client_command);
   free(relay);
@@ -91,6 +92,7 @@ static bool observe_next(sd_relay *relay, sd_side from) {
   if (flow->taken == flow->in.size) return false;
   sd_bytes rest = {flow->in.data + flow->taken, flow->in.size - flow->taken};
   sd_piece piece;
+  if (!relay->rpc.has_session) relay->session_ns = sd_now_ns();
   if (relay->door->to_tracker) sd_tracker_follower_feed(&relay->tracker, from, rest, &piece);
   else sd_rpc_follower_feed(&relay->rpc, from, rest, sd_now_ns(), &piece);
   if (piece.consumed == 0 && !flow->at_end) return false;

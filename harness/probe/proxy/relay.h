@@ -53,15 +53,18 @@ typedef struct sd_relay {
   sd_rpc_follower rpc;         // unless the door leads to a tracker
   sd_tracker_follower tracker; // if it does
   int64_t start_ns;
-  int64_t active_ns; // when bytes last passed, the news of a timeout aside
-  sd_ending ending;  // the first thing that ended it
-  sd_error error;    // why it was unreachable
-  sd_strings struck; // faults other than fragments, in words, until the proxy collects them
+  int64_t session_ns; // when its turn came
+  int64_t active_ns;  // when bytes last passed, the news of a timeout aside
+  sd_ending ending;   // the first thing that ended it
+  sd_error error;     // why it was unreachable
+  sd_strings struck;  // faults other than fragments, in words, until the proxy collects them
 
   sd_address client;
   uint64_t client_socket; // its inode, if it is on this machine
   pid_t client_pid;
   char *client_name, *client_command;
+  char *waiter; // the latest client that waited while this one was idle, in words
+  int64_t wanted_since_ns, wanted_until_ns;
   bool is_reported;    // the end of its session has been judged
   sd_finding *finding; // that it is part of
 } sd_relay;

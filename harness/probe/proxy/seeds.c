@@ -54,7 +54,8 @@ static sd_status append_runs(sd_buffer *conversation, sd_side from, sd_bytes hex
     if (!isxdigit(hex.data[i]) || hex.size % 2)
       return sd_fail(err, SD_INVALID, "the bytes are not pairs of hexadecimal digits");
   for (sd_bytes run; (run = take(&hex, 2 * RUN_SIZE_MAX)).size > 0;) {
-    uint8_t head[RUN_HEAD_SIZE] = {from, (uint8_t)(run.size / 2), (uint8_t)(run.size / 2 >> 8)};
+    uint8_t head[RUN_HEAD_SIZE] = {(uint8_t)from, (uint8_t)(run.size / 2),
+                                   (uint8_t)(run.size / 2 >> 8)};
     sd_buffer_append(conversation, head, sizeof head);
     for (size_t i = 0; i < run.size; i += 2) {
       uint8_t byte = (uint8_t)(digit_value(run.data[i]) << 4 | digit_value(run.data[i + 1]));

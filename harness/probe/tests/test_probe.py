@@ -199,13 +199,13 @@ def test_waiting_for_a_turn_is_not_a_fault(shakedown, peers):
 
 def test_other_servers_of_a_farm_do_not_hide_a_dead_one(shakedown, peers):
     tracker = peers.mrt("tracker").start()
-    options = ["--key", "dev", "--tracker", tracker.address]
-    words = ["probe", "--tracker", tracker.address, "--key", "dev", *only("unused-ticket"), *ON_CPU]
-    peers.mrt("server", *options, "--lease", "1h").start()
-    assert shakedown(*words[:5], *only("measure"), *ON_CPU).status == 0
-    # The server that registered first is offered first.
-    peers.mrt("server", *options).start()
-    assert shakedown(*words, "--recovery", 1).kinds == ["no-recovery"]
+    for _ in range(2):
+        peers.mrt("server", "--key", "dev", "--tracker", tracker.address, "--lease", "1h").start()
+    words = ["probe", "--tracker", tracker.address, "--key", "dev", *ON_CPU]
+    assert shakedown(*words, *only("killed-upload")).status == 0
+    outcome = shakedown(*words, *only("unused-ticket"), "--recovery", 1)
+    assert outcome.kinds == ["no-recovery"]
+    assert "offers only other servers" in outcome.errors[0]["seen"][1]
 
 
 def test_an_interrupt_ends_the_server_and_is_not_a_finding(background, peers, tmp_path):

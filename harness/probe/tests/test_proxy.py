@@ -114,7 +114,7 @@ def test_a_forgotten_tensor_that_keeps_the_device_is_named_at_once(background, p
     assert process.returncode == 1
     [finding] = json.loads(report.read_text())["findings"]
     assert [entry["shape"] for entry in finding["resources"]] == [[16]]
-    assert any("waits at the tracker" in line for line in finding["seen"])
+    assert any("waited at the tracker" in line for line in finding["seen"])
 
 
 def test_a_stock_client_retries_after_a_cut_and_minds_no_fragment(shakedown, peers):
@@ -143,7 +143,7 @@ def test_idleness_counts_only_while_someone_waits(proxy, peers):
 
 def test_a_timeout_that_frees_the_device_does_not_hide_the_holder(proxy, peers):
     running = proxy("--server", peers.mrt("server").start().address, "--idle", "1h")
-    with session(running, b"client: -timeout=2") as holder:
+    with session(running, b"client: -timeout=3") as holder:
         assert ask(holder, ALLOCATE)
         session(running).close()
         status, report = running.stop()
