@@ -4,6 +4,7 @@
 
 #include "leak/judge/growth.h"
 
+enum { CALLERS_SHOWN = 3 };
 enum { STACKS_MAX = 8, SHARES_SHOWN = 3, LINES_MAX = 8, PLOTS_MAX = 4, NAMING_DEPTH = 4 };
 
 typedef struct phrase {
@@ -58,8 +59,10 @@ double sd_cause_rate(const sd_growths *growths, size_t cause) {
   return rate_in(growths, cause, NULL);
 }
 
-static size_t count_holders(const sd_growths *growths, size_t cause) {
-  SD_AUTO_FREE const sd_lifetime **known = sd_alloc(growths->count, sizeof *known);
+// `known`, unless NULL, receives them, and needs room for one for each growth.
+static size_t count_holders(const sd_growths *growths, size_t cause, const sd_lifetime **known) {
+  SD_AUTO_FREE const sd_lifetime **own = known ? NULL : sd_alloc(growths->count, sizeof *own);
+  if (!known) known = own;
   size_t count = 0;
   SD_EACH(growth, growths) {
     size_t at = 0;
@@ -77,13 +80,35 @@ static const sd_stack *naming_stack(const sd_growths *growths, size_t cause) {
   return NULL;
 }
 
+static int size_without_parameters(const char *function) {
+  const char *after_operator = strstr(function, "operator()");
+  size_t from = after_operator ? (size_t)(after_operator - function) + strlen("operator()") : 1;
+  return (int)(from + strcspn(function + from, "(."));
+}
+
+// "xmalloc (util.c:9) < make_node < parse": the innermost function alone is often a mere wrapper.
 static char *place_of(const sd_growth *growth, const sd_stack *stack) {
   sd_stack callers = *stack;
   if (growth->resource == SD_RESOURCE_THREAD && callers.frames.count > 1) {
     callers.frames.items++; // past the thread's own function
     callers.frames.count--;
   }
-  return sd_frame_describe(sd_stack_own_frame(&callers));
+  const sd_frame *named = sd_stack_own_frame(&callers);
+  if (!named->function || !*named->function) return sd_frame_describe(named);
+  sd_frame brief = *named;
+  SD_AUTO_FREE char *name = sd_format("%.*s", size_without_parameters(named->function), named->function);
+  brief.function = name;
+  char *place = sd_frame_describe(&brief);
+  size_t shown = 1;
+  for (const sd_frame *frame = named + 1; frame < callers.frames.items + callers.frames.count; frame++) {
+    if (!frame->function || !*frame->function || !sd_frame_is_own_code(frame) ||
+        strcmp(frame->function, named->function) == 0)
+      continue;
+    if (shown++ == CALLERS_SHOWN || strcmp(frame->function, "main") == 0 || strcmp(frame->function, "_start") == 0) break;
+    sd_set_text(&place, "%s < %.*s", place, size_without_parameters(frame->function), frame->function);
+    named = frame;
+  }
+  return place;
 }
 
 static const char *what_of(const sd_growth *growth) {
@@ -93,7 +118,7 @@ static const char *what_of(const sd_growth *growth) {
 
 static char *summarise(const sd_growths *growths, size_t cause) {
   const sd_growth *lead = &growths->items[cause];
-  size_t holders = count_holders(growths, cause);
+  size_t holders = count_holders(growths, cause, NULL);
   SD_AUTO_BUFFER text = {0};
   sd_buffer_printf(&text, "pid %d (%s)", lead->holder->pid, lead->holder->name);
   if (holders > 1)
@@ -166,18 +191,33 @@ static bool repeats_a_stack(const sd_growths *growths, const sd_growth *growth) 
   return false;
 }
 
+static void add_holders(sd_finding *finding, const sd_growths *growths, size_t cause) {
+  const sd_growth *lead = &growths->items[cause];
+  SD_AUTO_FREE const sd_lifetime **holders = sd_alloc(growths->count, sizeof *holders);
+  size_t count = count_holders(growths, cause, holders);
+  SD_AUTO_BUFFER line = {0};
+  for (size_t i = 0; i < count && i < LINES_MAX; i++)
+    sd_buffer_printf(&line, "%s%s in pid %d (%s)", i ? ", " : "",
+                     amount_text(rate_in(growths, cause, holders[i]), unit_of(lead)).text,
+                     holders[i]->pid, holders[i]->name);
+  sd_strings_add(&finding->seen, "for each %s: %s%s", period_of(&lead->axis), sd_buffer_text(&line),
+                 count > LINES_MAX ? ", and more" : "");
+}
+
 static void add_evidence(sd_finding *finding, const sd_stack_source *stacks,
                          const sd_growths *growths, size_t cause) {
   json_t *plots = sd_json_set(finding->details, "series", json_array());
   size_t parts = 0;
   SD_EACH(growth, growths) {
     if (growth->cause != cause) continue;
-    if (++parts <= LINES_MAX) add_course(finding, growth);
+    bool repeats = growth->stack.frames.count && repeats_a_stack(growths, growth);
+    if (!repeats && ++parts <= LINES_MAX) add_course(finding, growth);
     if (!growth->dragged && json_array_size(plots) < PLOTS_MAX)
       sd_json_append(plots, sd_plot_growth(growth));
-    if (finding->stacks.count < STACKS_MAX && !repeats_a_stack(growths, growth))
+    if (!repeats)
       add_stacks(finding, stacks, growth);
   }
+  if (count_holders(growths, cause, NULL) > 1) add_holders(finding, growths, cause);
   if (parts > LINES_MAX) sd_strings_add(&finding->seen, "and %zu smaller parts", parts - LINES_MAX);
 }
 

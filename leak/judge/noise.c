@@ -5,7 +5,7 @@
 #include "core/memory.h"
 #include "leak/judge/shapes.h"
 
-// Chosen by simulation, so that levels that wander at random pass about once in ten thousand.
+// Chosen with the families of tests/curves.c.
 static const double line_t_min = 8;
 enum { TROUGHS_MIN = 4 };
 
@@ -96,11 +96,11 @@ static double quantile_of(const double *y, size_t count, double fraction) {
 }
 
 // The last flank of a slow sawtooth is a line too, but it stays below the earlier peaks.
-static bool ends_above_earlier_peaks(const sd_points *points) {
+static bool ends_above_earlier_peaks(const sd_points *points, double slope) {
   size_t tail = (points->count - points->after[3] + 1) / 2;
   size_t from = points->after[1];
   return quantile_of(points->y + points->count - tail, tail, 0.5) >
-         quantile_of(points->y + from, points->after[2] - from, 0.9);
+         quantile_of(points->y + from, points->after[2] - from, 0.9) + 0.15 * slope * points->span;
 }
 
 static line fit_between(const sd_points *points, size_t from, size_t to) {
@@ -117,7 +117,7 @@ sd_trend sd_find_line(const sd_points *points) {
   line longer = fit_between(points, points->after[1], points->count);
   bool held = longer.t >= line_t_min && half.slope > 0.7 * longer.slope;
   if (!held && half.t < 2 * line_t_min) return flat;
-  if (!ends_above_earlier_peaks(points)) return flat;
+  if (!ends_above_earlier_peaks(points, half.slope)) return flat;
   bool slowing = half.slope < 0.7 * longer.slope &&
                  fit_between(points, points->after[3], points->count).slope < 0.8 * half.slope;
   return (sd_trend){slowing ? SD_SHAPE_FADING : SD_SHAPE_LINE, half.slope, true};

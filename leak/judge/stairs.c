@@ -64,11 +64,14 @@ static double gain_of(const stairs *all, size_t quarter, double step_max) {
   return gain;
 }
 
+static double median_size(const stairs *all, size_t from, size_t to) {
+  SD_AUTO_FREE double *sizes = sd_alloc(to - from, sizeof *sizes);
+  for (size_t i = from; i < to; i++) sizes[i - from] = size_of(all, i);
+  return sd_quantile(sizes, to - from, 0.5);
+}
+
 static bool is_slowing(const stairs *all) {
-  size_t late = all->count - all->before[2];
-  SD_AUTO_FREE double *sizes = sd_alloc(late, sizeof *sizes);
-  for (size_t i = 0; i < late; i++) sizes[i] = size_of(all, all->before[2] + i);
-  double step_max = 4 * sd_quantile(sizes, late, 0.5);
+  double step_max = 4 * median_size(all, all->before[2], all->count);
   double last = gain_of(all, 3, step_max);
   return last < 0.7 * gain_of(all, 2, step_max) && last < 0.4 * gain_of(all, 1, step_max);
 }
@@ -81,10 +84,12 @@ static bool keeps_rising(const stairs *all) {
   if (spread < all->points->span / (all->before[1] == early ? 3 : 6) &&
       !(early && is_regular(all, early - 1)))
     return false;
-  if (late >= MANY_RISES) return !is_slowing(all);
+  if (late >= MANY_RISES || late + 1 >= all->points->count - all->points->after[2]) return !is_slowing(all);
   if (late == 2) return early && is_regular(all, early > 2 ? early - 2 : 0);
   bool as_often = (double)late >= (late < 5 ? 0.5 : 0.4) * (double)early;
-  return as_often || (late > 3 && is_regular(all, early));
+  // A buffer that grows to the largest request so far takes ever smaller steps.
+  bool as_large = !early || 3 * median_size(all, early, all->count) >= median_size(all, 0, early);
+  return (as_often && as_large) || (late > 3 && is_regular(all, early));
 }
 
 // From rise to rise, so that it is exact when they are regular.

@@ -21,7 +21,7 @@ static bool lies_on_floor(const sd_points *points) {
     on_floor++;
     last_on = i;
   }
-  return 2 * on_floor >= points->count - points->after[1];
+  return on_floor >= (points->count - points->after[1]) / 2 + 3;
 }
 
 static bool divide_into_quarters(sd_points *points) {

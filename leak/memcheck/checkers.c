@@ -7,7 +7,7 @@
 // Compilers are slow under Valgrind and are not what is being tested.
 static const char toolchain[] =
     "*/cc,*/c++,*/gcc,*/g++,*/gcc-[0-9]*,*-gcc*,*-g++*,*/clang,*/clang++,"
-    "*/clang-??,*/clang++-??,*/ccache,*/as,*/ld,*/ld.*,*/nvcc";
+    "*/clang-??,*/clang++-??,*/ccache,*/as,*/ld,*/ld.*,*/nvcc,*/ldconfig";
 
 // A sanitizer build cannot run under Valgrind. Those that the command line names can be let out.
 static void skip_sanitized_words(const char *const *argv, sd_buffer *patterns) {

@@ -89,20 +89,37 @@ static void fingerprint_place(sd_finding *finding, const sd_stack *stack, size_t
   }
 }
 
+static bool has_function(const sd_stack *stack, const char *function) {
+  SD_EACH(frame, &stack->frames) {
+    if (frame->function && strcmp(frame->function, function) == 0) return true;
+  }
+  return false;
+}
+
+// Who called the function in which two stacks part says nothing more about the fault.
+static size_t depth_to_parting(const sd_stack *stack, const sd_stack *other) {
+  size_t depth = 0;
+  SD_EACH(frame, &stack->frames) {
+    if (!frame->function || !sd_frame_is_own_code(frame)) continue;
+    if (++depth == NAMING_DEPTH || (other && has_function(other, frame->function))) return depth;
+  }
+  return NAMING_DEPTH;
+}
+
 // An early free has many victims, so it is named by the block and not by who trips over it.
 static void fingerprint(sd_finding *finding, const sd_fault *fault, sd_fault_class class) {
+  const sd_stack *first = fault->stacks.items;
   const sd_stack *freed = stack_titled(fault, SD_TITLE_FREED);
   const sd_stack *allocated = stack_titled(fault, SD_TITLE_ALLOCATED);
+  sd_fingerprint_add(finding, freed ? "freed" : classes[class].name);
   if (freed) {
-    sd_fingerprint_add(finding, "freed");
-    fingerprint_place(finding, freed, NAMING_DEPTH);
-    if (allocated) fingerprint_place(finding, allocated, NAMING_DEPTH);
-    return;
+    fingerprint_place(finding, freed, depth_to_parting(freed, allocated));
+    if (allocated) fingerprint_place(finding, allocated, depth_to_parting(allocated, freed));
+  } else if (class == SD_FAULT_RACE) {
+    for (size_t i = 0; i < 2 && i < fault->stacks.count; i++) fingerprint_place(finding, &first[i], 1);
+  } else if (fault->stacks.count) {
+    fingerprint_place(finding, first, depth_to_parting(first, allocated));
   }
-  sd_fingerprint_add(finding, classes[class].name);
-  size_t stacks = class == SD_FAULT_RACE ? 2 : 1;
-  for (size_t i = 0; i < stacks && i < fault->stacks.count; i++)
-    fingerprint_place(finding, &fault->stacks.items[i], class == SD_FAULT_RACE ? 1 : NAMING_DEPTH);
 }
 
 static char *place_of(const sd_stack *stack) {
@@ -111,7 +128,7 @@ static char *place_of(const sd_stack *stack) {
 
 static char *summarise(const sd_fault *fault, sd_fault_class class) {
   SD_AUTO_BUFFER text = {0};
-  SD_AUTO_FREE char *place = place_of(fault->stacks.items);
+  SD_AUTO_FREE char *place = place_of(fault->stacks.count ? fault->stacks.items : NULL);
   sd_buffer_printf(&text, "%s in %s", classes[class].headline, place);
   const sd_stack *freed = stack_titled(fault, SD_TITLE_FREED);
   const sd_stack *allocated = stack_titled(fault, SD_TITLE_ALLOCATED);

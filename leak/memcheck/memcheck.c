@@ -23,7 +23,7 @@ typedef struct run {
   unsigned files_kept;
   size_t programs, unfinished;
   pid_t root;
-  bool root_checked;
+  bool root_checked, bad_suppressions;
 } run;
 
 // After exec, Valgrind starts the file of the same pid afresh. Moving each file aside as soon as it
@@ -41,6 +41,8 @@ static void move_new_files_aside(run *self) {
 
 // When Valgrind itself gives up, the XML just looks like a killed process's.
 static void note_valgrind_trouble(run *self, sd_bytes text) {
+  static const char refusal[] = "== FATAL: in suppressions file";
+  self->bad_suppressions |= memmem(text.data, text.size, refusal, strlen(refusal)) != NULL;
   static const char *const troubles[] = {"valgrind: the 'impossible'", "valgrind: m_",
                                          "Valgrind: I can't recover", "vex amd64->IR: unhandled",
                                          "Valgrind's memory management"};
@@ -78,13 +80,13 @@ static void follow(run *self, sd_job *job, sd_relay *relay, int new_files) {
   move_new_files_aside(self);
 }
 
-static void note_blindness(run *self, const char *program) {
+// If not, the report says why.
+static bool can_check(run *self, const char *program) {
   char path[PATH_MAX];
   sd_error ignored;
-  if (!program || sd_find_program(program, path, &ignored) != SD_OK) return;
+  if (!program || sd_find_program(program, path, &ignored) != SD_OK) return true;
   sd_binary_kind kind = sd_binary_inspect(path);
-  // The C library's own helpers are static, and libraries run them to find one another.
-  if (kind == SD_BINARY_ORDINARY || strcmp(sd_base_name(path), "ldconfig") == 0) return;
+  if (kind == SD_BINARY_ORDINARY) return true;
   SD_AUTO_FREE char *text =
       sd_format(kind == SD_BINARY_STATIC
                     ? "%s is linked statically, so Valgrind cannot follow its heap\n  Link it "
@@ -93,17 +95,20 @@ static void note_blindness(run *self, const char *program) {
                       "sanitizer, or leave it out with --skip",
                 program);
   SD_EACH(known, &self->report->unseen) {
-    if (strcmp(*known, text) == 0) return;
+    if (strcmp(*known, text) == 0) return false;
   }
   sd_strings_add(&self->report->unseen, "%s", text);
+  return false;
 }
 
 static void read_xml(run *self, sd_bytes text) {
-  sd_valgrind_process process = sd_valgrind_read(text, self->report);
+  // In a static program Valgrind takes the C library's own tricks for errors.
+  SD_AUTO(sd_report) *trial = sd_report_new("memcheck");
+  sd_valgrind_process process = sd_valgrind_read(text, trial);
   self->programs += process.pid != 0;
   self->unfinished += process.pid && !process.finished;
   self->root_checked |= process.pid == self->root && process.started;
-  note_blindness(self, process.program);
+  if (can_check(self, process.program) && trial->findings.count) free(sd_valgrind_read(text, self->report).program);
   free(process.program);
 }
 
@@ -185,6 +190,8 @@ sd_status sd_memcheck_run(const char *const *argv, const sd_memcheck_options *op
     return sd_fail(err, SD_INVALID,
                    "cannot run %s\n  Check the command's name, PATH and permissions", argv[0]);
   SD_TRY(check(argv, &self, &prefix, err));
+  if (self.bad_suppressions)
+    return sd_fail(err, SD_INVALID, "Valgrind refused a suppression file; its message is above\n  valgrind --gen-suppressions=all prints entries in the right format");
   if (!native) conclude_valgrind(&self, options->checker);
   else
     sd_set_text(&report->summary, "The command ran under the sanitizers that it was built with.");

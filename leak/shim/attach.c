@@ -88,6 +88,7 @@ static void take_slot(long fd, uint32_t number) {
          !atomic_compare_exchange_weak(&shim_shared->slots_used, &used, number + 1))
     continue;
   shim_process->pid = (pid_t)SHIM_SYSCALL(SYS_getpid);
+  shim_process->first_epoch = shim_shared->epoch;
   shim_process->owner = owner;
   shim_process->slot = last_slot;
   owner->flags = owner_flags;

@@ -52,6 +52,7 @@ typedef struct shim_process_state {
   _Atomic uint32_t generation; // 0 until it has a slot
   atomic_flag claiming, lock;
   pid_t pid;
+  uint32_t first_epoch;
   sd_owner *owner;
   sd_slot *slot;
   atomic_flag lane_taken[SD_LANES];

@@ -60,13 +60,13 @@ static inline bool step(walk *from, shim_rule rule) {
 }
 
 // Fills in `record` unless it is NULL.
-static uint32_t unwind(sd_resource resource, uintptr_t first, walk from, proof *record) {
+static uint32_t unwind(sd_resource resource, uintptr_t first, walk from, uint32_t depth_max, proof *record) {
   uint64_t version = shim_code_version;
   uint32_t words[2 + SD_STACK_DEPTH];
   uint32_t size = 0, depth = 0;
   words[size++] = resource;
   if (first) words[size++] = shim_rule_at(first + 1, version).frame;
-  while (depth < SD_STACK_DEPTH) {
+  while (depth < depth_max) {
     uintptr_t address = *from.return_at;
     if (record) {
       record->returns[depth].at = from.return_at;
@@ -82,15 +82,22 @@ static uint32_t unwind(sd_resource resource, uintptr_t first, walk from, proof *
 }
 
 uint32_t shim_site_with(sd_resource resource, uintptr_t first, shim_caller caller) {
-  return unwind(resource, first, start_walk(caller), NULL);
+  return unwind(resource, first, start_walk(caller), SD_STACK_DEPTH, NULL);
+}
+
+// Most processes, such as compilers, never see a second sample, and what the others allocate by then
+// is warm-up. Neither is worth a whole stack.
+static bool is_newborn(void) {
+  return atomic_load_explicit(&shim_shared->epoch, memory_order_relaxed) - shim_process->first_epoch < 2;
 }
 
 __attribute__((noinline)) static uint32_t prove(proof *record, uintptr_t key, shim_caller caller) {
   walk from = start_walk(caller);
-  if (!record || !from.on_own_stack) return unwind(SD_RESOURCE_HEAP, 0, from, NULL);
+  if (is_newborn()) return unwind(SD_RESOURCE_HEAP, 0, from, 1, NULL);
+  if (!record || !from.on_own_stack) return unwind(SD_RESOURCE_HEAP, 0, from, SD_STACK_DEPTH, NULL);
   record->key = 0;
   atomic_signal_fence(memory_order_seq_cst);
-  record->site = unwind(SD_RESOURCE_HEAP, 0, from, record);
+  record->site = unwind(SD_RESOURCE_HEAP, 0, from, SD_STACK_DEPTH, record);
   atomic_signal_fence(memory_order_seq_cst);
   record->key = key;
   return record->site;

@@ -124,6 +124,12 @@ static void killed_worker(void) {
   wait(NULL);
 }
 
+static void fault_after_child(void) {
+  if (fork() == 0) _exit(0);
+  wait(NULL);
+  use_after_free();
+}
+
 static void exec_after_fault(void) {
   use_after_free();
   execl("/bin/true", "true", NULL);
@@ -145,7 +151,7 @@ int main(int argc, char **argv) {
                {"lock-order", lock_order},
                {"workers", workers},
                {"killed-worker", killed_worker},
-               {"exec-after-fault", exec_after_fault}};
+               {"fault-after-child", fault_after_child}, {"exec-after-fault", exec_after_fault}};
   program = argv[0];
   cured = argc > 2;
   for (size_t i = 0; argc > 1 && i < sizeof modes / sizeof *modes; i++) {

@@ -1,0 +1,69 @@
+// Links: sd_leak
+#include "fuzz/support/target.h"
+#include "leak/judge/growth.h"
+
+enum { STACKS = 16, DEPTH = 4 };
+
+// A stack's number spells its calls, so stacks share their innermost ones in every way.
+static const uint32_t *calls(void *context, uint32_t stack, size_t *count) {
+  static uint32_t table[STACKS][DEPTH];
+  for (*count = 0; stack >> *count; ++*count) table[stack][*count] = 1 + (stack >> *count & 1);
+  return table[stack];
+}
+
+static sd_stack resolve(void *context, uint32_t number) {
+  static const char *const names[] = {NULL, "main", "make(int)"};
+  sd_stack stack = {0};
+  size_t count;
+  const uint32_t *list = calls(context, number, &count);
+  for (size_t i = 0; i < count; i++)
+    sd_stack_add_frame(&stack, &(sd_frame){.function = (char *)names[list[i]], .offset = list[i]});
+  return stack;
+}
+
+// Returns whether it ever rises.
+static bool add_series(sd_lifetime *lifetime, sd_fuzz_input *input) {
+  sd_resource resource = (sd_resource)sd_fuzz_below(input, SD_RESOURCES);
+  sd_series *series = sd_lifetime_add_series(lifetime, resource, (uint32_t)sd_fuzz_below(input, STACKS));
+  sd_series_link(series, (uint32_t)sd_fuzz_below(input, STACKS));
+  bool has_bytes = sd_words_for(resource)->in_bytes, has_items = sd_words_for(resource)->items;
+  bool rises = false;
+  int64_t level = 0;
+  for (size_t sample = lifetime->first_sample; sample <= lifetime->last_sample; sample++) {
+    int64_t change = sd_fuzz_byte(input) - 128;
+    rises |= change > 0;
+    level += change;
+    sd_series_record(series, sample, (sd_amount){{[SD_BYTES] = has_bytes * level * 48, [SD_ITEMS] = has_items * level}});
+  }
+  return rises;
+}
+
+static void run(sd_fuzz_input *input) {
+  SD_CLEANUP(sd_history_free) sd_history history = {0};
+  sd_history_add_lifetime(&history, 1, "tuner");
+  size_t samples = 1 + sd_fuzz_below(input, 64);
+  history.by_marks = sd_fuzz_flag(input);
+  for (size_t i = 0; i < samples; i++)
+    *SD_PUSH(&history.samples) = (sd_sample){(double)i / 10, history.trials += history.by_marks, history.by_marks};
+  bool rises = false;
+  for (pid_t pid = 2; input->size && pid < 6; pid++) {
+    sd_lifetime *worker = sd_history_add_lifetime(&history, pid, "worker");
+    worker->runs_python = sd_fuzz_flag(input);
+    worker->first_sample = sd_fuzz_below(input, samples);
+    worker->last_sample = worker->first_sample + sd_fuzz_below(input, samples - worker->first_sample);
+    for (size_t count = sd_fuzz_below(input, 6); count; count--) rises |= add_series(worker, input);
+  }
+
+  SD_AUTO(sd_report) *report = sd_report_new("leak");
+  sd_judge(&history, &(sd_stack_source){NULL, calls, resolve}, &(sd_leak_rules){0}, report);
+  SD_FUZZ_REQUIRE(rises || !report->findings.count, "wrong-result", "growth where nothing rose");
+  SD_FUZZ_REQUIRE(samples >= SD_TRIALS_MIN || sd_report_verdict(report) == SD_VERDICT_INCONCLUSIVE,
+                  "wrong-result", "a verdict on too few samples");
+  SD_EACH(finding, &report->findings) {
+    const json_t *growth = json_object_get((*finding)->details, "growth");
+    SD_FUZZ_REQUIRE(sd_json_real(growth, history.by_marks ? "per_trial" : "per_second") > 0,
+                    "wrong-result", "a finding without growth");
+  }
+}
+
+SD_FUZZ_TARGET(.summary = "the leak verdict on any series", .input_bytes_max = 1024, .run = run);

@@ -1,0 +1,83 @@
+#include "leak/judge/tests/curves.h"
+
+#include <math.h>
+
+#include "base/bytes.h"
+
+static double uniform(uint64_t *random) { return (double)(sd_random_next(random) >> 11) * 0x1p-53; }
+// Nearly normal, with a standard deviation of one.
+static double noise(uint64_t *random) {
+  return 2 * (uniform(random) + uniform(random) + uniform(random) - 1.5);
+}
+
+#define CURVE(name) static double name(double t, double n, double shape, double *state, uint64_t *random)
+CURVE(scatter) { return 100 * noise(random); }
+CURVE(spikes) { return uniform(random) < shape / 2 ? 1000 * uniform(random) : 0; }
+CURVE(wander) { return *state = 0.9 * *state + 100 * noise(random); }
+CURVE(random_walk) { return *state += 100 * noise(random); }
+CURVE(warm_up) { return fmin(t, n / 2 * shape); }
+CURVE(noisy_warm_up) { return 100 * fmin(t, n / 2 * shape) + 100 * noise(random); }
+CURVE(step) { return t > n * shape ? 1000 : 0; }
+CURVE(noisy_step) { return (t > n * shape ? 1000 : 0) + 100 * noise(random); }
+CURVE(sawtooth) { return fmod(t, 2 + floor(shape * (n / 2 - 1))); }
+CURVE(noisy_sawtooth) { return 100 * fmod(t, 2 + floor(shape * (n / 2 - 1))) + 50 * noise(random); }
+CURVE(random_batches) { return *state = uniform(random) < 0.15 ? 0 : *state + 1; }
+CURVE(record_high) { return *state = fmax(*state, uniform(random)); }
+CURVE(settling) { return floor(1e4 * (1 - exp(-t / (n * (0.03 + shape / 5))))); }
+CURVE(random_keys) { return *state += uniform(random) > *state / ceil(n / 5); }
+
+CURVE(steady) { return 48 * t; }
+CURVE(every_fifth) { return floor((t + 5 * shape) / 5); }
+CURVE(by_chance) { return *state += uniform(random) < 0.3; }
+CURVE(doubling) { return exp2(ceil(log2(t * (1 + shape)))); }
+CURVE(by_half) { return pow(1.5, ceil(log(t * (1 + shape)) / log(1.5))); }
+CURVE(square_root) { return floor(1000 * sqrt(t)); }
+CURVE(after_warm_up) { return 1000 * fmin(t, n / 2 * shape) + 48 * t; }
+CURVE(with_a_step) { return (t > n * shape ? 1e6 : 0) + 48 * t; }
+CURVE(under_spikes) { return 48 * t + (uniform(random) < 0.15 ? 1e6 : 0); }
+CURVE(under_scatter) { return 30 * t + 100 * noise(random); }
+CURVE(under_sawtooth) { return 48 * t + 24000 * fmod(t, 3 + floor(shape * n / 8)); }
+
+const curve curves[] = {
+    {"scatter", false, 0.002, scatter},
+    {"spikes", false, 0, spikes},
+    {"a level that wanders", false, 0.005, wander},
+    {"a random walk", false, 0.01, random_walk},
+    {"warm-up", false, 0, warm_up},
+    {"warm-up with noise", false, 0.002, noisy_warm_up},
+    {"one step", false, 0, step},
+    {"one step with noise", false, 0.002, noisy_step},
+    {"sawtooth", false, 0, sawtooth},
+    {"sawtooth with noise", false, 0.005, noisy_sawtooth},
+    {"batches of random length", false, 0.02, random_batches},
+    {"the largest so far", false, 0.03, record_high},
+    {"a cache that settles", false, 0, settling},
+    {"a cache of random keys", false, 0.01, random_keys},
+    {"steady", true, 0, steady},
+    {"every fifth trial", true, 0, every_fifth},
+    {"three trials in ten, at random", true, 0.1, by_chance},
+    {"doubling", true, 0, doubling},
+    {"growing by half", true, 0, by_half},
+    {"square root", true, 0, square_root},
+    {"steady after a large warm-up", true, 0, after_warm_up},
+    {"steady with one large step", true, 0, with_a_step},
+    {"steady under spikes", true, 0.01, under_spikes},
+    {"a third of the scatter for each trial", true, 0.1, under_scatter},
+    {"steady under a sawtooth", true, 0, under_sawtooth},
+};
+const size_t curve_count = SD_COUNT(curves);
+
+double share_wrong(const curve *family, size_t trials, size_t draws) {
+  double x[CURVE_POINTS_MAX], y[CURVE_POINTS_MAX];
+  uint64_t random = 1;
+  size_t wrong = 0;
+  for (size_t draw = 0; draw < draws; draw++) {
+    double shape = uniform(&random), state = 0;
+    for (size_t i = 0; i < trials; i++) {
+      x[i] = (double)i + 1;
+      y[i] = family->value(x[i], (double)trials, shape, &state, &random);
+    }
+    wrong += sd_trend_is_sustained(sd_find_trend(x, y, trials)) != family->leaks;
+  }
+  return (double)wrong / (double)draws;
+}

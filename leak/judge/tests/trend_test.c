@@ -1,0 +1,50 @@
+#include <math.h>
+
+#include "leak/judge/tests/curves.h"
+#include "testing/test.h"
+
+SD_TEST(each_family_of_series_gets_its_verdict) {
+  for (size_t i = 0; i < curve_count; i++) {
+    sd_test_row(curves[i].name);
+    sd_expect(share_wrong(&curves[i], 60, 1000) <= curves[i].wrong_max);
+    sd_expect(share_wrong(&curves[i], 200, 200) <= curves[i].wrong_max * 2);
+  }
+}
+
+static sd_trend trend_of(double (*value)(double), size_t count, double spacing) {
+  double x[CURVE_POINTS_MAX], y[CURVE_POINTS_MAX];
+  for (size_t i = 0; i < count; i++) {
+    x[i] = i ? fmax(x[i - 1] + 1, floor(x[i - 1] * spacing)) : 1;
+    y[i] = value(x[i]);
+  }
+  return sd_find_trend(x, y, count);
+}
+
+static double steady(double trial) { return 48 * trial; }
+static double fifths(double trial) { return floor(trial / 5); }
+static double doubled(double trial) { return 100 * exp2(ceil(log2(trial))); }
+static double freed_before_last_mark(double trial) { return trial < 60 ? 48 * trial : 0; }
+static double until_two_thirds(double trial) { return fmin(trial, 40); }
+
+SD_TEST(rates_are_exact) {
+  static const struct {
+    const char *name;
+    double (*value)(double);
+    size_t count;
+    double spacing;
+    sd_shape shape;
+    double rate;
+  } rows[] = {{"steady", steady, 20, 1, SD_SHAPE_STAIRS, 48},
+              {"sampled ever more thinly", steady, 200, 1.05, SD_SHAPE_STAIRS, 48},
+              {"every fifth of twenty", fifths, 20, 1, SD_SHAPE_STAIRS, 0.2},
+              {"doubling", doubled, 60, 1, SD_SHAPE_DOUBLING, 100},
+              {"cleaned up at the end", freed_before_last_mark, 60, 1, SD_SHAPE_STAIRS, 48},
+              {"stops after the middle", until_two_thirds, 60, 1, SD_SHAPE_FADING, 1},
+              {"too few points", steady, SD_TREND_POINTS_MIN - 1, 1, SD_SHAPE_FLAT, 0}};
+  for (size_t i = 0; i < SD_COUNT(rows); i++) {
+    sd_test_row(rows[i].name);
+    sd_trend trend = trend_of(rows[i].value, rows[i].count, rows[i].spacing);
+    sd_expect_int(trend.shape, rows[i].shape);
+    sd_expect(fabs(trend.rate - rows[i].rate) < 1e-9);
+  }
+}
