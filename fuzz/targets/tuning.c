@@ -60,9 +60,10 @@ static mrt_host *host_of(tuner *self, part which) {
   if (self->hosts[which]) return self->hosts[which];
   sd_error err;
   if (which == BUILDER) {
-    mrt_builder_options options = {.pool = mrt_worker_pool_defaults(),
-                                   .timeout_s = CANDIDATE_TIMEOUT_S,
-                                   .compile_function = COMPILE_FUNCTION};
+    mrt_builder_options options = mrt_builder_defaults();
+    options.timeout_s = CANDIDATE_TIMEOUT_S;
+    options.compiler = NULL;
+    options.compile_function = COMPILE_FUNCTION;
     options.pool.workers = self->workers;
     options.pool.make_host = memory_host_new;
     SD_FUZZ_REQUIRE_OK(mrt_builder_new(&options, &self->builder, &err), &err);

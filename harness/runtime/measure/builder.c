@@ -121,7 +121,7 @@ static sd_status clear_folder(const mrt_builder *builder, sd_error *err) {
 
 sd_status mrt_builder_build(mrt_builder *builder, mrt_trial *trials, size_t count,
                             const mrt_progress *progress, sd_error *err) {
-  // Whatever a compiler's passes keep is given back with the process. The pool bounds the wait.
+  // Whatever a compiler's passes keep is given back with the process.
   if (!MRT_DEFECT(WORKER_GROWTH))
     SD_TRY(mrt_worker_pool_restart(builder->pool, SD_NO_DEADLINE, err));
   SD_TRY(clear_folder(builder, err));

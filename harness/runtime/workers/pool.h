@@ -21,8 +21,8 @@ typedef struct mrt_worker_pool_options {
   double drain_s;    // how long a job that has timed out may go on before its worker is stopped
   double grace_s;    // from SIGTERM to SIGKILL
   double backstop_s; // a worker that is this late with an answer is taken to be frozen
-  // A job whose worker dies after having run others gets a second try in a fresh one, in case an
-  // earlier job did the damage.
+  // Jobs may run twice. One whose worker dies after having run others then gets a second try in a
+  // fresh one, in case an earlier job did the damage.
   bool retry_after_death;
 } mrt_worker_pool_options;
 

@@ -238,12 +238,14 @@ static void on_end(mrt_scheduler *self, slot *worker, sd_bytes how) {
   if (worker->state != SLOT_STOPPING) kill_family(self, worker);
 }
 
-// The jobs that were running fail. The others go on, if the host can start workers again.
+// The queued jobs go on, if the host can start workers again.
 static void on_loss(mrt_scheduler *self, sd_bytes why) {
   sd_error error;
   sd_error_set(&error, SD_CLOSED, "%.*s", (int)why.size, (const char *)why.data);
   EACH_SLOT(self, worker) {
-    if (worker->job) lose_request(self, worker, &error);
+    // Word that a job had begun may have died with the manager, and not every job can run twice.
+    if (worker->job && self->options.retry_after_death) lose_request(self, worker, &error);
+    else if (worker->job) end_workers_job(self, worker, &error);
     vacate(worker);
   }
   note_start_failure(self, &error);
