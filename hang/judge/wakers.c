@@ -305,7 +305,9 @@ static void add_thread_wakers(builder *b, sd_node *node) {
     if (node->process->kernel_signals) node->own_hope |= SD_HOPE_STRANGER;
     break;
   case SD_STOPPED: add_any_signal(b, node); break;
-  case SD_TRACED: node->own_hope = node->thread->still_s ? SD_HOPE_STRANGER : SD_HOPE_WORK; break;
+  case SD_TRACED:
+    node->own_hope = node->thread->still_s > 0 ? SD_HOPE_STRANGER : SD_HOPE_WORK;
+    break;
   case SD_IN_DRIVER:
   case SD_HIDDEN: node->own_hope = SD_HOPE_UNSEEN; break;
   }

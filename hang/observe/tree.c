@@ -182,7 +182,7 @@ static void list_children(sd_observer *observer, const sd_process *process, sd_p
   }
   SD_EACH(thread, &process->threads) {
     const char *text =
-        thread->still_s ? NULL : sd_read_task_file(observer, thread->tid, "children");
+        thread->still_s > 0 ? NULL : sd_read_task_file(observer, thread->tid, "children");
     for (char *end = NULL; text; text = end) {
       long child = strtol(text, &end, 10);
       if (child <= 0) break;
