@@ -66,9 +66,8 @@ static sd_status resolve(const sd_address *address, endpoint *out, sd_error *err
   if (code != 0)
     return sd_fail(err, SD_NOT_FOUND, "cannot look up %s: %s", address->host, gai_strerror(code));
   const struct addrinfo *best = found;
-  for (const struct addrinfo *each = found; each && best->ai_family != AF_INET;
-       each = each->ai_next)
-    if (each->ai_family == AF_INET) best = each;
+  for (const struct addrinfo *each = found->ai_next; each; each = each->ai_next)
+    if (best->ai_family != AF_INET && each->ai_family == AF_INET) best = each;
   memcpy(out, best->ai_addr, best->ai_addrlen < sizeof *out ? best->ai_addrlen : sizeof *out);
   freeaddrinfo(found);
   return SD_OK;

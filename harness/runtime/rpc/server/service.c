@@ -17,14 +17,13 @@ struct mrt_service {
   bool initialised, knows_dialect, receiving, left;
   mrt_holdings holdings;
   mrt_payload_copy transfer;
-  mrt_wire_value values[];
 };
 
 sd_status mrt_service_open(const mrt_server_options *options, int fd,
                            const mrt_session_terms *terms, mrt_session_state *state,
                            mrt_service **out, sd_error *err) {
   *out = NULL;
-  mrt_service *service = malloc(sizeof *service + MRT_WIRE_VALUES_MAX * sizeof service->values[0]);
+  mrt_service *service = malloc(sizeof *service);
   if (!service) return sd_fail(err, SD_NO_MEMORY, "out of memory for a session");
   *service = (mrt_service){
       options,
@@ -147,7 +146,8 @@ static sd_status take_packet(mrt_service *service, sd_error *err) {
     service->knows_dialect = true;
     service->state->dialect = dialect;
   }
-  mrt_decoding how = {dialect, MRT_FRAME_MAX, service->values, MRT_WIRE_VALUES_MAX};
+  mrt_wire_value values[MRT_WIRE_VALUES_MAX];
+  mrt_decoding how = {dialect, MRT_FRAME_MAX, values, SD_COUNT(values)};
   mrt_packet packet;
   size_t consumed = 0;
   SD_TRY(mrt_packet_decode(input, &how, &packet, &consumed, err));
@@ -172,7 +172,7 @@ static sd_status send_reply(mrt_service *service, sd_deadline until, sd_error *e
   service->state->between_replies = false;
   if (!mrt_connection_has_output(&service->connection))
     return mrt_payload_send(&service->transfer, &service->connection, device_deadline(service),
-                             err);
+                            err);
   SD_TRY(mrt_connection_flush(&service->connection, until, err));
   service->state->between_replies = service->transfer.left == 0;
   return SD_OK;
@@ -184,7 +184,7 @@ static sd_status make_progress(mrt_service *service, sd_deadline until, sd_error
   if (service->receiving) {
     if (transfer->left > 0)
       SD_TRY(mrt_payload_receive(transfer, &service->connection, until, device_deadline(service),
-                                  err));
+                                 err));
     if (transfer->left == 0) finish_receiving(service);
     return SD_OK;
   }

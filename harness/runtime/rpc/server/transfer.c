@@ -5,7 +5,7 @@
 enum { STAGE_SIZE = 1 << 20 };
 
 sd_status mrt_payload_start(mrt_payload_copy *transfer, const mrt_holdings *holdings,
-                             const mrt_request *request) {
+                            const mrt_request *request) {
   const mrt_packet *packet = request->packet;
   sd_error *err = &transfer->error;
   transfer->left = mrt_packet_payload_size(packet);
@@ -51,7 +51,7 @@ static sd_status receive_staged(mrt_payload_copy *transfer, mrt_connection *conn
 }
 
 sd_status mrt_payload_receive(mrt_payload_copy *transfer, mrt_connection *connection,
-                               sd_deadline deadline, sd_deadline device_deadline, sd_error *err) {
+                              sd_deadline deadline, sd_deadline device_deadline, sd_error *err) {
   uint8_t *in_place = host_address(transfer);
   if (!in_place) return receive_staged(transfer, connection, deadline, device_deadline, err);
   size_t got = 0;
@@ -61,7 +61,7 @@ sd_status mrt_payload_receive(mrt_payload_copy *transfer, mrt_connection *connec
 }
 
 sd_status mrt_payload_send(mrt_payload_copy *transfer, mrt_connection *connection,
-                            sd_deadline device_deadline, sd_error *err) {
+                           sd_deadline device_deadline, sd_error *err) {
   uint8_t *part = host_address(transfer);
   size_t size = transfer->left;
   if (!part) {

@@ -17,13 +17,13 @@ typedef struct mrt_payload_copy {
 // Checks the handle and the bounds, and waits for the device. After a failure a payload that is
 // coming in must still be received, and is dropped.
 SD_MUST_USE sd_status mrt_payload_start(mrt_payload_copy *transfer, const mrt_holdings *holdings,
-                                         const mrt_request *request);
+                                        const mrt_request *request);
 
 // Receives the next part. It fails only as the connection does; a device's failure leaves `buffer`
 // NULL. `device_deadline` is on the real clock.
 SD_MUST_USE sd_status mrt_payload_receive(mrt_payload_copy *transfer, mrt_connection *connection,
-                                           sd_deadline deadline, sd_deadline device_deadline,
-                                           sd_error *err);
+                                          sd_deadline deadline, sd_deadline device_deadline,
+                                          sd_error *err);
 // Makes the next part the payload of `connection`, which has nothing else to send after its `out`.
 SD_MUST_USE sd_status mrt_payload_send(mrt_payload_copy *transfer, mrt_connection *connection,
-                                        sd_deadline device_deadline, sd_error *err);
+                                       sd_deadline device_deadline, sd_error *err);

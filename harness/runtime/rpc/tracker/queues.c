@@ -21,6 +21,7 @@ typedef struct mrt_queue {
 } mrt_queue;
 
 static void remove_queue(mrt_queues *queues, mrt_queue *queue) {
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot know that the list is whole
   DL_DELETE(queues->first, queue);
   queues->count--;
   free(queue);
