@@ -152,7 +152,10 @@ static void send_request(talk *t, const mrt_packet *request) {
   mrt_packet reply;
   sd_error err;
   sd_status status = mrt_connection_flush(&t->connection, SD_NO_DEADLINE, &err);
-  if (status == SD_OK && request->code == MRT_RPC_NONE) return;
+  if (status == SD_OK && request->code == MRT_RPC_NONE) {
+    t->names_dead_handle = false;
+    return;
+  }
   if (status == SD_OK)
     status = receive_reply(t, &(mrt_decoding){t->dialect, 1 << 16, values, SD_COUNT(values)},
                            &reply, &err);
