@@ -169,13 +169,6 @@ void sd_render_report(const sd_screen *screen, const sd_report *report) {
   put_verdict(screen, report);
 }
 
-void sd_print_finding(const sd_finding *finding, FILE *to) {
-  SD_AUTO_BUFFER text = {0};
-  sd_screen screen = sd_screen_for(to, &text);
-  sd_render_finding(&screen, finding);
-  fprintf(to, "\n%s\n", sd_buffer_text(&text));
-}
-
 void sd_print_report(const sd_report *report, FILE *to) {
   SD_AUTO_BUFFER text = {0};
   sd_screen screen = sd_screen_for(to, &text);

@@ -7,5 +7,4 @@ void sd_render_finding(const sd_screen *screen, const sd_finding *finding);
 // Ends with the verdict, which is what stays in view.
 void sd_render_report(const sd_screen *screen, const sd_report *report);
 
-void sd_print_finding(const sd_finding *finding, FILE *to);
 void sd_print_report(const sd_report *report, FILE *to);

@@ -30,7 +30,7 @@ sd_tone sd_cell_tone(const char *cell) {
     sd_tone tone;
   } words[] = {
       {"clean", SD_TONE_GOOD},        {"passed", SD_TONE_GOOD},   {"caught", SD_TONE_GOOD},
-      {"recovered", SD_TONE_GOOD},    {"findings", SD_TONE_BAD},  {"failed", SD_TONE_BAD},
+      {"ok", SD_TONE_GOOD},           {"findings", SD_TONE_BAD},  {"failed", SD_TONE_BAD},
       {"missed", SD_TONE_BAD},        {"not clean", SD_TONE_BAD}, {"skipped", SD_TONE_DOUBT},
       {"unseen", SD_TONE_DOUBT},      {"warning", SD_TONE_DOUBT}, {"not run", SD_TONE_DOUBT},
       {"inconclusive", SD_TONE_DOUBT}};
