@@ -168,8 +168,9 @@ static sd_status run_turn(running_turn *self, sd_error *err) {
   show_activity(self->worker, self->entry, true);
   sd_bench bench = {subject, self->entry->lane->engine, self->turn.conditions};
   size_t failing_count = 0;
-  SD_TRY(sd_campaign_settle_turn(campaign, &bench, folder, sd_buffer_text(&self->process.output),
-                                 &failing_count, err));
+  // After our own signal, its report tells nothing.
+  const char *output = self->process.was_over_memory ? NULL : sd_buffer_text(&self->process.output);
+  SD_TRY(sd_campaign_settle_turn(campaign, &bench, folder, output, &failing_count, err));
   return check_engine_worked(self, failing_count, err);
 }
 
@@ -213,6 +214,8 @@ void *sd_worker_main(void *argument) {
                               turn.entry->subject->name, err.message);
     pthread_mutex_lock(&campaign->lock);
     turn.entry->is_broken |= failed;
+    // A pause for pruning must not cost a target its only turn.
+    if (campaign->is_stopping && !turn.turn.runs) turn.entry->turns--;
     sd_schedule_end_turn(&campaign->schedule, turn.entry, turn.turn.seconds,
                          sd_seconds_since(start_ns), turn.was_productive);
     pthread_mutex_unlock(&campaign->lock);

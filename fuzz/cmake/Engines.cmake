@@ -26,6 +26,7 @@ function(sd_fuzz_variant name)
     return()
   endif()
   ProcessorCount(cores)
+  list(APPEND arg_FLAGS -w) # the ordinary build has already shown any warning
   list(JOIN arg_FLAGS " " flags)
   set(output ${PROJECT_BINARY_DIR}/${SD_FUZZ_PROGRAMS}/${name})
   set(linker $<$<BOOL:${SHAKEDOWN_LLD}>:-fuse-ld=lld>)

@@ -11,7 +11,8 @@ static sd_status check(sd_error *err) { return SD_OK; }
 
 static void add_limits(const sd_conditions *conditions, sd_strings *argv) {
   sd_strings_add(argv, "-timeout=%.0f", ceil(conditions->input_timeout_s));
-  sd_strings_add(argv, "-rss_limit_mb=%" PRId64, conditions->memory_mb_max);
+  sd_strings_add(argv, "-rss_limit_mb=0"); // we watch that
+  sd_strings_add(argv, "-malloc_limit_mb=%" PRId64, conditions->memory_mb_max);
   sd_strings_add(argv, "-report_slow_units=%d", INT32_MAX);
   sd_strings_add(argv, "-print_funcs=0");
   if (conditions->device) sd_strings_add(argv, "-detect_leaks=0");

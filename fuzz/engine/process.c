@@ -119,11 +119,11 @@ static void enforce_memory_limit(sd_fuzz_process *process) {
   SD_EACH(pid, &members) {
     sd_proc_stat stat;
     if (!sd_proc_read_stat(*pid, &stat) || stat.resident_pages <= pages_max) continue;
-    // libFuzzer first saves the input, at a limit of its own which it checks once a second.
-    bool has_own_limit = !process->is_strict && *pid == sd_job_pid(process->job);
-    if (has_own_limit && stat.resident_pages <= 2 * pages_max) continue;
+    // On SIGABRT libFuzzer stops the input and saves it. Its own limit lets the input run on.
+    bool is_engine = !process->is_strict && *pid == sd_job_pid(process->job);
+    if (!is_engine || stat.resident_pages > 2 * pages_max) kill(*pid, SIGKILL);
+    else if (!process->was_over_memory) kill(*pid, SIGABRT);
     process->was_over_memory = true;
-    kill(*pid, SIGKILL);
   }
 }
 

@@ -11,7 +11,7 @@ typedef struct sd_fuzz_process {
   size_t unread_offset; // where in `output` the first line not yet handed out starts
   int64_t memory_mb_max;
   sd_deadline next_memory_check;
-  bool is_strict;       // the first process has no memory limit of its own to reach first
+  bool is_strict;       // over the limit, the first process gets no chance to save its input
   bool was_over_memory; // a process was killed for that
 } sd_fuzz_process;
 

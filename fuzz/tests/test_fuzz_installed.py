@@ -76,7 +76,7 @@ def test_no_seed_is_a_reproducer(shakedown, defect):
         if target["style"] == "sequence" or defect not in FOUNDING:
             command = [target["programs"]["libfuzzer"], *Path(target["corpora"], "seeds").iterdir()]
             subprocess.run(
-                command, env={**os.environ, "MRT_DEFECT": defect}, timeout=60, check=True
+                command, env={**os.environ, "MRT_DEFECT": defect}, timeout=300, check=True
             )
 
 

@@ -83,7 +83,9 @@ static void explain_from_engine(examination *self) {
     sd_fingerprint_add(finding, subject->name);
     finding->summary = sd_format("%s failed under %s without a report.", subject->name,
                                  sd_engines[self->bench->engine]->title);
-    finding->advice = sd_copy_text("Fuzz it with libFuzzer, which keeps the sanitizer's report.");
+    finding->advice =
+        sd_copy_text("If its memory grew over many inputs, raise --max-memory-mb. Otherwise fuzz "
+                     "it with libFuzzer, which keeps the sanitizer's report.");
   }
   finding->certainty = SD_SUSPECTED;
   sd_strings_add(&finding->inferred, "the failure depends on timing, or on inputs that ran earlier "
