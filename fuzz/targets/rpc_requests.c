@@ -220,16 +220,36 @@ static void send_anything(void *state, sd_fuzz_input *input) {
   send_values(state, request, input);
 }
 
-static void greet(talk *t) {
+static void send_greeting(talk *t) {
+  sd_error err;
+  mrt_greeting_encode(&t->connection.out, "client", FARM_KEY, 0);
+  SD_FUZZ_REQUIRE_OK(mrt_connection_flush(&t->connection, SD_NO_DEADLINE, &err), &err);
+  mrt_greeting theirs;
+  SD_FUZZ_REQUIRE_OK(mrt_receive_greeting(&t->connection, SD_NO_DEADLINE, &theirs, &err), &err);
+  mrt_connection_consume(&t->connection, theirs.size);
+}
+
+static void call_server(talk *t) {
+  farm_start(&t->farm, FARM_DIRECT);
   sd_address server = farm_address(FARM_DIRECT);
-  mrt_greeting answer;
   sd_error err;
   SD_FUZZ_REQUIRE_OK(
       mrt_connection_open(&t->connection, t->farm.transport, &server, SD_NO_DEADLINE, &err), &err);
-  mrt_greeting_encode(&t->connection.out, "client", FARM_KEY, 0);
-  SD_FUZZ_REQUIRE_OK(mrt_connection_flush(&t->connection, SD_NO_DEADLINE, &err), &err);
-  SD_FUZZ_REQUIRE_OK(mrt_receive_greeting(&t->connection, SD_NO_DEADLINE, &answer, &err), &err);
-  mrt_connection_consume(&t->connection, answer.size);
+}
+
+// Plays TVM's proxy, which the server dials, and which comes up late.
+static void await_server(talk *t) {
+  const mrt_transport *transport = t->connection.transport = t->farm.transport;
+  t->farm.options.through_proxy = true;
+  farm_start(&t->farm, FARM_DIRECT);
+  mrt_world_run(t->farm.world, 0);
+  sd_address proxy = farm_address(FARM_DIRECT);
+  int listener = -1;
+  sd_error err;
+  SD_FUZZ_REQUIRE_OK(transport->listen(transport, &proxy, &listener, &err), &err);
+  SD_FUZZ_REQUIRE_OK(transport->wait(transport, listener, POLLIN, SD_NO_DEADLINE, &err), &err);
+  SD_FUZZ_REQUIRE_OK(transport->accept(transport, listener, &t->connection.fd, NULL, &err), &err);
+  transport->close(transport, listener);
 }
 
 static void run(sd_fuzz_input *input) {
@@ -240,8 +260,9 @@ static void run(sd_fuzz_input *input) {
   talk t = {farm_new(), .dialect = bits & 1 ? MRT_DIALECT_LEGACY : MRT_DIALECT_CURRENT};
   t.farm.options.dialect = t.dialect;
   t.farm.options.idle_timeout_s = bits & 2 ? 60 : 0;
-  farm_start(&t.farm, FARM_DIRECT);
-  greet(&t);
+  if ((bits & 28) == 28) await_server(&t);
+  else call_server(&t);
+  send_greeting(&t);
   if (bits < 240) {
     send_request(&t, &(mrt_packet){MRT_RPC_INIT_SERVER, .version = sd_bytes_of(MRT_RPC_VERSION)});
     mrt_wire_value name = MRT_WIRE_STRING_OF(""); // shows the dialect before any nonsense does
@@ -253,6 +274,10 @@ static void run(sd_fuzz_input *input) {
   }
   if (bits & 2) mrt_world_run(t.farm.world, 61);
   mrt_connection_close(&t.connection);
+  if (t.farm.options.through_proxy) { // a fresh client needs a server that listens
+    t.farm.options.through_proxy = false;
+    farm_start(&t.farm, FARM_DIRECT);
+  }
   farm_finish(&t.farm);
 }
 
