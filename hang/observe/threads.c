@@ -1,6 +1,7 @@
 // What a thread is doing, and for how long it has been doing it.
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <sys/syscall.h>
 
 #include "hang/observe/trail.h"
@@ -87,7 +88,8 @@ static bool read_activity(sd_observer *observer, sd_thread *thread, bool in_full
 // On a loaded machine a busy thread gets little CPU, but spends the rest in the queue for it.
 static bool is_burning(const sd_observer *observer, const sd_run_counts *before,
                        const sd_run_counts *now) {
-  double step_ns = observer->step_s * 1e9;
+  // One wake-up can fill the time between two looks that follow each other at once.
+  double step_ns = fmax(observer->step_s, 0.02) * 1e9;
   double run_ns = (double)(now->run_ns - before->run_ns);
   double queued_ns = (double)(now->queued_ns - before->queued_ns);
   return run_ns > 0.25 * step_ns || (run_ns > 0.03 * step_ns && run_ns + queued_ns > 0.4 * step_ns);
@@ -100,7 +102,9 @@ static void keep_time(const sd_observer *observer, sd_thread *thread, bool ran, 
   trail->place = place;
   thread->same_s = moved ? 0 : thread->same_s + observer->step_s;
   thread->wakeups = moved ? 0 : thread->wakeups + (ran && thread->wakeups < INT16_MAX);
-  thread->burning_s = burning ? thread->burning_s + observer->step_s : 0;
+  bool stays_ready =
+      trail->was_running && (thread->activity == SD_RUNNING || thread->activity == SD_SPINNING);
+  thread->burning_s = burning || stays_ready ? thread->burning_s + observer->step_s : 0;
   thread->silent_s += trail->known ? observer->step_s : 0;
   bool still = thread->activity == SD_SPINNING || (!ran && thread->activity != SD_RUNNING);
   thread->still_s = still ? thread->still_s + observer->step_s : 0;
@@ -137,7 +141,7 @@ bool sd_look_at_thread(sd_observer *observer, sd_process *process, sd_thread *th
     sd_stack_free(&thread->stack);
     trail->stack_read = trail->stack_whole = trail->holds_gil = false;
   }
-  keep_time(observer, thread, ran, burning || (running && trail->was_running));
+  keep_time(observer, thread, ran, burning);
   if (settled ? !trail->settled : observer->snapshot.watched_s - trail->io_read_at_s >= 1)
     sd_read_thread_io(observer, thread);
   trail->known = true;

@@ -8,7 +8,8 @@
 
 static const double PAUSE_MIN_S = 0.01, PAUSE_S = 0.2, PAUSE_MAX_S = 1;
 static const double CPU_SHARE = 0.007; // of one core, for a tree too large to watch at full rate
-enum { ALL_STACKS_MAX = 48 };          // processes
+enum { RETRIES_MAX = 12 };
+enum { ALL_STACKS_MAX = 48 }; // processes
 
 void sd_watcher_free(sd_watcher *watcher) {
   sd_diagnosis_free(&watcher->diagnosis);
@@ -134,17 +135,21 @@ static void list_everyone(const sd_snapshot *snapshot, sd_pids *pids, sd_pids *t
   }
 }
 
-// A heartbeat that is caught awake hides everything, so it takes a few looks to find nothing.
-static bool is_worth_another_look(const sd_watcher *watcher) {
-  const sd_diagnosis *diagnosis = &watcher->diagnosis;
-  return diagnosis->causes.count && diagnosis->causes.items[0].kind >= SD_SPIN &&
-         diagnosis->causes.items[0].certainty == SD_SUSPECTED;
+// A heartbeat that is caught awake would pass for work, and hide everything.
+static bool caught_heartbeat_awake(const sd_snapshot *snapshot) {
+  SD_EACH(process, &snapshot->processes) {
+    SD_EACH(thread, &process->threads) {
+      if (thread->activity == SD_RUNNING && thread->wakeups >= 2) return true;
+    }
+  }
+  return false;
 }
 
 void sd_watcher_last_word(sd_watcher *watcher) {
-  for (int attempt = 0; attempt < 3 && (attempt == 0 || is_worth_another_look(watcher));
-       attempt++) {
-    if (attempt) sd_sleep_until(sd_deadline_in(0.07));
+  look(watcher, SD_LOOK_LAST);
+  for (int retry = 0; retry < RETRIES_MAX && caught_heartbeat_awake(watcher->snapshot); retry++) {
+    if (watcher->diagnosis.causes.items[0].kind < SD_SPIN) break;
+    sd_sleep_until(sd_deadline_in(0.03));
     look(watcher, SD_LOOK_LAST);
   }
   SD_AUTO_PIDS pids = {0};
