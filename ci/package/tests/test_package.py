@@ -96,4 +96,9 @@ def test_it_depends_on_the_package_of_each_library(package, root):
 def test_nothing_refers_to_where_it_was_built(root, folder):
     files = [path for path in root.rglob("*") if not path.is_dir()]
     assert root / "usr/share/man/man1/shakedown.1" in files
-    assert not [f for f in files if f.is_symlink() or bytes(folder) in f.read_bytes()]
+    assert not [path for path in files if path.is_symlink()]
+    # clang 14 leaves source paths in the texts of ASan's and UBSan's messages, whatever
+    # -ffile-prefix-map says. Nothing opens them: the other tests run with that folder gone.
+    plain = [path for path in files if b"__asan_init" not in path.read_bytes()]
+    assert root / "usr/bin/mrt" in plain
+    assert not [path for path in plain if bytes(folder) in path.read_bytes()]
