@@ -16,6 +16,8 @@ CHURN = ROOT / "corpora" / "leak" / "churn.c"
 MARK = "trial_done(trial);"
 # Memcheck would take a minute over all of it.
 SHORT_TRIALS = 6
+# Large enough that the kernels take most of the time, and each call outlasts --min-repeat.
+MEASURE_OPTIONS = ["--size", "640", "--trials", "6", "--repeat", "7"]
 
 
 @dataclass
@@ -46,7 +48,9 @@ def least(commands: list[list[object]], rounds: int) -> list[float]:
 
 def found() -> str:
     report = json.loads(Path("report.json").read_text())
-    rates = [f"{f['growth']['per_trial']} {f['growth']['unit']} a trial" for f in report["findings"]]
+    rates = [
+        f"{f['growth']['per_trial']} {f['growth']['unit']} a trial" for f in report["findings"]
+    ]
     return ", ".join(rates) or str(report["verdict"])
 
 
@@ -102,8 +106,8 @@ def scaling() -> None:
             rows.append([f"{size[index]:,} {name}", *cpu, *memory, found()])
     print_section(
         "How `shakedown leak` scales",
-        "`ci/benchmarks/programs/scaled.c` loses 48 bytes a trial. Memory is the peak of the largest "
-        "process, be that the program or shakedown.",
+        "`ci/benchmarks/programs/scaled.c` loses 48 bytes a trial. Memory is the peak of the "
+        "largest process, be that the program or shakedown.",
         ["Size", "CPU, bare", "CPU, watched", "Memory, bare", "Memory, watched", "Found"],
         rows,
     )

@@ -24,7 +24,8 @@ static sd_stack resolve(void *context, uint32_t number) {
 // Returns whether it ever rises.
 static bool add_series(sd_lifetime *lifetime, sd_fuzz_input *input) {
   sd_resource resource = (sd_resource)sd_fuzz_below(input, SD_RESOURCES);
-  sd_series *series = sd_lifetime_add_series(lifetime, resource, (uint32_t)sd_fuzz_below(input, STACKS));
+  sd_series *series =
+      sd_lifetime_add_series(lifetime, resource, (uint32_t)sd_fuzz_below(input, STACKS));
   sd_series_link(series, (uint32_t)sd_fuzz_below(input, STACKS));
   bool has_bytes = sd_words_for(resource)->in_bytes, has_items = sd_words_for(resource)->items;
   bool rises = false;
@@ -33,7 +34,9 @@ static bool add_series(sd_lifetime *lifetime, sd_fuzz_input *input) {
     int64_t change = sd_fuzz_byte(input) - 128;
     rises |= change > 0;
     level += change;
-    sd_series_record(series, sample, (sd_amount){{[SD_BYTES] = has_bytes * level * 48, [SD_ITEMS] = has_items * level}});
+    sd_series_record(
+        series, sample,
+        (sd_amount){{[SD_BYTES] = has_bytes * level * 48, [SD_ITEMS] = has_items * level}});
   }
   return rises;
 }
@@ -44,13 +47,15 @@ static void run(sd_fuzz_input *input) {
   size_t samples = 1 + sd_fuzz_below(input, 64);
   history.by_marks = sd_fuzz_flag(input);
   for (size_t i = 0; i < samples; i++)
-    *SD_PUSH(&history.samples) = (sd_sample){(double)i / 10, history.trials += history.by_marks, history.by_marks};
+    *SD_PUSH(&history.samples) =
+        (sd_sample){(double)i / 10, history.trials += history.by_marks, history.by_marks};
   bool rises = false;
   for (pid_t pid = 2; input->size && pid < 6; pid++) {
     sd_lifetime *worker = sd_history_add_lifetime(&history, pid, "worker");
     worker->runs_python = sd_fuzz_flag(input);
     worker->first_sample = sd_fuzz_below(input, samples);
-    worker->last_sample = worker->first_sample + sd_fuzz_below(input, samples - worker->first_sample);
+    worker->last_sample =
+        worker->first_sample + sd_fuzz_below(input, samples - worker->first_sample);
     for (size_t count = sd_fuzz_below(input, 6); count; count--) rises |= add_series(worker, input);
   }
 

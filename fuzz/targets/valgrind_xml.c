@@ -18,4 +18,5 @@ static void run(sd_fuzz_input *input) {
   SD_FUZZ_REQUIRE_OK(sd_report_from_json(saved, &reread, &err), &err);
 }
 
-SD_FUZZ_TARGET(.summary = "Valgrind's XML, cut off or damaged", .input_bytes_max = 8192, .run = run);
+SD_FUZZ_TARGET(.summary = "Valgrind's XML, cut off or damaged", .input_bytes_max = 8192,
+               .run = run);

@@ -6,7 +6,7 @@
 #include "leak/census/internal.h"
 #include "leak/judge/judge.h"
 
-enum { PROBES_PER_SAMPLE = 64 };
+enum { PROBES_PER_SAMPLE = 64, NEWBORN_MARKS = 2, NEWBORN_TIMED_SAMPLES = 7 };
 
 static sd_status share_memory(sd_census *census, sd_error *err) {
   int64_t size = sd_slot_offset(SD_SLOTS);
@@ -24,6 +24,7 @@ static sd_status share_memory(sd_census *census, sd_error *err) {
   if (shared == MAP_FAILED) return sd_fail_errno(err, "cannot map the census's shared memory");
   shared->format = SD_SHARED_FORMAT;
   shared->epoch = 1;
+  shared->newborn_epochs = NEWBORN_TIMED_SAMPLES;
   shared->words_used = 1;
   shared->sites_used = SD_RESOURCES;
   census->shared = shared;
@@ -96,13 +97,20 @@ void sd_census_watch_job(sd_census *census, const sd_job *job) {
   census->keeper = sd_job_keeper(job);
 }
 
+// Most processes that appear during a run are gone by the next sample.
+static bool is_worth_counting(const sd_process *process) {
+  const sd_lifetime *lifetime = process->lifetime;
+  return lifetime &&
+         (lifetime->first_sample == 0 || lifetime->first_sample < lifetime->last_sample);
+}
+
 static void count_members(sd_census *census) {
   census->probes_left = PROBES_PER_SAMPLE;
   // The fastest to change come first.
   for (sd_process *process = census->processes; process; process = process->hh.next)
-    if (process->lifetime) sd_count_tallies(census, process);
+    if (is_worth_counting(process)) sd_count_tallies(census, process);
   for (sd_process *process = census->processes; process; process = process->hh.next) {
-    if (!process->lifetime) continue;
+    if (!is_worth_counting(process)) continue;
     sd_count_from_proc(census, process);
     sd_count_descriptors(census, process);
     sd_read_process_limits(census, process);
@@ -137,6 +145,7 @@ static void take_sample(sd_census *census, uint64_t trials, bool at_mark) {
   *SD_PUSH(&history->samples) = (sd_sample){sd_seconds_since(census->start_ns), trials, at_mark};
   history->trials = trials;
   history->by_marks |= at_mark;
+  if (at_mark && census->shared) census->shared->newborn_epochs = NEWBORN_MARKS;
   sd_census_find_members(census);
   count_members(census);
   commit(census);

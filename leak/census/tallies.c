@@ -51,8 +51,9 @@ static void count_chunk(sd_census *census, sd_process *process, const sd_slot *s
   site_sum sums[SD_CHUNK_SITES];
   uint32_t first = chunk * SD_CHUNK_SITES, epoch = census->shared->epoch;
   bool touched = false;
+  uint32_t lanes_used = census->shared->owners[process->slot].lanes_used;
   for (const sd_lane *lane = slot->lanes; lane < slot->lanes + SD_LANES; lane++) {
-    if (!lane->touched[chunk]) continue;
+    if (!(lanes_used >> (lane - slot->lanes) & 1) || !lane->touched[chunk]) continue;
     if (!touched) memset(sums, 0, sizeof sums);
     touched = true;
     for (uint32_t i = 0; i < SD_CHUNK_SITES; i++)

@@ -30,6 +30,12 @@ static int compare_importance(const void *first, const void *second) {
   if (rank_of(a) != rank_of(b)) return rank_of(a) - rank_of(b);
   if (a->in_bytes != b->in_bytes) return a->in_bytes ? 1 : -1;
   if (sd_growth_rate(a) != sd_growth_rate(b)) return sd_growth_rate(a) > sd_growth_rate(b) ? -1 : 1;
+  // By name, so that the same part leads, and gives the fingerprint, in every run.
+  for (size_t i = 0; i < a->stack.frames.count && i < b->stack.frames.count; i++) {
+    const char *one = a->stack.frames.items[i].function, *other = b->stack.frames.items[i].function;
+    int order = strcmp(one ? one : "", other ? other : "");
+    if (order) return order;
+  }
   return a->holder->pid - b->holder->pid;
 }
 

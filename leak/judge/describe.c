@@ -96,16 +96,21 @@ static char *place_of(const sd_growth *growth, const sd_stack *stack) {
   const sd_frame *named = sd_stack_own_frame(&callers);
   if (!named->function || !*named->function) return sd_frame_describe(named);
   sd_frame brief = *named;
-  SD_AUTO_FREE char *name = sd_format("%.*s", size_without_parameters(named->function), named->function);
+  SD_AUTO_FREE char *name =
+      sd_format("%.*s", size_without_parameters(named->function), named->function);
   brief.function = name;
   char *place = sd_frame_describe(&brief);
   size_t shown = 1;
-  for (const sd_frame *frame = named + 1; frame < callers.frames.items + callers.frames.count; frame++) {
+  for (const sd_frame *frame = named + 1; frame < callers.frames.items + callers.frames.count;
+       frame++) {
     if (!frame->function || !*frame->function || !sd_frame_is_own_code(frame) ||
         strcmp(frame->function, named->function) == 0)
       continue;
-    if (shown++ == CALLERS_SHOWN || strcmp(frame->function, "main") == 0 || strcmp(frame->function, "_start") == 0) break;
-    sd_set_text(&place, "%s < %.*s", place, size_without_parameters(frame->function), frame->function);
+    if (shown++ == CALLERS_SHOWN || strcmp(frame->function, "main") == 0 ||
+        strcmp(frame->function, "_start") == 0)
+      break;
+    sd_set_text(&place, "%s < %.*s", place, size_without_parameters(frame->function),
+                frame->function);
     named = frame;
   }
   return place;
@@ -214,8 +219,7 @@ static void add_evidence(sd_finding *finding, const sd_stack_source *stacks,
     if (!repeats && ++parts <= LINES_MAX) add_course(finding, growth);
     if (!growth->dragged && json_array_size(plots) < PLOTS_MAX)
       sd_json_append(plots, sd_plot_growth(growth));
-    if (!repeats)
-      add_stacks(finding, stacks, growth);
+    if (!repeats) add_stacks(finding, stacks, growth);
   }
   if (count_holders(growths, cause, NULL) > 1) add_holders(finding, growths, cause);
   if (parts > LINES_MAX) sd_strings_add(&finding->seen, "and %zu smaller parts", parts - LINES_MAX);

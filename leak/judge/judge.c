@@ -61,8 +61,10 @@ static bool is_enough(const sd_history *history, const sd_axis *axis, sd_report 
 }
 
 static sd_axis part_for(const sd_axis *whole, const sd_lifetime *lifetime) {
+  // A process is not counted at the sample that first sees it, unless that is the very first.
+  size_t first = lifetime->first_sample + (lifetime->first_sample > 0);
   sd_axis part = *whole;
-  for (; part.count && *part.samples < lifetime->first_sample; part.count--) {
+  for (; part.count && *part.samples < first; part.count--) {
     part.samples++;
     part.x++;
   }

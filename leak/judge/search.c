@@ -154,7 +154,7 @@ static void clear_replacements(const search *in, size_t first, double *total) {
   for (size_t i = first; i < in->growths->count; i++) {
     sd_growth *growth = &in->growths->items[i];
     bool replaces = (growth->in_bytes && byte_range < growth->byte_rate * span / 2) ||
-                    (bytes_wander && item_range < growth->item_rate * span / 2);
+                    (bytes_wander && item_range + 1 < growth->item_rate * span / 2);
     if (replaces && growth->trend.shape != SD_SHAPE_DOUBLING) sd_growth_free(growth);
     else in->growths->items[kept++] = *growth;
   }

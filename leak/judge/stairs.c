@@ -84,7 +84,8 @@ static bool keeps_rising(const stairs *all) {
   if (spread < all->points->span / (all->before[1] == early ? 3 : 6) &&
       !(early && is_regular(all, early - 1)))
     return false;
-  if (late >= MANY_RISES || late + 1 >= all->points->count - all->points->after[2]) return !is_slowing(all);
+  if (late >= MANY_RISES || late + 1 >= all->points->count - all->points->after[2])
+    return !is_slowing(all);
   if (late == 2) return early && is_regular(all, early > 2 ? early - 2 : 0);
   bool as_often = (double)late >= (late < 5 ? 0.5 : 0.4) * (double)early;
   // A buffer that grows to the largest request so far takes ever smaller steps.

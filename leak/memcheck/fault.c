@@ -116,7 +116,8 @@ static void fingerprint(sd_finding *finding, const sd_fault *fault, sd_fault_cla
     fingerprint_place(finding, freed, depth_to_parting(freed, allocated));
     if (allocated) fingerprint_place(finding, allocated, depth_to_parting(allocated, freed));
   } else if (class == SD_FAULT_RACE) {
-    for (size_t i = 0; i < 2 && i < fault->stacks.count; i++) fingerprint_place(finding, &first[i], 1);
+    for (size_t i = 0; i < 2 && i < fault->stacks.count; i++)
+      fingerprint_place(finding, &first[i], 1);
   } else if (fault->stacks.count) {
     fingerprint_place(finding, first, depth_to_parting(first, allocated));
   }

@@ -108,7 +108,8 @@ static void read_xml(run *self, sd_bytes text) {
   self->programs += process.pid != 0;
   self->unfinished += process.pid && !process.finished;
   self->root_checked |= process.pid == self->root && process.started;
-  if (can_check(self, process.program) && trial->findings.count) free(sd_valgrind_read(text, self->report).program);
+  if (can_check(self, process.program) && trial->findings.count)
+    free(sd_valgrind_read(text, self->report).program);
   free(process.program);
 }
 
@@ -191,7 +192,9 @@ sd_status sd_memcheck_run(const char *const *argv, const sd_memcheck_options *op
                    "cannot run %s\n  Check the command's name, PATH and permissions", argv[0]);
   SD_TRY(check(argv, &self, &prefix, err));
   if (self.bad_suppressions)
-    return sd_fail(err, SD_INVALID, "Valgrind refused a suppression file; its message is above\n  valgrind --gen-suppressions=all prints entries in the right format");
+    return sd_fail(err, SD_INVALID,
+                   "Valgrind refused a suppression file; its message is above\n  valgrind "
+                   "--gen-suppressions=all prints entries in the right format");
   if (!native) conclude_valgrind(&self, options->checker);
   else
     sd_set_text(&report->summary, "The command ran under the sanitizers that it was built with.");

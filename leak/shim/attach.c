@@ -93,6 +93,7 @@ static void take_slot(long fd, uint32_t number) {
   shim_process->slot = last_slot;
   owner->flags = owner_flags;
   owner->shell_site = 0;
+  owner->lanes_used = 1;
   owner->device_bytes = 0;
   owner->pid = shim_process->pid;
   shim_process->generation = ++last_generation;
@@ -119,6 +120,7 @@ bool shim_join(void) {
   uint32_t generation = shim_process->generation;
   if (!generation) return false;
   shim_thread.lane_number = 0;
+  shim_thread.proofs = NULL;
   shim_thread.shared_uses = 0;
   shim_thread.lane = &shim_process->slot->lanes[0];
   shim_thread.ticket = generation + 1;

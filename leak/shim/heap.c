@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "leak/shim/proofs.h"
 #include "leak/shim/tally.h"
 
 enum { TAG_SIZE = sizeof(uint64_t) };
@@ -78,7 +79,8 @@ static inline size_t padded(size_t size) {
 }
 
 // `epoch` is negative for a new block.
-static inline void count(void *block, size_t size, int epoch, shim_caller caller) {
+__attribute__((always_inline)) static inline void count(void *block, size_t size, int epoch,
+                                                        shim_caller caller) {
   size_t usable = block && shim_counts_memory ? usable_size(block) : 0;
   if (usable < size + TAG_SIZE || !block || !shim_ready()) return;
   size_t slack = usable - TAG_SIZE - size;
@@ -131,6 +133,10 @@ SHIM_EXPORT void *calloc(size_t items, size_t item_size) {
 
 SHIM_EXPORT void free(void *block) {
   if (is_early(block) || (!next.free && !find_next())) return;
+  // The tag's place is known only once the size has been read; for a small block it is one of
+  // these.
+  for (uintptr_t line = 1; line <= 3; line++)
+    __builtin_prefetch((void *)((uintptr_t)block + 64 * line), 1);
   uint64_t *tag = valid_tag(block);
   if (tag) {
     uncount(*tag, usable_size(block));

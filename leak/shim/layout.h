@@ -78,7 +78,8 @@ enum {
 typedef struct sd_owner {
   _Atomic int32_t pid;
   _Atomic uint32_t flags;
-  _Atomic uint32_t claims; // tells this owner from an earlier one with its pid
+  _Atomic uint32_t claims;     // tells this owner from an earlier one with its pid
+  _Atomic uint32_t lanes_used; // a bit for each
   _Atomic uint32_t fds_made;
   _Atomic uint32_t shell_site;   // of its latest system() or popen(), which hide the child's pid
   _Atomic uint64_t device_bytes; // the memory of the OpenCL device of its first buffer
@@ -110,7 +111,8 @@ typedef struct sd_hold {
 
 typedef struct sd_shared {
   _Alignas(4096) uint32_t format;
-  _Atomic uint32_t epoch; // never 0, which is the epoch of an untouched tally
+  _Atomic uint32_t epoch;  // never 0, which is the epoch of an untouched tally
+  uint32_t newborn_epochs; // for how long a new process records only the caller of malloc
   _Alignas(64) sd_hold hold;
   _Alignas(64) _Atomic uint32_t slots_used, sites_used, words_used, files_logged;
   sd_owner owners[SD_SLOTS];

@@ -21,7 +21,7 @@ typedef struct shim_cached_rule {
 enum { SHIM_RULE_CACHE_BITS = 16 };
 extern shim_cached_rule shim_rule_cache[];
 // Changes when code is unloaded, since other code may then take its addresses.
-extern _Atomic uint64_t shim_code_version;
+extern _Atomic uint64_t shim_code_version __attribute__((visibility("hidden")));
 
 shim_rule shim_learn_rule(uintptr_t address);
 

@@ -65,10 +65,13 @@ typedef struct shim_thread_state {
   uint32_t ticket;      // the generation plus one, once `lane` is this process's
   uint32_t lane_number; // 0 is the shared one
   sd_lane *lane;
+  struct shim_proof *proofs; // NULL on the shared lane
   uint32_t shared_uses;
   bool exiting;
   uintptr_t stack_low, stack_high; // 0 when not known
 } shim_thread_state;
+
+#pragma GCC visibility push(hidden)
 
 extern sd_shared *shim_shared; // NULL outside a census
 extern shim_process_state *shim_process;
@@ -103,9 +106,6 @@ uint32_t shim_intern_site(const uint32_t *words, uint32_t size);
 
 // sites.c: the number of the calling stack. `first`, unless 0, is put on top as a frame.
 uint32_t shim_site_with(sd_resource resource, uintptr_t first, shim_caller caller);
-uint32_t shim_heap_site(shim_caller caller);
-// For the new owner of a lane: the proofs point into the stack of the last one.
-void shim_forget_proofs(uint32_t lane);
 static inline uint32_t shim_site(sd_resource resource, shim_caller caller) {
   return shim_site_with(resource, 0, caller);
 }
@@ -126,3 +126,5 @@ void shim_learn_main_stack(void);
 void shim_thread_ended(void *unused);
 // processes.c: for a program that has just started.
 void shim_note_own_origin(void);
+
+#pragma GCC visibility pop

@@ -1,22 +1,9 @@
-// From a call to the number of its stack. Unwinding every allocation would cost many times the
-// allocation, so each busy thread keeps proofs: where on the stack the return addresses of a known
-// site lay. If the same addresses lie there again, it is that site.
+// From a call to the number of its stack.
 #include <errno.h>
 
-#include "leak/shim/rules.h"
+#include "leak/shim/proofs.h"
 
-enum { PROOF_BITS = 10, WORD = sizeof(uintptr_t), PAGE = 4096 };
-
-typedef struct proof {
-  uintptr_t key; // the innermost frame and the version of the code
-  uint32_t site, depth;
-  struct {
-    const uintptr_t *at;
-    uintptr_t address;
-  } returns[SD_STACK_DEPTH];
-} proof;
-
-static proof *proofs_by_lane[SD_LANES];
+enum { WORD = sizeof(uintptr_t), PAGE = 4096, CALLERS_CACHED = 512 };
 
 typedef struct walk {
   const uintptr_t *return_at;
@@ -59,65 +46,63 @@ static inline bool step(walk *from, shim_rule rule) {
   return true;
 }
 
-// Fills in `record` unless it is NULL.
-static uint32_t unwind(sd_resource resource, uintptr_t first, walk from, uint32_t depth_max, proof *record) {
+// Fills in `proof` unless it is NULL.
+static uint32_t unwind(sd_resource resource, uintptr_t first, walk from, shim_proof *proof) {
   uint64_t version = shim_code_version;
   uint32_t words[2 + SD_STACK_DEPTH];
   uint32_t size = 0, depth = 0;
   words[size++] = resource;
   if (first) words[size++] = shim_rule_at(first + 1, version).frame;
-  while (depth < depth_max) {
+  while (depth < SD_STACK_DEPTH) {
     uintptr_t address = *from.return_at;
-    if (record) {
-      record->returns[depth].at = from.return_at;
-      record->returns[depth].address = address;
-    }
+    if (proof) proof->returns[depth] = (shim_return){from.return_at, address};
     depth++;
     shim_rule rule = shim_rule_at(address, version);
     if (rule.frame) words[size++] = rule.frame;
     if (!step(&from, rule)) break;
   }
-  if (record) record->depth = depth;
+  if (proof) proof->depth = depth;
   return shim_intern_site(words, size);
 }
 
 uint32_t shim_site_with(sd_resource resource, uintptr_t first, shim_caller caller) {
-  return unwind(resource, first, start_walk(caller), SD_STACK_DEPTH, NULL);
+  return unwind(resource, first, start_walk(caller), NULL);
 }
 
-// Most processes, such as compilers, never see a second sample, and what the others allocate by then
-// is warm-up. Neither is worth a whole stack.
+// Most processes, such as compilers, are gone after a few samples, and what the others allocate by
+// then is warm-up. Neither is worth a whole stack.
 static bool is_newborn(void) {
-  return atomic_load_explicit(&shim_shared->epoch, memory_order_relaxed) - shim_process->first_epoch < 2;
+  uint32_t epoch = atomic_load_explicit(&shim_shared->epoch, memory_order_relaxed);
+  return epoch - shim_process->first_epoch < shim_shared->newborn_epochs;
 }
 
-__attribute__((noinline)) static uint32_t prove(proof *record, uintptr_t key, shim_caller caller) {
+static uint32_t site_of_caller_alone(shim_caller caller) {
+  static _Atomic uint64_t known[CALLERS_CACHED]; // a frame, and below it its site
+  uint32_t frame = shim_rule_at(caller[SHIM_RETURN_ADDRESS], shim_code_version).frame;
+  _Atomic uint64_t *entry = &known[frame % CALLERS_CACHED];
+  uint64_t pair = atomic_load_explicit(entry, memory_order_relaxed);
+  if (pair >> 32 == frame) return (uint32_t)pair;
+  uint32_t site = shim_intern_site((uint32_t[]){SD_RESOURCE_HEAP, frame}, frame ? 2 : 1);
+  atomic_store_explicit(entry, (uint64_t)frame << 32 | site, memory_order_relaxed);
+  return site;
+}
+
+uint32_t shim_prove(shim_proof *proof, uintptr_t key, shim_caller caller) {
+  if (is_newborn()) return site_of_caller_alone(caller);
   walk from = start_walk(caller);
-  if (is_newborn()) return unwind(SD_RESOURCE_HEAP, 0, from, 1, NULL);
-  if (!record || !from.on_own_stack) return unwind(SD_RESOURCE_HEAP, 0, from, SD_STACK_DEPTH, NULL);
-  record->key = 0;
+  if (!proof || !from.on_own_stack) return unwind(SD_RESOURCE_HEAP, 0, from, NULL);
+  proof->key = 0;
   atomic_signal_fence(memory_order_seq_cst);
-  record->site = unwind(SD_RESOURCE_HEAP, 0, from, SD_STACK_DEPTH, record);
+  proof->site = unwind(SD_RESOURCE_HEAP, 0, from, proof);
+  while (proof->depth % SHIM_PROOF_STRIDE) proof->returns[proof->depth++] = proof->returns[0];
   atomic_signal_fence(memory_order_seq_cst);
-  record->key = key;
-  return record->site;
+  proof->key = key;
+  return proof->site;
 }
 
-void shim_forget_proofs(uint32_t lane) {
-  if (proofs_by_lane[lane])
-    SHIM_SYSCALL(SYS_munmap, proofs_by_lane[lane], sizeof(proof) << PROOF_BITS);
-  proofs_by_lane[lane] = shim_pages(sizeof(proof) << PROOF_BITS);
-}
-
-uint32_t shim_heap_site(shim_caller caller) {
-  proof *proofs = proofs_by_lane[shim_thread.lane_number];
-  if (!proofs) return prove(NULL, 0, caller);
-  uintptr_t key =
-      (uintptr_t)caller ^ atomic_load_explicit(&shim_code_version, memory_order_relaxed);
-  uint64_t hash = (key + caller[SHIM_RETURN_ADDRESS] * 31) * UINT64_C(0x9e3779b97f4a7c15);
-  proof *record = &proofs[hash >> (64 - PROOF_BITS)];
-  if (record->key != key) return prove(record, key, caller);
-  for (uint32_t i = 0; i < record->depth; i++)
-    if (*record->returns[i].at != record->returns[i].address) return prove(record, key, caller);
-  return record->site;
+shim_proof *shim_fresh_proofs(uint32_t lane) {
+  static shim_proof *by_lane[SD_LANES];
+  const size_t size = sizeof(shim_proof) << SHIM_PROOF_BITS;
+  if (by_lane[lane]) SHIM_SYSCALL(SYS_munmap, by_lane[lane], size);
+  return by_lane[lane] = shim_pages(size);
 }

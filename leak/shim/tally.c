@@ -1,5 +1,7 @@
 #include "leak/shim/tally.h"
 
+#include "leak/shim/proofs.h"
+
 // Most threads of a large program are idle, and must not use up the lanes.
 enum { USES_BEFORE_OWN_LANE = 512 };
 
@@ -7,7 +9,8 @@ static void take_lane(void) {
   shim_thread.shared_uses = 0;
   for (uint32_t number = 1; number < SD_LANES && !shim_thread.exiting; number++) {
     if (atomic_flag_test_and_set(&shim_process->lane_taken[number])) continue;
-    shim_forget_proofs(number);
+    shim_process->owner->lanes_used |= 1U << number;
+    shim_thread.proofs = shim_fresh_proofs(number);
     shim_thread.lane = &shim_process->slot->lanes[number];
     shim_thread.lane_number = number;
     shim_watch_thread_end();
@@ -19,6 +22,7 @@ void shim_leave_lane(void) {
   uint32_t number = shim_thread.lane_number;
   shim_thread.exiting = true;
   shim_thread.lane_number = 0;
+  shim_thread.proofs = NULL;
   shim_thread.lane = &shim_process->slot->lanes[0];
   if (number) atomic_flag_clear(&shim_process->lane_taken[number]);
 }

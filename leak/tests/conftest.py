@@ -25,5 +25,6 @@ def built(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def kernel_cache(tmp_path_factory, monkeypatch):
+def plain_environment(tmp_path_factory, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     monkeypatch.setenv("POCL_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "pocl"))

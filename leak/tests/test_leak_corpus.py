@@ -43,6 +43,7 @@ def test_each_kind_and_its_twin(shakedown, built, case):
 
 def test_whole_programs(shakedown, built):
     """They mostly sleep, so they run side by side."""
+
     def run(case):
         flags = case["cflags"].split() if case["cflags"] != "-" else []
         return shakedown("leak", *MARK, "--", *built(CORPUS / case["file"], *flags))

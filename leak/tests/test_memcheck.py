@@ -93,7 +93,9 @@ def test_what_valgrind_cannot_see_is_not_clean(shakedown, built):
 
 
 def test_output_and_failure_pass_through(shakedown):
-    outcome = shakedown("memcheck", "--", "sh", "-c", "read x; echo $x; echo e >&2; exit 7", input="hi\n")
+    outcome = shakedown(
+        "memcheck", "--", "sh", "-c", "read x; echo $x; echo e >&2; exit 7", input="hi\n"
+    )
     assert (outcome.status, outcome.stdout) == (4, "hi\n")
     assert outcome.stderr.startswith("e\n")
 

@@ -22,6 +22,8 @@ void sd_pace_after_mark_sample(sd_pace *pace, uint64_t trials, bool over_budget)
 }
 
 void sd_pace_after_sample(sd_pace *pace, double seconds, double sample_seconds) {
-  double gap = fmax(fmax(0.04, seconds / 64) * jitter(pace), 10 * sample_seconds);
+  // A fiftieth of the time, as long as that leaves enough samples in the second half.
+  double affordable = fmin(50 * sample_seconds, fmax(0.07, seconds / 24));
+  double gap = fmax(fmax(fmax(0.05, seconds / 64), affordable) * jitter(pace), 4 * sample_seconds);
   pace->due_seconds = pace->marked_samples >= SD_TRIALS_MIN ? INFINITY : seconds + gap;
 }

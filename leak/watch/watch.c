@@ -126,7 +126,11 @@ sd_status sd_leak_watch_command(const char *const *argv, const sd_leak_options *
                                 sd_report *report, sd_error *err) {
   SD_CLEANUP(watch_free) watch self = {0};
   SD_TRY(watch_open(&self, true, options, err));
-  sd_spawn_options command = {.argv = argv, .env = sd_census_environment(self.census)};
+  SD_AUTO_STRINGS environment = {0};
+  sd_strings_add_all(&environment, sd_census_environment(self.census));
+  // Python has a buffer of its own, which the shim cannot flush.
+  if (self.has_pattern) sd_strings_add(&environment, "PYTHONUNBUFFERED=1");
+  sd_spawn_options command = {.argv = argv, .env = sd_strings_argv(&environment)};
   SD_CLEANUP(sd_relay_close) sd_relay relay = {0};
   if (self.has_pattern) SD_TRY(sd_relay_open(&relay, true, &command, err));
   for (size_t i = 0; i < relay.count; i++) sd_hold_on_pipe(self.census, relay.streams[i].from);

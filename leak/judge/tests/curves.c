@@ -10,7 +10,8 @@ static double noise(uint64_t *random) {
   return 2 * (uniform(random) + uniform(random) + uniform(random) - 1.5);
 }
 
-#define CURVE(name) static double name(double t, double n, double shape, double *state, uint64_t *random)
+#define CURVE(name)                                                                                \
+  static double name(double t, double n, double shape, double *state, uint64_t *random)
 CURVE(scatter) { return 100 * noise(random); }
 CURVE(spikes) { return uniform(random) < shape / 2 ? 1000 * uniform(random) : 0; }
 CURVE(wander) { return *state = 0.9 * *state + 100 * noise(random); }

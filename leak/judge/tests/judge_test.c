@@ -14,7 +14,9 @@ static const uint32_t *calls(void *context, uint32_t stack, size_t *count) {
 
 static sd_stack resolve(void *context, uint32_t number) {
   sd_stack stack = {0};
-  sd_frame frame = {.function = (char *)functions[number], .module = (char *)"/lib/libtuner.so.2", .offset = number};
+  sd_frame frame = {.function = (char *)functions[number],
+                    .module = (char *)"/lib/libtuner.so.2",
+                    .offset = number};
   if (number) sd_stack_add_frame(&stack, &frame);
   return stack;
 }
@@ -36,8 +38,8 @@ static sd_lifetime *add_worker(sd_history *history, pid_t pid, size_t first, siz
 }
 
 // Gains one item of `bytes` in each trial, or with a negative `direction` loses one.
-static sd_series *add_slope(sd_lifetime *holder, sd_resource resource, uint32_t stack, int64_t bytes,
-                            int direction) {
+static sd_series *add_slope(sd_lifetime *holder, sd_resource resource, uint32_t stack,
+                            int64_t bytes, int direction) {
   sd_series *series = sd_lifetime_add_series(holder, resource, stack);
   for (size_t i = holder->first_sample; i <= holder->last_sample; i++) {
     int64_t items = (direction < 0 ? 1000 : 0) + direction * (int64_t)(i - holder->first_sample);
@@ -48,7 +50,8 @@ static sd_series *add_slope(sd_lifetime *holder, sd_resource resource, uint32_t 
 
 static sd_report *judged(const sd_history *history, const sd_leak_rules *rules) {
   sd_report *report = sd_report_new("leak");
-  sd_judge(history, &(sd_stack_source){NULL, calls, resolve}, rules ? rules : &(sd_leak_rules){0}, report);
+  sd_judge(history, &(sd_stack_source){NULL, calls, resolve}, rules ? rules : &(sd_leak_rules){0},
+           report);
   return report;
 }
 
@@ -60,14 +63,16 @@ SD_TEST(twenty_trials_are_the_least_that_is_judged) {
   for (uint64_t trials = 19; trials <= 20; trials++) {
     AUTO_HISTORY history = history_of(trials);
     SD_AUTO(sd_report) *report = judged(&history, NULL);
-    sd_expect_int(sd_report_verdict(report), trials < 20 ? SD_VERDICT_INCONCLUSIVE : SD_VERDICT_CLEAN);
+    sd_expect_int(sd_report_verdict(report),
+                  trials < 20 ? SD_VERDICT_INCONCLUSIVE : SD_VERDICT_CLEAN);
   }
 }
 
 SD_TEST(one_leak_in_many_workers_is_one_finding) {
   AUTO_HISTORY history = history_of(60);
   for (pid_t pid = 10; pid < 13; pid++)
-    add_slope(add_worker(&history, pid, 0, 59), SD_RESOURCE_HEAP, MAKE_SPAN, pid == 11 ? 200 : 100, 1);
+    add_slope(add_worker(&history, pid, 0, 59), SD_RESOURCE_HEAP, MAKE_SPAN, pid == 11 ? 200 : 100,
+              1);
   SD_AUTO(sd_report) *report = judged(&history, NULL);
   sd_require(report->findings.count == 1);
   sd_expect_int(report->findings.items[0]->culprit_pid, 11);
@@ -109,7 +114,8 @@ SD_TEST(growth_that_only_replaces_other_blocks_is_no_leak) {
     add_slope(worker, SD_RESOURCE_HEAP, MAKE_SPAN, 100, 1);
     add_slope(worker, SD_RESOURCE_HEAP, MAKE_NODE, drained, -1);
     SD_AUTO(sd_report) *report = judged(&history, NULL);
-    sd_expect_int(sd_report_verdict(report), drained == 100 ? SD_VERDICT_CLEAN : SD_VERDICT_FINDINGS);
+    sd_expect_int(sd_report_verdict(report),
+                  drained == 100 ? SD_VERDICT_CLEAN : SD_VERDICT_FINDINGS);
   }
 }
 
@@ -142,7 +148,8 @@ SD_TEST(only_a_lasting_blind_spot_rules_out_clean) {
     AUTO_HISTORY history = history_of(60);
     add_worker(&history, 10, 0, last)->unseen = sd_copy_text("it is linked statically");
     SD_AUTO(sd_report) *report = judged(&history, NULL);
-    sd_expect_int(sd_report_verdict(report), last == 3 ? SD_VERDICT_CLEAN : SD_VERDICT_INCONCLUSIVE);
+    sd_expect_int(sd_report_verdict(report),
+                  last == 3 ? SD_VERDICT_CLEAN : SD_VERDICT_INCONCLUSIVE);
   }
 }
 
@@ -150,9 +157,9 @@ SD_TEST(rules_accept_what_they_name_and_no_more) {
   static const struct {
     const char *allowance, *pattern;
     size_t findings;
-  } rows[] = {{"heap=1048", NULL, 0}, {"heap-growth=2KiB", NULL, 0}, {"heap=1000", NULL, 2},
-              {"fd=2k", NULL, 2},     {NULL, "make_node", 1},        {NULL, "make_*", 0},
-              {NULL, "make", 2},      {NULL, "libtuner", 0},         {NULL, "libtuner.so", 0},
+  } rows[] = {{"heap=1048", NULL, 0},     {"heap-growth=2KiB", NULL, 0}, {"heap=1000", NULL, 2},
+              {"fd=2k", NULL, 2},         {NULL, "make_node", 1},        {NULL, "make_*", 0},
+              {NULL, "make", 2},          {NULL, "libtuner", 0},         {NULL, "libtuner.so", 0},
               {"heap=48", "make_node", 0}};
   AUTO_HISTORY history = history_of(60);
   sd_lifetime *worker = add_worker(&history, 10, 0, 59);
@@ -162,7 +169,8 @@ SD_TEST(rules_accept_what_they_name_and_no_more) {
     sd_test_row(rows[i].allowance ? rows[i].allowance : rows[i].pattern);
     SD_CLEANUP(sd_leak_rules_free) sd_leak_rules rules = {0};
     sd_error err;
-    if (rows[i].allowance) sd_require_ok(sd_leak_rules_allow(&rules, rows[i].allowance, &err), &err);
+    if (rows[i].allowance)
+      sd_require_ok(sd_leak_rules_allow(&rules, rows[i].allowance, &err), &err);
     if (rows[i].pattern) sd_strings_add(&rules.suppressed, "%s", rows[i].pattern);
     SD_AUTO(sd_report) *report = judged(&history, &rules);
     sd_expect_int(report->findings.count, rows[i].findings);
@@ -171,8 +179,10 @@ SD_TEST(rules_accept_what_they_name_and_no_more) {
 }
 
 SD_TEST(a_bad_allowance_says_what_to_write) {
-  static const char *const rows[][2] = {{"heap", "KIND=AMOUNT"}, {"heap=-1", "KIND=AMOUNT"},
-                                        {"heap=4x", "KIND=AMOUNT"}, {"haep=4", "nearest is heap"}};
+  static const char *const rows[][2] = {{"heap", "KIND=AMOUNT"},
+                                        {"heap=-1", "KIND=AMOUNT"},
+                                        {"heap=4x", "KIND=AMOUNT"},
+                                        {"haep=4", "nearest is heap"}};
   for (size_t i = 0; i < SD_COUNT(rows); i++) {
     sd_test_row(rows[i][0]);
     sd_error err;

@@ -14,7 +14,8 @@ static sd_buffer sample(const char *target, const char *name) {
 }
 
 static const char *own_function(const sd_finding *finding, size_t stack) {
-  const sd_frame *frame = stack < finding->stacks.count ? sd_stack_own_frame(&finding->stacks.items[stack]) : NULL;
+  const sd_frame *frame =
+      stack < finding->stacks.count ? sd_stack_own_frame(&finding->stacks.items[stack]) : NULL;
   return frame && frame->function ? frame->function : "";
 }
 
@@ -22,11 +23,17 @@ SD_TEST(each_sanitizer_report_is_one_finding) {
   static const struct {
     const char *sample, *kind, *error, *functions[3];
   } rows[] = {
-      {"clang-use-after-free", "memory-error", "use-after-free", {"read_block", "drop_block", "make_block"}},
+      {"clang-use-after-free",
+       "memory-error",
+       "use-after-free",
+       {"read_block", "drop_block", "make_block"}},
       {"unsymbolized", "memory-error", "use-after-free"},
       {"gcc-overflow", "memory-error", "bad-access", {"read_block", "make_block"}},
       {"coloured", "memory-error", "bad-access", {"read_block", "make_block"}},
-      {"gcc-double-free", "memory-error", "double-free", {"drop_block", "drop_block", "make_block"}},
+      {"gcc-double-free",
+       "memory-error",
+       "double-free",
+       {"drop_block", "drop_block", "make_block"}},
       {"gcc-null-read", "crash", "crash", {"read_block"}},
       {"clang-lose", "lost-memory", "lost", {"make_block"}},
       {"clang-race", "data-race", "race", {"count_up", "count_up", "race"}},
@@ -51,7 +58,8 @@ SD_TEST(each_sanitizer_report_is_one_finding) {
 
 SD_TEST(ordinary_output_holds_no_report) {
   SD_AUTO(sd_report) *report = sd_report_new("memcheck");
-  const char *text = "#0 0x1 in main\nERROR: no device\ntvm: runtime error: bad shape\nSUMMARY: 3 passed\n";
+  const char *text =
+      "#0 0x1 in main\nERROR: no device\ntvm: runtime error: bad shape\nSUMMARY: 3 passed\n";
   sd_expect_int(sd_sanitizer_read(sd_bytes_of(text), report), 0);
 }
 
@@ -59,12 +67,13 @@ SD_TEST(a_frame_is_taken_apart) {
   static const struct {
     const char *line, *function, *file;
     int number;
-  } rows[] = {
-      {"#1 0x4f in f(int, char const*) const /my src/a.cc:12:5", "f(int, char const*) const", "/my src/a.cc", 12},
-      {"#2 0x4f in operator new(unsigned long) (/bin/x+0x1f)", "operator new(unsigned long)", "", 0},
-      {"#3 run pool.c:7 (x+0xd0) (BuildId: 34ba)", "run", "pool.c", 7},
-      {"#4 0x4f  (<unknown module>)", "", "", 0},
-      {"#5 <null> <null> (libx.so+0x10)", "", "", 0}};
+  } rows[] = {{"#1 0x4f in f(int, char const*) const /my src/a.cc:12:5",
+               "f(int, char const*) const", "/my src/a.cc", 12},
+              {"#2 0x4f in operator new(unsigned long) (/bin/x+0x1f)",
+               "operator new(unsigned long)", "", 0},
+              {"#3 run pool.c:7 (x+0xd0) (BuildId: 34ba)", "run", "pool.c", 7},
+              {"#4 0x4f  (<unknown module>)", "", "", 0},
+              {"#5 <null> <null> (libx.so+0x10)", "", "", 0}};
   for (size_t i = 0; i < SD_COUNT(rows); i++) {
     sd_test_row(rows[i].line);
     SD_AUTO_FREE char *line = sd_copy_text(rows[i].line);
@@ -95,7 +104,8 @@ SD_TEST(cut_off_xml_is_read_as_far_as_it_goes) {
     SD_AUTO(sd_report) *report = sd_report_new("memcheck");
     free(sd_valgrind_read((sd_bytes){xml.data, size}, report).program);
     if (size >= first_error) sd_require(report->findings.count >= 1);
-    if (size >= first_error) sd_expect_text(own_function(report->findings.items[0], 1), "drop_block");
+    if (size >= first_error)
+      sd_expect_text(own_function(report->findings.items[0], 1), "drop_block");
   }
 }
 

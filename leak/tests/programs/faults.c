@@ -18,6 +18,7 @@ static char *volatile block;
 
 NOINLINE static void make_block(void) { block = calloc(1, 24); }
 NOINLINE static void drop_block(void) { free(block); }
+// NOLINTNEXTLINE(clang-analyzer-core.*): it is where the faults happen
 NOINLINE static void read_block(int index) { sink = (unsigned char)block[index]; }
 
 static void use_after_free(void) {
@@ -151,7 +152,8 @@ int main(int argc, char **argv) {
                {"lock-order", lock_order},
                {"workers", workers},
                {"killed-worker", killed_worker},
-               {"fault-after-child", fault_after_child}, {"exec-after-fault", exec_after_fault}};
+               {"fault-after-child", fault_after_child},
+               {"exec-after-fault", exec_after_fault}};
   program = argv[0];
   cured = argc > 2;
   for (size_t i = 0; argc > 1 && i < sizeof modes / sizeof *modes; i++) {
