@@ -3,10 +3,11 @@ format: 1
 jobs: 2
 budget: 10m
 checks:
+  # It warns of the idle client: evicting one is an option of the server, off by default.
   - name: the server survives flaky clients
     probe:
       server: 127.0.0.1:@PORT@
-      start: mrt server --silent --port @PORT@ --idle-timeout 3
+      start: mrt server --silent --port @PORT@
 
   - name: tuning has no memory error
     memcheck:
