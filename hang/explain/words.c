@@ -33,7 +33,7 @@ void sd_say_descriptor(sd_buffer *out, const sd_snapshot *snapshot,
   sd_buffer_printf(out, " (fd %d)", descriptor->fd);
 }
 
-const char *sd_wait_noun(sd_wait_kind kind) {
+static const char *wait_noun(sd_wait_kind kind) {
   static const char *const nouns[] = {[SD_WAIT_UNKNOWN] = "the kernel",
                                       [SD_WAIT_SLEEP] = "a sleep to end",
                                       [SD_WAIT_SIGNAL] = "a signal",
@@ -70,7 +70,7 @@ static void say_descriptor_wait(sd_buffer *out, const sd_snapshot *snapshot, sd_
   }
   const sd_socket *socket = sd_socket_of(snapshot, descriptor);
   if (for_exit || !descriptor) {
-    sd_buffer_printf(out, "waits for %s", sd_wait_noun(for_exit ? SD_WAIT_CHILD : wait->kind));
+    sd_buffer_printf(out, "waits for %s", wait_noun(for_exit ? SD_WAIT_CHILD : wait->kind));
   } else {
     const char *verb = writes ? "has no room to write to" : "waits to read";
     sd_buffer_printf(out, "%s ", socket && socket->listening ? "waits for a client on" : verb);
@@ -85,7 +85,7 @@ static void say_blocked(sd_buffer *out, const sd_snapshot *snapshot, sd_step ste
   if (wait->kind == SD_WAIT_DESCRIPTORS) say_descriptor_wait(out, snapshot, step);
   else if (wait->kind == SD_WAIT_SLEEP) sd_buffer_printf(out, "sleeps");
   else if (wait->kind == SD_WAIT_UNKNOWN) sd_buffer_printf(out, "is blocked in %s", wait->call);
-  else sd_buffer_printf(out, "waits for %s", sd_wait_noun(wait->kind));
+  else sd_buffer_printf(out, "waits for %s", wait_noun(wait->kind));
   if (wait->kind == SD_WAIT_FILE_LOCK && file && file->path)
     sd_buffer_printf(out, " on %s", file->path);
   if (wait->memory) sd_buffer_printf(out, " in shared memory");

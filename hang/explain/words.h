@@ -19,5 +19,3 @@ void sd_say_death(sd_buffer *out, const sd_ended *death);
 
 // The innermost frame of the thread's own code, else of Python's library, else any; or NULL.
 const sd_frame *sd_place_of(const sd_thread *thread);
-// "a mutex"
-const char *sd_wait_noun(sd_wait_kind kind);
