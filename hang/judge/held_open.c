@@ -82,7 +82,7 @@ static bool find_turn_at(const sd_judge *judge, const sd_node *server) {
         sd_add_cause(judge, SD_HELD_OPEN, (sd_step){server, silent}, silent->to->process);
     cause->chain = chain;
     *SD_PUSH(&cause->chain) = cause->crux;
-    if (silent->to->leader != chain.items[0].node)
+    if (silent->to->leader != cause->chain.items[0].node)
       *SD_PUSH(&cause->chain) = (sd_step){silent->to->leader};
     return true;
   }
