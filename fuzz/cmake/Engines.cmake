@@ -30,13 +30,16 @@ function(sd_fuzz_variant name)
   list(JOIN arg_FLAGS " " flags)
   set(output ${PROJECT_BINARY_DIR}/${SD_FUZZ_PROGRAMS}/${name})
   set(linker $<$<BOOL:${SHAKEDOWN_LLD}>:-fuse-ld=lld>)
+  set(launcher ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/hide-checkout ${PROJECT_SOURCE_DIR})
   # A compiler cache does not see the variables that change what AFL++ compiles.
   if(NOT arg_ENVIRONMENT)
-    set(launcher ${CMAKE_C_COMPILER_LAUNCHER})
+    list(APPEND launcher ${CMAKE_C_COMPILER_LAUNCHER})
   endif()
+  list(JOIN launcher | launcher)
   ExternalProject_Add(fuzzers_${name}
     SOURCE_DIR ${PROJECT_SOURCE_DIR}
     BINARY_DIR ${CMAKE_CURRENT_BINARY_DIR}/${name}
+    LIST_SEPARATOR |
     CMAKE_ARGS --log-level=WARNING -DCMAKE_BUILD_TYPE=None -DBUILD_TESTING=OFF
                -DCMAKE_C_COMPILER=${arg_COMPILER} -DCMAKE_C_COMPILER_LAUNCHER=${launcher}
                -DCMAKE_C_FLAGS=${flags} -DCMAKE_EXE_LINKER_FLAGS=${linker}

@@ -45,7 +45,7 @@ void sd_fuzz_environment(const sd_conditions *conditions, sd_fuzz_purpose purpos
       [SD_PURPOSE_EXPLAIN] = "log_path=stderr:color=never:symbolize=1"};
   bool is_fuzzing = purpose == SD_PURPOSE_FUZZ || purpose == SD_PURPOSE_FUZZ_AFL;
   SD_AUTO_FREE char *common = sd_format(
-      "handle_abort=1:handle_sigill=1:allow_addr2line=1:max_allocation_size_mb=%" PRId64 "%s%s",
+      "handle_abort=1:handle_sigill=1:max_allocation_size_mb=%" PRId64 "%s%s",
       conditions->memory_mb_max, is_fuzzing ? ":malloc_context_size=4" : "",
       // Drivers keep memory until the process ends; the count of live objects remains.
       conditions->device ? ":detect_leaks=0" : "");

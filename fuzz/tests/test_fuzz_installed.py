@@ -94,7 +94,7 @@ def test_streams_run_on_opencl(shakedown, tmp_path, monkeypatch):
 def test_the_corpora_cover_the_runtime(shakedown):
     files = shakedown("fuzz", "coverage", timeout=600).report["files"]
     for part in ["wire/", "object/", "device/stream", "device/cpu", "rpc/tracker/"]:
-        counted = [f for f in files if f["path"].startswith(f"harness/runtime/{part}")]
+        counted = [f for f in files if f"harness/runtime/{part}" in f["path"]]
         share = sum(f["reached"] for f in counted) / sum(f["lines"] for f in counted)
         assert share >= 0.9, part
 
