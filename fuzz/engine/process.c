@@ -44,11 +44,11 @@ void sd_fuzz_environment(const sd_conditions *conditions, sd_fuzz_purpose purpos
       [SD_PURPOSE_COMPARE] = "log_path=stderr:color=never:symbolize=0",
       [SD_PURPOSE_EXPLAIN] = "log_path=stderr:color=never:symbolize=1"};
   bool is_fuzzing = purpose == SD_PURPOSE_FUZZ || purpose == SD_PURPOSE_FUZZ_AFL;
-  SD_AUTO_FREE char *common = sd_format(
-      "handle_abort=1:handle_sigill=1:max_allocation_size_mb=%" PRId64 "%s%s",
-      conditions->memory_mb_max, is_fuzzing ? ":malloc_context_size=4" : "",
-      // Drivers keep memory until the process ends; the count of live objects remains.
-      conditions->device ? ":detect_leaks=0" : "");
+  SD_AUTO_FREE char *common =
+      sd_format("handle_abort=1:handle_sigill=1:max_allocation_size_mb=%" PRId64 "%s%s",
+                conditions->memory_mb_max, is_fuzzing ? ":malloc_context_size=4" : "",
+                // Drivers keep memory until the process ends; the count of live objects remains.
+                conditions->device ? ":detect_leaks=0" : "");
   SD_AUTO_FREE char *address = sd_format("%s%s", common, is_fuzzing ? ":quarantine_size_mb=8" : "");
   SD_AUTO_FREE char *thread = sd_format("%s:halt_on_error=1", common);
   add_sanitizer_options(env, "ASAN_OPTIONS", address, required[purpose]);

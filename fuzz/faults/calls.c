@@ -202,8 +202,36 @@ WRAP(int, pthread_create, (pthread_t * id, const void *options, void *(*run)(voi
   return code;
 }
 
+typedef struct stack_range {
+  void *lowest;
+  size_t size;
+} stack_range;
+
+static stack_range own_stack(void) {
+  stack_range stack = {0};
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return stack;
+  pthread_attr_getstack(&attributes, &stack.lowest, &stack.size);
+  pthread_attr_destroy(&attributes);
+  return stack;
+}
+
+static stack_range first_stack;
+__attribute__((constructor)) static void note_first_stack(void) { first_stack = own_stack(); }
+
+// In a child forked by a later thread, LeakSanitizer scans neither that thread's stack nor the
+// first one's, and would take all that they hold for lost.
+static void check_for_leaks(void) {
+  stack_range stack = own_stack();
+  if (stack.lowest != first_stack.lowest) {
+    __lsan_register_root_region(stack.lowest, stack.size);
+    __lsan_register_root_region(first_stack.lowest, first_stack.size);
+  }
+  __lsan_do_leak_check();
+}
+
 // Children end without exit handlers, so the one that met the fault is checked for leaks here.
 WRAP(void, _exit, (int status)) {
-  if (sd_faults_fired_here()) __lsan_do_leak_check();
+  if (sd_faults_fired_here()) check_for_leaks();
   __real__exit(status);
 }

@@ -18,8 +18,9 @@ static __attribute__((noinline)) void use_after_free(void) {
 }
 
 static __attribute__((noinline)) void overflow(void) {
-  kept = malloc(8);
-  sink = ((volatile uint8_t *)kept)[8];
+  static volatile size_t size = 8;
+  kept = calloc(size, 1);
+  sink = ((volatile uint8_t *)kept)[size];
   free(kept);
 }
 
