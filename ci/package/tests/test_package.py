@@ -97,8 +97,4 @@ def test_nothing_refers_to_where_it_was_built(root, folder):
     files = [path for path in root.rglob("*") if not path.is_dir()]
     assert root / "usr/share/man/man1/shakedown.1" in files
     assert not [path for path in files if path.is_symlink()]
-    # clang 14 leaves source paths in the texts of ASan's and UBSan's messages, whatever
-    # -ffile-prefix-map says. Nothing opens them: the other tests run with that folder gone.
-    plain = [path for path in files if b"__asan_init" not in path.read_bytes()]
-    assert root / "usr/bin/mrt" in plain
-    assert not [path for path in plain if bytes(folder) in path.read_bytes()]
+    assert not [path for path in files if bytes(folder) in path.read_bytes()]
