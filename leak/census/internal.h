@@ -2,6 +2,8 @@
 #pragma once
 
 #include <limits.h>
+// The default hash has unmarked fall-throughs, which clang warns of.
+#define HASH_FUNCTION HASH_FNV
 #include <uthash.h>
 
 #include "leak/census.h"

@@ -89,7 +89,8 @@ static bool descends_from_root(sd_census *census, sd_process *process) {
 static void follow_lifetime(sd_census *census, sd_process *process) {
   bool ended = process->stat.state == 'Z' && process->stat.thread_count <= 1;
   uint32_t claim = 0;
-  if (census->shared && process->slot >= 0) claim = census->shared->owners[process->slot].claims * SD_SLOTS + (uint32_t)process->slot;
+  if (census->shared && process->slot >= 0)
+    claim = census->shared->owners[process->slot].claims * SD_SLOTS + (uint32_t)process->slot;
   if (ended || claim != process->claim) end_lifetime(process);
   process->claim = claim;
   if (ended) return;

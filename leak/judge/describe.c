@@ -26,12 +26,14 @@ static phrase amount_text(double value, const char *unit) {
   return out;
 }
 
-static bool is_per_trial(const sd_axis *axis) { return axis->in_trials || axis->seconds_per_trial; }
+static bool is_per_trial(const sd_axis *axis) {
+  return axis->in_trials || axis->seconds_per_trial > 0;
+}
 static const char *period_of(const sd_axis *axis) {
   return is_per_trial(axis) ? "trial" : "second";
 }
 static double per_period(const sd_axis *axis, double rate) {
-  return axis->in_trials || !axis->seconds_per_trial ? rate : rate * axis->seconds_per_trial;
+  return axis->in_trials || !is_per_trial(axis) ? rate : rate * axis->seconds_per_trial;
 }
 static const char *unit_of(const sd_growth *growth) {
   return growth->in_bytes ? "bytes" : sd_words_for(growth->resource)->items;
