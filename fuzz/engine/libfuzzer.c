@@ -4,9 +4,6 @@
 #include "fuzz/corpus/files.h"
 #include "fuzz/engine/engine.h"
 
-// We end a turn by signal; libFuzzer's own limit is for when we are gone.
-static const double backstop_s = 600;
-
 static sd_status check(sd_error *err) { return SD_OK; }
 
 static void add_limits(const sd_conditions *conditions, sd_strings *argv) {
@@ -23,7 +20,9 @@ static sd_status start(sd_turn *turn, sd_fuzz_process *out, sd_error *err) {
   SD_AUTO_STRINGS argv = {0};
   sd_strings_add(&argv, "%s", subject->programs[SD_LIBFUZZER]);
   add_limits(turn->conditions, &argv);
-  sd_strings_add(&argv, "-max_total_time=%.0f", fmin(turn->seconds + backstop_s, INT32_MAX));
+  // This runs a second over, so a signal ends the turn first, unless the target has taken that
+  // signal for itself, as PoCL does.
+  sd_strings_add(&argv, "-max_total_time=%.0f", fmax(1, ceil(turn->seconds)));
   sd_strings_add(&argv, "-seed=%" PRIu32, turn->seed);
   sd_strings_add(&argv, "-print_final_stats=1");
   sd_strings_add(&argv, "-artifact_prefix=%s/failing/", turn->folder);
