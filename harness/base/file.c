@@ -126,6 +126,10 @@ bool sd_remove_tree(const char *path) {
   return lstat(path, &info) != 0 && errno == ENOENT;
 }
 
+#define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
+
+const char *sd_missing_path_setting(void) { return getenv("PATH") ? NULL : "PATH=" DEFAULT_PATH; }
+
 static bool is_program(const char *path) {
   struct stat info;
   return stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, X_OK) == 0;
@@ -137,7 +141,7 @@ sd_status sd_find_program(const char *name, char out[PATH_MAX], sd_error *err) {
     return sd_fail(err, SD_ABSENT, "%s is not an executable file", name);
   }
   const char *folder = getenv("PATH");
-  if (!folder) folder = "/usr/local/bin:/usr/bin:/bin";
+  if (!folder) folder = DEFAULT_PATH;
   for (;;) {
     int size = (int)strcspn(folder, ":");
     if (sd_path(out, err, "%.*s%s/%s", size, folder, size ? "" : ".", name) == SD_OK &&

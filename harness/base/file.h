@@ -28,5 +28,8 @@ SD_MUST_USE sd_status sd_make_dirs(const char *path, sd_error *err);
 // Removes as much as it can, follows no link, and says whether nothing is left.
 bool sd_remove_tree(const char *path);
 
+// A "PATH=..." for a compiler, which needs one to find its linker. NULL if this process has its
+// own.
+const char *sd_missing_path_setting(void);
 // Finds an executable as a shell would. SD_ABSENT if there is none.
 SD_MUST_USE sd_status sd_find_program(const char *name, char out[PATH_MAX], sd_error *err);

@@ -38,8 +38,10 @@ static sd_status run_compiler(const mrt_array *compiler, const char *folder, con
   SD_AUTO_BUFFER diagnostics = {0};
   int wait_status;
   // No deadline: the pool ends the whole process group, with whatever the compiler has started.
-  SD_TRY(sd_run(&(sd_spawn_options){.argv = argv, .env = (const char *[]){temporary, NULL}},
-                SD_NO_DEADLINE, DIAGNOSTICS_MAX, &diagnostics, &wait_status, err));
+  SD_TRY(sd_run(
+      &(sd_spawn_options){.argv = argv,
+                          .env = (const char *[]){temporary, sd_missing_path_setting(), NULL}},
+      SD_NO_DEADLINE, DIAGNOSTICS_MAX, &diagnostics, &wait_status, err));
   if (wait_status == 0) return SD_OK;
   return sd_fail(err, SD_FAILED, "%s %s\n%s", argv[0], sd_describe_exit(wait_status).text,
                  sd_buffer_text(&diagnostics));

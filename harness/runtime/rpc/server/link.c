@@ -18,8 +18,9 @@ static sd_status run_tool(const char *const *argv, const char *folder, sd_deadli
                           sd_error *err) {
   char temporary[PATH_MAX];
   SD_TRY(sd_path(temporary, err, "TMPDIR=%s", folder));
-  sd_spawn_options options = {argv, .env = (const char *[]){temporary, NULL}, .directory = folder,
-                              .stdin_fd = SD_FD_NULL, .die_with_parent = true};
+  sd_spawn_options options = {argv,
+                              .env = (const char *[]){temporary, sd_missing_path_setting(), NULL},
+                              .directory = folder, .stdin_fd = SD_FD_NULL, .die_with_parent = true};
   SD_AUTO_BUFFER output = {0};
   int wait_status = 0;
   SD_TRY(sd_run(&options, deadline, OUTPUT_MAX, &output, &wait_status, err));
