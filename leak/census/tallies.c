@@ -23,11 +23,12 @@ static void add_tally(site_sum *sum, const volatile sd_tally *tally, uint32_t ep
 }
 
 // A few looks at a site that keeps growing are enough to learn what its blocks point to.
+// The first comes early, since a table that doubles rises only a few times in a whole run.
 static void probe_if_growing(sd_census *census, const sd_process *process, sd_counter *counter,
                              uint64_t block) {
   if (counter->amount.of[SD_BYTES] <= sd_series_latest(counter->series).of[SD_BYTES]) return;
   unsigned rises = ++counter->rises;
-  if (rises < 4 || (rises & (rises - 1)) || census->probes_left <= 0) return;
+  if (rises < 2 || (rises & (rises - 1)) || census->probes_left <= 0) return;
   census->probes_left--;
   sd_probe_block(process->pid, block, counter->series);
 }
