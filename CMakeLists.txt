@@ -7,8 +7,6 @@ include(ci/cmake/Dependencies.cmake)
 include(ci/cmake/Targets.cmake)
 
 foreach(folder harness/base harness/testing harness/runtime harness/core harness/report hang leak
-               harness/probe fuzz harness/replay ci/gate harness/cli ci/package)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+               harness/probe fuzz harness/replay ci/gate harness/cli ci/package ci/tests)
+  add_subdirectory(${folder})
 endforeach()

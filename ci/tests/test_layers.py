@@ -16,7 +16,10 @@ MAY_INCLUDE = {
     "harness/probe": DETECTORS | {"probe", "runtime/wire"},
     "harness/replay": {"base", "core", "replay"},
     "harness/replay/workloads": {"base", "runtime", "replay/workloads"},
-    "fuzz/campaign": DETECTORS | {"fuzz"},
+    **{
+        f"fuzz/{folder}": DETECTORS | {"fuzz", "runtime/defect.h"}
+        for folder in ("campaign", "corpus", "engine", "sweep", "triage")
+    },
     "ci/gate": {"base", "core", "report", "ci/gate"},
 }
 
@@ -40,7 +43,7 @@ def test_includes_point_one_way(folder):
         f"{path.relative_to(ROOT)}: {header}"
         for path in sources(folder)
         for header in re.findall(r'^#include "(.*/.*)"', path.read_text(), re.MULTILINE)
-        if not header.startswith(allowed)
+        if not (header + "/").startswith(allowed)
     ]
     assert not wrong
 

@@ -48,6 +48,7 @@ function(sd_fuzz_variant name)
     BUILD_COMMAND ${CMAKE_COMMAND} -E env --unset=MAKEFLAGS ${arg_ENVIRONMENT}
                   ${CMAKE_COMMAND} --build . --parallel ${cores} --target fuzz_targets
     BUILD_ALWAYS ON
+    LOG_CONFIGURE ON LOG_BUILD ON LOG_OUTPUT_ON_FAILURE ON
     INSTALL_COMMAND ""
     STEP_TARGETS configure)
   install(DIRECTORY ${output} DESTINATION ${SD_FUZZ_PROGRAMS} USE_SOURCE_PERMISSIONS)

@@ -1,6 +1,4 @@
 sd_sources(sources)
-sd_program(shakedown bin SOURCES ${sources} LINKS sd_report)
-foreach(library sd_gate sd_replay sd_fuzz sd_probe sd_hang sd_leak)
-  target_link_libraries(shakedown PRIVATE $<TARGET_NAME_IF_EXISTS:${library}>)
-endforeach()
+sd_program(shakedown bin SOURCES ${sources}
+           LINKS sd_gate sd_replay sd_fuzz sd_probe sd_hang sd_leak sd_report)
 sd_tests()

@@ -156,7 +156,6 @@ def test_bad_usage(shakedown, arguments):
 
 
 def run_tvm(shakedown, mode, jobs):
-    pytest.importorskip("tvm_ffi")
     return shakedown(*LEAK, "--", sys.executable, PROGRAMS / "tvm_jobs.py", mode, jobs, timeout=900)
 
 
