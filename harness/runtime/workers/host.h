@@ -57,5 +57,6 @@ SD_MUST_USE mrt_host_maker mrt_fork_host_new;
 
 // Forks a manager process now, which forks the workers and relays their messages. Workers then
 // inherit no driver, thread or memory that the caller gains later. A manager that dies is replaced
-// at the next spawn, if the caller can still fork safely.
+// at the next spawn, if the caller can still fork safely. One that is stopped is continued when a
+// wait's deadline passes, and that wait then lasts a moment longer.
 SD_MUST_USE mrt_host_maker mrt_managed_host_new;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include "runtime/defect.h"
 #include "runtime/workers/child.h"
@@ -11,7 +12,7 @@
 #include "runtime/workers/message.h"
 
 enum { RELAYED_PIECE_MAX = 1 << 20 };
-static const double exit_patience_s = 10;
+static const double exit_patience_s = 10, catch_up_s = 0.25;
 
 typedef struct managed_host {
   mrt_host host;
@@ -114,6 +115,13 @@ static sd_status wait_for_manager(managed_host *self, int extra_fd, sd_deadline 
   return entries[1].revents || sd_deadline_passed(deadline) ? SD_TIMEOUT : SD_OK;
 }
 
+// A stopped manager relays no answer and no signal, so no deadline could end a job without this.
+static bool continue_if_stopped(const mrt_child *manager) {
+  siginfo_t info = {0};
+  return manager->pid > 0 && waitid(P_PID, (id_t)manager->pid, &info, WSTOPPED | WNOHANG) == 0 &&
+         info.si_pid != 0 && kill(manager->pid, SIGCONT) == 0;
+}
+
 static mrt_host_event managed_wait(mrt_host *host, int extra_fd, sd_deadline deadline) {
   managed_host *self = (managed_host *)host;
   sd_error err;
@@ -121,8 +129,10 @@ static mrt_host_event managed_wait(mrt_host *host, int extra_fd, sd_deadline dea
   sd_status status;
   while ((status = mrt_inbox_next(&self->inbox, &message, &err)) == SD_NEED_MORE) {
     status = wait_for_manager(self, extra_fd, deadline, &err);
-    if (status == SD_TIMEOUT) return (mrt_host_event){MRT_HOST_NOTHING};
-    if (status != SD_OK) break;
+    if (status == SD_OK) continue;
+    if (status != SD_TIMEOUT) break;
+    if (!continue_if_stopped(&self->manager)) return (mrt_host_event){MRT_HOST_NOTHING};
+    deadline = sd_deadline_in(catch_up_s); // it may hold answers that came in time
   }
   if (status != SD_OK) return lose_manager(self);
   return (mrt_host_event){message.kind == MRT_MESSAGE_BYTES ? MRT_HOST_BYTES : MRT_HOST_ENDED,
@@ -133,6 +143,7 @@ static void managed_destroy(mrt_host *host) {
   managed_host *self = (managed_host *)host;
   // Closing alone would go unnoticed if a process forked by other code had a copy.
   if (self->manager.pid > 0) shutdown(self->manager.channel, SHUT_WR);
+  continue_if_stopped(&self->manager);
   stop_manager(self);
   free(self);
 }

@@ -1,6 +1,7 @@
 // Jobs that die, hang or misbehave, and processes that are killed from outside.
 #include <math.h>
 #include <signal.h>
+#include <sys/wait.h>
 
 #include "base/spawn.h"
 #include "runtime/workers/tests/jobs.h"
@@ -94,6 +95,23 @@ static void check_manager_death(mrt_worker_pool_options options) {
   sd_expect_status(finish(queued), SD_OK);
 }
 SD_TEST(a_dead_manager_fails_running_jobs_and_is_replaced) { for_each_host(check_manager_death); }
+
+static void check_manager_stop(mrt_worker_pool_options options) {
+  if (options.make_host != mrt_managed_host_new) return;
+  options.backstop_s = 0.05;
+  SD_AUTO(mrt_worker_pool) *pool = make_pool(&options);
+  MRT_AUTO mrt_job *first = submit(pool, "hold", nothing, INFINITY);
+  sd_require(wait_for_notice(first, &board->worker));
+  board->let_go = true;
+  sd_require(finish(first) == SD_OK && kill(board->parent, SIGSTOP) == 0);
+  sd_require(waitid(P_PID, (id_t)board->parent, &(siginfo_t){0}, WSTOPPED | WNOWAIT) == 0);
+  board->let_go = false;
+  MRT_AUTO mrt_job *late = submit(pool, "hold", nothing, 0.02);
+  MRT_AUTO mrt_job *next = submit(pool, "pid", nothing, INFINITY);
+  sd_expect_status(finish(late), SD_TIMEOUT);
+  sd_expect_status(finish(next), SD_OK);
+}
+SD_TEST(a_stopped_manager_is_continued) { for_each_host(check_manager_stop); }
 
 static void check_owner_death(mrt_worker_pool_options options) {
   pid_t owner = fork();
