@@ -116,8 +116,9 @@ static sd_status open_session(mrt_station *station, sd_error *err) {
   const mrt_run_settings *settings = &station->settings;
   const mrt_transport *transport = mrt_transport_or_sockets(settings->transport);
   // The server ends a kernel that is late, which nothing on this side could. It waits a little
-  // longer than we do, so that we see a timeout even if it closes without a word.
-  double server_timeout_s = isinf(settings->timeout_s) ? 0 : settings->timeout_s + 0.25;
+  // longer than we do, so that we see a timeout even if it closes without a word. TVM's C++ server
+  // takes only whole seconds.
+  double server_timeout_s = isinf(settings->timeout_s) ? 0 : ceil(settings->timeout_s + 0.25);
   mrt_session_options options = {.key = settings->key,
                                  .timeout_s = server_timeout_s,
                                  .release_timeout_s = settings->timeout_s,

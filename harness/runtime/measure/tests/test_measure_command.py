@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import signal
+import socket
 import subprocess
 import sys
 
@@ -107,6 +108,20 @@ def test_it_measures_on_a_stock_tvm_server(background):
     wait_until(lambda: is_listening(port), "TVM's server")
     _, ranked = candidates(*SMALL_PRODUCT, "--server", f"127.0.0.1:{port}")
     assert [c["outcome"] for c in ranked] == ["measured"] * 3
+
+
+def test_a_server_is_given_whole_seconds(background):
+    """TVM's C++ server refuses a fraction."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(120)
+        server = f"127.0.0.1:{listener.getsockname()[1]}"
+        process = background(
+            MRT, "measure", *SMALL_PRODUCT, "--server", server, "--run-timeout", 90.5
+        )
+        with listener.accept()[0] as connection, connection.makefile("rb") as greeting:
+            size = int.from_bytes(greeting.read(8)[4:], "little")
+            assert greeting.read(size) == b"client: -timeout=91"
+    assert process.wait(120) == 1
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
