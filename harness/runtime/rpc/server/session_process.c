@@ -1,6 +1,7 @@
 #include "runtime/rpc/server/session_process.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -81,8 +82,15 @@ static void serve_connections(const mrt_server_options *options, mrt_session_boa
   }
 }
 
+// The server learns of this process's death when the socket closes, so a kernel's child must not
+// hold it open.
+static int control_to_drop = -1;
+static void drop_control(void) { sd_close(&control_to_drop); }
+
 static void become_session_process(int control) {
   sd_close_other_fds(STDERR_FILENO + 1, &control, 1);
+  control_to_drop = control;
+  pthread_atfork(NULL, NULL, drop_control);
   setpgid(0, 0);
   prctl(PR_SET_NAME, "mrt-session");
   signal(SIGTERM, leave_with_server);

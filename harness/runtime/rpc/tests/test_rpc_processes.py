@@ -89,7 +89,9 @@ def test_sessions_share_a_process_only_without_fork(background, kernels, mode, p
     assert len({load(server, kernels)["process_id"]() for _ in range(3)}) == processes
 
 
-@pytest.mark.parametrize(("kernel", "told"), [("crash", "SIGSEGV"), ("quit", "status 0")])
+@pytest.mark.parametrize(
+    ("kernel", "told"), [("crash", "SIGSEGV"), ("quit", "status 0"), ("fork_and_quit", "status 3")]
+)
 def test_a_dying_kernel_ends_only_its_session(server, kernels, sandbox, kernel, told):
     with pytest.raises(tvm.error.RPCError, match=told):
         load(server, kernels)[kernel]()

@@ -27,6 +27,11 @@ KERNEL(crash) {
 
 KERNEL(quit) { exit(0); }
 
+KERNEL(fork_and_quit) {
+  if (fork() == 0) pause();
+  exit(3);
+}
+
 // Creates the named file to say that it has started.
 KERNEL(never_return) {
   close(open(args[0].text, O_WRONLY | O_CREAT, 0600));
