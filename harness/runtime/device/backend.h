@@ -50,9 +50,5 @@ extern const mrt_backend mrt_opencl_backend;
 // NULL for a type that has none.
 const mrt_backend *mrt_backend_of(DLDeviceType type);
 
-static inline bool mrt_same_device(DLDevice a, DLDevice b) {
-  return a.device_type == b.device_type && a.device_id == b.device_id;
-}
-
 // Checks the device, and that `stream` is NULL or a usable stream of it.
 SD_MUST_USE sd_status mrt_stream_check(DLDevice device, const mrt_stream *stream, sd_error *err);

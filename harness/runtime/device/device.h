@@ -7,6 +7,10 @@
 
 #define MRT_CPU ((DLDevice){kDLCPU, 0})
 
+static inline bool mrt_same_device(DLDevice a, DLDevice b) {
+  return a.device_type == b.device_type && a.device_id == b.device_id;
+}
+
 // TVM's numbering.
 typedef enum mrt_attribute {
   MRT_ATTRIBUTE_EXISTS = 0,

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "runtime/defect.h"
-#include "runtime/device/backend.h"
 #include "runtime/kernel/loaded.h"
 #include "runtime/object/fork_lock.h"
 

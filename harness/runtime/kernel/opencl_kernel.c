@@ -1,6 +1,6 @@
 #include "runtime/kernel/opencl_kernel.h"
 
-#include "runtime/device/backend.h"
+#include "runtime/device/memory.h"
 #include "runtime/device/opencl.h"
 #include "runtime/object/fork_lock.h"
 

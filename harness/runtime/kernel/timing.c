@@ -145,3 +145,13 @@ sd_status mrt_time_evaluator_new(mrt_function *function, DLDevice device, mrt_ti
   atomic_init(&self->number, timing.number);
   return mrt_function_new(evaluate, self, out, err);
 }
+
+static int compare_seconds(const void *left, const void *right) {
+  double a = *(const double *)left, b = *(const double *)right;
+  return (a > b) - (a < b);
+}
+
+double mrt_median(double *seconds, size_t count) {
+  qsort(seconds, count, sizeof *seconds, compare_seconds);
+  return (seconds[(count - 1) / 2] + seconds[count / 2]) / 2;
+}

@@ -34,3 +34,6 @@ SD_MUST_USE sd_status mrt_time_function(mrt_function *function, DLDevice device,
 // Retains `function` and timing.prepare. On success the caller owns one reference in *out.
 SD_MUST_USE sd_status mrt_time_evaluator_new(mrt_function *function, DLDevice device,
                                              mrt_timing timing, mrt_function **out, sd_error *err);
+
+// Sorts `seconds`, of which there is at least one, and returns their median.
+double mrt_median(double *seconds, size_t count);

@@ -173,11 +173,6 @@ sd_status mrt_runner_submit(mrt_runner *runner, mrt_trial *trials, size_t count,
   return SD_OK;
 }
 
-static int compare_seconds(const void *left, const void *right) {
-  double a = *(const double *)left, b = *(const double *)right;
-  return (a > b) - (a < b);
-}
-
 // The samples are whatever a server sent.
 static bool take_result(mrt_trial *trial, const mrt_array *fields) {
   if (!fields || fields->count != MRT_RUN_FIELDS) return false;
@@ -188,8 +183,7 @@ static bool take_result(mrt_trial *trial, const mrt_array *fields) {
   size_t count = samples->size / sizeof *seconds;
   for (size_t i = 0; i < count; i++)
     if (!isfinite(seconds[i]) || seconds[i] < 0) return false;
-  qsort(seconds, count, sizeof *seconds, compare_seconds);
-  trial->seconds = (seconds[(count - 1) / 2] + seconds[count / 2]) / 2;
+  trial->seconds = mrt_median(seconds, count);
   trial->samples = mrt_retain(samples);
   trial->outputs = mrt_retain(outputs);
   return true;

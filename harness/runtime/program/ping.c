@@ -41,10 +41,6 @@ static sd_status copy_back(target *t, sd_deadline deadline, sd_error *err) {
   return mrt_tensor_read(t->tensor, t->bytes, t->tensor->size, deadline, err);
 }
 
-static int compare_doubles(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static sd_status print_median(const char *label, action *act, target *t, size_t count,
                               sd_error *err) {
   SD_AUTO_FREE double *seconds = calloc(count, sizeof *seconds);
@@ -54,8 +50,7 @@ static sd_status print_median(const char *label, action *act, target *t, size_t 
     SD_TRY(act(t, sd_deadline_after(start_ns, t->timeout_s), err));
     seconds[i] = sd_seconds_since(start_ns);
   }
-  qsort(seconds, count, sizeof *seconds, compare_doubles);
-  printf("%-10s %10.4f ms\n", label, seconds[count / 2] * 1e3);
+  printf("%-10s %10.4f ms\n", label, mrt_median(seconds, count) * 1e3);
   return SD_OK;
 }
 

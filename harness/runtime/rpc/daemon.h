@@ -2,9 +2,8 @@
 //
 //   MRT_AUTO_DAEMON tracker = {0}, server = {0};
 //   SD_TRY(mrt_daemon_start_tracker(&(mrt_tracker_options){0}, &tracker, err));
-//   SD_TRY(mrt_daemon_start_server(&(mrt_server_options){.key = "dev", .tracker =
-//   &tracker.address},
-//                                  &server, err));
+//   mrt_server_options options = {.key = "dev", .tracker = &tracker.address};
+//   SD_TRY(mrt_daemon_start_server(&options, &server, err));
 #pragma once
 
 #include "runtime/rpc/server/server.h"

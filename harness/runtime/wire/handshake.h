@@ -10,7 +10,6 @@ enum {
   MRT_RPC_KEY_IN_USE = 0xFF272,
   MRT_RPC_KEY_MISMATCH = 0xFF273,
   MRT_GREETING_KEY_MAX = 1024,
-  MRT_GREETING_MAX = 8 + MRT_GREETING_KEY_MAX,
 };
 
 // A greeting and its answer have one form: a status, then a key if the status is MRT_RPC_MAGIC.

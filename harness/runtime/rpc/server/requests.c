@@ -18,9 +18,7 @@ static mrt_buffer *find_memory(const mrt_holdings *holdings, uint64_t handle, sd
 }
 
 static sd_status check_device(const mrt_buffer *buffer, DLDevice device, sd_error *err) {
-  if (buffer->device.device_type == device.device_type &&
-      buffer->device.device_id == device.device_id)
-    return SD_OK;
+  if (mrt_same_device(buffer->device, device)) return SD_OK;
   return sd_fail(err, SD_INVALID, "the memory is on %s:%d, not on the device that was named",
                  mrt_device_type_name(buffer->device.device_type), buffer->device.device_id);
 }
