@@ -3,6 +3,7 @@
 #include "base/deadline.h"
 #include "base/net.h"
 #include "ci/gate/fields.h"
+#include "ci/gate/ports.h"
 
 enum { CHOICES_MAX = 2, NEEDS_MAX = 2 };
 
@@ -154,21 +155,58 @@ static sd_status check_needs(const checker *tool, sd_node_entry section, sd_erro
   return SD_OK;
 }
 
-sd_status sd_invocation_read(const sd_gate_commands *commands, sd_node_entry section,
-                             sd_invocation *out, sd_error *err) {
-  const checker *tool = find_checker(section.key->text);
+static sd_status read_keys(const sd_gate_commands *commands, const checker *tool,
+                           const sd_node *map, const sd_node_entry *left_out, sd_invocation *out,
+                           sd_error *err) {
   *out = (sd_invocation){.tool = sd_copy_text(tool->key)};
-  if (section.value->kind != SD_NODE_EMPTY && section.value->kind != SD_NODE_MAP)
-    return sd_node_fail(section.value, err, "%s must hold keys\n  Write %s: {%s: ...}", tool->key,
-                        tool->key, tool->operands_key ? tool->operands_key : tool->needs[0][0]);
-  SD_EACH(entry, &section.value->entries) {
+  SD_EACH(entry, &map->entries) {
+    if (entry == left_out) continue;
     SD_AUTO_STRINGS keys = {0};
     const sd_option *option = list_keys(commands, tool, entry->key->text, &keys);
     SD_TRY(sd_field_known(entry->key, sd_strings_argv(&keys), tool->key, err));
     if (option) SD_TRY(read_option(option, entry->value, out, err));
     else SD_TRY(read_operands(commands, *entry, out, err));
   }
-  return check_needs(tool, section, err);
+  return SD_OK;
+}
+
+static sd_status ask_command(const sd_gate_commands *commands, const checker *tool,
+                             const sd_invocation *invocation, sd_error *err) {
+  SD_AUTO_STRINGS argv = {0};
+  sd_invocation_argv(invocation, NULL, &argv);
+  // Without a free port the check will say that it cannot run; the file is not to blame.
+  if (sd_fill_ports(&argv, err) != SD_OK) return SD_OK;
+  int skipped = strchr(tool->command, ' ') != NULL;
+  SD_AUTO_ARGUMENTS arguments = {0};
+  SD_TRY(sd_arguments_parse(command_of(commands, tool), commands->program->common,
+                            (int)argv.count - skipped, argv.items + skipped, &arguments, err));
+  return commands->check_usage(&arguments, err);
+}
+
+// A command judges its line as a whole, so the mistake is in the key without which it is content.
+static const sd_node *find_mistake(const sd_gate_commands *commands, const checker *tool,
+                                   sd_node_entry section) {
+  SD_EACH(entry, &section.value->entries) {
+    SD_CLEANUP(sd_invocation_free) sd_invocation rest = {0};
+    sd_error err;
+    if (read_keys(commands, tool, section.value, entry, &rest, &err) == SD_OK &&
+        ask_command(commands, tool, &rest, &err) == SD_OK)
+      return entry->key;
+  }
+  return section.key;
+}
+
+sd_status sd_invocation_read(const sd_gate_commands *commands, sd_node_entry section,
+                             sd_invocation *out, sd_error *err) {
+  const checker *tool = find_checker(section.key->text);
+  *out = (sd_invocation){0};
+  if (section.value->kind != SD_NODE_EMPTY && section.value->kind != SD_NODE_MAP)
+    return sd_node_fail(section.value, err, "%s must hold keys\n  Write %s: {%s: ...}", tool->key,
+                        tool->key, tool->operands_key ? tool->operands_key : tool->needs[0][0]);
+  SD_TRY(read_keys(commands, tool, section.value, NULL, out, err));
+  SD_TRY(check_needs(tool, section, err));
+  if (!commands->check_usage || ask_command(commands, tool, out, err) == SD_OK) return SD_OK;
+  return sd_node_blame(find_mistake(commands, tool, section), err);
 }
 
 void sd_invocation_free(sd_invocation *invocation) {

@@ -9,6 +9,8 @@ typedef struct sd_gate_commands {
   const sd_program *program;
   // Refuses a replay mode or fuzz target that does not exist. May be NULL.
   sd_status (*check_operand)(const char *tool, const char *operand, sd_error *err);
+  // Refuses what the command itself would, beyond its option table. May be NULL.
+  sd_status (*check_usage)(const sd_arguments *arguments, sd_error *err);
 } sd_gate_commands;
 
 typedef struct sd_invocation {

@@ -20,6 +20,8 @@ static int refuse(const sd_arguments *arguments, const sd_error *err) {
 static int run_tool(const sd_arguments *arguments) {
   const sd_tool *tool = (const sd_tool *)arguments->spec;
   sd_error err;
+  if (tool->check_usage && tool->check_usage(arguments, &err) != SD_OK)
+    return refuse(arguments, &err);
   if (sd_outputs_check(arguments, &err) != SD_OK) return refuse(arguments, &err);
 
   SD_AUTO_FREE char *name =

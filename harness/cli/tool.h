@@ -12,6 +12,9 @@ typedef struct sd_tool {
   sd_status (*run)(const sd_arguments *arguments, sd_report *report, sd_error *err);
   // Whether to leave the report off the terminal, as for a listing. NULL means never.
   bool (*is_quiet)(const sd_arguments *arguments);
+  // Refuses what the option table cannot, before `run`, and before a gate starts any check. It must
+  // not depend on the current folder. May be NULL.
+  sd_status (*check_usage)(const sd_arguments *arguments, sd_error *err);
 } sd_tool;
 
 extern sd_program sd_shakedown;

@@ -184,13 +184,18 @@ static void end_probe(sd_probe *probe) {
   clear_check(probe);
 }
 
-sd_status sd_probe_run(const sd_probe_settings *settings, sd_report *report, sd_error *err) {
+sd_status sd_probe_check_settings(const sd_probe_settings *settings, sd_error *err) {
   SD_TRY(check_settings(settings, err));
   for (size_t i = 0; sd_check_at(i); i++) {
     const sd_check *check = sd_check_at(i);
     if (is_named(settings, check) && check_needs(settings, check, err) != SD_OK)
       return sd_fail(err, SD_INVALID, "the check %s %s", check->name, err->message);
   }
+  return SD_OK;
+}
+
+sd_status sd_probe_run(const sd_probe_settings *settings, sd_report *report, sd_error *err) {
+  SD_TRY(sd_probe_check_settings(settings, err));
   SD_CLEANUP(end_probe)
   sd_probe probe = {settings, report, {settings->start}, {settings->start_tracker}};
   if (!settings->through_tracker) probe.server = settings->address;

@@ -29,8 +29,10 @@ typedef struct sd_probe_settings {
   const char *repeat; // the command line that a finding's --only is appended to
 } sd_probe_settings;
 
-// Blocks until the checks are done or an interrupt comes. SD_INVALID for bad settings, which
-// include an address that is not loopback; nothing is connected to or looked up before that test.
+// SD_INVALID for bad settings, which include an address that is not loopback. Nothing is connected
+// to or looked up.
+SD_MUST_USE sd_status sd_probe_check_settings(const sd_probe_settings *settings, sd_error *err);
+// Checks the settings first. Blocks until the checks are done or an interrupt comes.
 SD_MUST_USE sd_status sd_probe_run(const sd_probe_settings *settings, sd_report *report,
                                    sd_error *err);
 

@@ -86,6 +86,8 @@ def test_each_check_keeps_its_own_verdict(shakedown, write, tmp_path):
         ({"replay": {"ids": ["stale-straem"]}}, "stale-stream"),
         ({"fuzz": {"time": 1}}, "fuzz needs 'dir'"),
         ({"probe": {"server": "127.0.0.1"}}, "is not an address"),
+        ({"replay": {"ids": "unreleased-args", "device": "cpu"}}, "does not depend on the device"),
+        ({"probe": {"tracker": "127.0.0.1:@PORT@"}}, "needs --key"),
         ({"probe": {"key": "k"}}, "either 'server' or 'tracker'"),
     ],
 )
@@ -96,6 +98,30 @@ def test_a_mistake_stops_the_gate_before_anything_runs(shakedown, write, tmp_pat
     assert "shakedown.yml:" in outcome.stderr
     assert message in outcome.stderr
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("tool", "sound", "key", "wrong", "right"),
+    [
+        ("hang", {"command": "true"}, "all", True, False),
+        ("leak", {"command": "true"}, "allow", ["fd=1", "haep=1"], ["fd=1", "heap=1"]),
+        ("probe", {"server": "127.0.0.1:@PORT@"}, "only", "mesure", "measure"),
+        ("probe", {"server": "127.0.0.1:@PORT@"}, "device", "cdua", "cuda"),
+        ("proxy", {"listen": "127.0.0.1:0", "server": "127.0.0.1:@PORT@"}, "fault", "ct", "cut"),
+        ("fuzz", {"dir": "d", "time": 1}, "defect", "stale-straem", "stale-stream"),
+        ("fuzz", {"dir": "d", "time": 1}, "shard", "3/2", "2/3"),
+    ],
+)
+def test_what_a_tool_refuses_gets_its_line(
+    shakedown, write, tmp_path, tool, sound, key, wrong, right
+):
+    write({"a": {tool: {**sound, key: wrong}}})
+    before = (tmp_path / "shakedown.yml").read_text().split(f'"{key}":')[0]
+    outcome = shakedown("gate", "--list")
+    assert outcome.status == 2
+    assert f"shakedown.yml:{len(before.splitlines())}: " in outcome.stderr
+    write({"a": {tool: {**sound, key: right}}})
+    assert shakedown("gate", "--list").status == 0
 
 
 def test_missing_and_oversized_files_are_refused(shakedown, write, tmp_path):

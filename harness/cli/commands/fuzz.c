@@ -86,6 +86,12 @@ static sd_status read_shard(const char *text, sd_campaign_options *out, sd_error
   return SD_OK;
 }
 
+static sd_status check_run_usage(const sd_arguments *arguments, sd_error *err) {
+  SD_TRY(read_shard(sd_option_text(arguments, "shard"), &(sd_campaign_options){0}, err));
+  sd_conditions conditions = read_conditions(arguments);
+  return sd_conditions_check(&conditions, &(sd_subjects){0}, err);
+}
+
 static sd_status run(const sd_arguments *arguments, sd_report *report, sd_error *err) {
   SD_AUTO_STRINGS seed_folders = {0};
   sd_campaign_options options;
@@ -115,7 +121,8 @@ static const sd_tool fuzz_run = {
                     "shakedown fuzz run ./parse_fuzzer --seeds samples --dir mine --time 10m",
                 .options = run_options,
                 .operands_max = SIZE_MAX},
-    .run = run};
+    .run = run,
+    .check_usage = check_run_usage};
 SD_REGISTER_TOOL(fuzz_run)
 
 static bool is_run_option(const sd_option *option) {

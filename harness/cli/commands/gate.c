@@ -16,12 +16,17 @@ static sd_status check_operand(const char *tool, const char *operand, sd_error *
   return status == SD_INVALID ? status : SD_OK;
 }
 
+static sd_status check_usage(const sd_arguments *arguments, sd_error *err) {
+  const sd_tool *tool = (const sd_tool *)arguments->spec;
+  return tool->check_usage ? tool->check_usage(arguments, err) : SD_OK;
+}
+
 static bool only_lists(const sd_arguments *arguments) { return sd_option_given(arguments, "list"); }
 
 static sd_status run_gate(const sd_arguments *arguments, sd_report *report, sd_error *err) {
   SD_AUTO_STRINGS only = {0};
   sd_option_all(arguments, "only", &only);
-  sd_gate_options options = {.commands = {&sd_shakedown, check_operand},
+  sd_gate_options options = {.commands = {&sd_shakedown, check_operand, check_usage},
                              .file = arguments->operands[0],
                              .only = sd_strings_argv(&only),
                              .jobs = (size_t)sd_option_integer(arguments, "jobs"),

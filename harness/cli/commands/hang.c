@@ -48,6 +48,10 @@ static sd_status check_usage(const sd_arguments *arguments, sd_error *err) {
                        "a command or --pid", err));
   if (!sd_option_given(arguments, "repeat"))
     SD_TRY(refuse_with(arguments, (const char *[]){"jobs", "all", NULL}, "--repeat", err));
+  return SD_OK;
+}
+
+static sd_status check_snapshot_path(const sd_arguments *arguments, sd_error *err) {
   const char *path = sd_option_text(arguments, "save-snapshot");
   if (!path || sd_check_writable(path, err) == SD_OK) return SD_OK;
   return err->status = SD_INVALID;
@@ -60,7 +64,7 @@ static int64_t parallel_runs(const sd_arguments *arguments) {
 }
 
 static sd_status run(const sd_arguments *arguments, sd_report *report, sd_error *err) {
-  SD_TRY(check_usage(arguments, err));
+  SD_TRY(check_snapshot_path(arguments, err));
   bool seeded = sd_option_given(arguments, "seed");
   sd_hang_options hang = {.stall_s = sd_option_seconds(arguments, "stall"),
                           .timeout_s = sd_option_seconds(arguments, "timeout"),
@@ -94,5 +98,6 @@ static const sd_tool hang_tool = {
                      "shakedown hang --repeat 500 --keep -- ./flaky_test",
          .options = options,
          .takes_command = true},
-    .run = run};
+    .run = run,
+    .check_usage = check_usage};
 SD_REGISTER_TOOL(hang_tool)

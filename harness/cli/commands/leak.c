@@ -21,20 +21,30 @@ static const sd_option options[] = {
     {0},
 };
 
-static sd_status read_rules(const sd_arguments *arguments, sd_leak_rules *rules, sd_error *err) {
+static sd_status read_allowances(const sd_arguments *arguments, sd_leak_rules *rules,
+                                 sd_error *err) {
   const char *value;
   for (size_t i = 0; (value = sd_option_nth(arguments, "allow", i)); i++)
     SD_TRY(sd_leak_rules_allow(rules, value, err));
-  for (size_t i = 0; (value = sd_option_nth(arguments, "suppress", i)); i++)
-    sd_strings_add(&rules->suppressed, "%s", value);
+  return SD_OK;
+}
+
+static sd_status read_rules(const sd_arguments *arguments, sd_leak_rules *rules, sd_error *err) {
+  SD_TRY(read_allowances(arguments, rules, err));
+  sd_option_all(arguments, "suppress", &rules->suppressed);
+  const char *value;
   for (size_t i = 0; (value = sd_option_nth(arguments, "suppressions", i)); i++)
     SD_TRY(sd_leak_rules_load(rules, value, err));
   return SD_OK;
 }
 
-static sd_status run(const sd_arguments *arguments, sd_report *report, sd_error *err) {
+static sd_status check_usage(const sd_arguments *arguments, sd_error *err) {
   if ((arguments->command != NULL) == sd_option_given(arguments, "pid"))
     return sd_fail(err, SD_INVALID, "name one thing to watch\n  Give -- COMMAND... or --pid PID");
+  return read_allowances(arguments, &(sd_leak_rules){0}, err);
+}
+
+static sd_status run(const sd_arguments *arguments, sd_report *report, sd_error *err) {
   SD_CLEANUP(sd_leak_rules_free) sd_leak_rules rules = {0};
   SD_TRY(read_rules(arguments, &rules, err));
   sd_leak_options leak = {sd_option_text(arguments, "mark"),
@@ -61,5 +71,6 @@ static const sd_tool leak_tool = {
              "shakedown leak --duration 10m --pid 4121",
          .options = options,
          .takes_command = true},
-    .run = run};
+    .run = run,
+    .check_usage = check_usage};
 SD_REGISTER_TOOL(leak_tool)

@@ -67,6 +67,28 @@ static sd_status read_target(const sd_arguments *arguments, sd_probe_settings *s
   return device ? sd_device_parse(device, &settings->accelerator, err) : SD_OK;
 }
 
+static sd_status read_settings(const sd_arguments *arguments, sd_strings *only,
+                               sd_probe_settings *settings, sd_error *err) {
+  sd_option_all(arguments, "only", only);
+  *settings = (sd_probe_settings){
+      .allow_remote = sd_option_given(arguments, "allow-remote"),
+      .start = sd_option_text(arguments, "start"),
+      .start_tracker = sd_option_text(arguments, "start-tracker"),
+      .recovery_s =
+          sd_option_given(arguments, "recovery") ? sd_option_seconds(arguments, "recovery") : 0,
+      .wait_s = sd_option_seconds(arguments, "wait"),
+      .only = sd_strings_argv(only),
+      .with_long = sd_option_given(arguments, "long"),
+      .kernel_path = sd_option_text(arguments, "kernel"),
+      .without_kernel = sd_option_given(arguments, "no-kernel"),
+      .soak_connections = (size_t)sd_option_integer(arguments, "soak"),
+      .has_seed = sd_option_given(arguments, "seed"),
+      .seed = (uint64_t)sd_option_integer(arguments, "seed"),
+      .steps = sd_option_text(arguments, "steps"),
+  };
+  return read_target(arguments, settings, err);
+}
+
 static void print_checks(const sd_table *table) {
   SD_EACH(row, &table->rows) {
     char **cells = row->items;
@@ -77,6 +99,14 @@ static void print_checks(const sd_table *table) {
 
 static bool is_listing(const sd_arguments *arguments) { return sd_option_given(arguments, "list"); }
 
+static sd_status check_usage(const sd_arguments *arguments, sd_error *err) {
+  if (is_listing(arguments)) return SD_OK;
+  SD_AUTO_STRINGS only = {0};
+  sd_probe_settings settings;
+  SD_TRY(read_settings(arguments, &only, &settings, err));
+  return sd_probe_check_settings(&settings, err);
+}
+
 static sd_status run(const sd_arguments *arguments, sd_report *report, sd_error *err) {
   if (is_listing(arguments)) {
     sd_probe_list(report);
@@ -84,28 +114,11 @@ static sd_status run(const sd_arguments *arguments, sd_report *report, sd_error 
     return SD_OK;
   }
   SD_AUTO_STRINGS only = {0};
-  while (sd_option_nth(arguments, "only", only.count))
-    sd_strings_add(&only, "%s", sd_option_nth(arguments, "only", only.count));
+  sd_probe_settings settings;
+  SD_TRY(read_settings(arguments, &only, &settings, err));
   SD_AUTO_BUFFER repeat = {0};
   append_repeat(arguments, &repeat);
-  sd_probe_settings settings = {
-      .allow_remote = sd_option_given(arguments, "allow-remote"),
-      .start = sd_option_text(arguments, "start"),
-      .start_tracker = sd_option_text(arguments, "start-tracker"),
-      .recovery_s =
-          sd_option_given(arguments, "recovery") ? sd_option_seconds(arguments, "recovery") : 0,
-      .wait_s = sd_option_seconds(arguments, "wait"),
-      .only = sd_strings_argv(&only),
-      .with_long = sd_option_given(arguments, "long"),
-      .kernel_path = sd_option_text(arguments, "kernel"),
-      .without_kernel = sd_option_given(arguments, "no-kernel"),
-      .soak_connections = (size_t)sd_option_integer(arguments, "soak"),
-      .has_seed = sd_option_given(arguments, "seed"),
-      .seed = (uint64_t)sd_option_integer(arguments, "seed"),
-      .steps = sd_option_text(arguments, "steps"),
-      .repeat = sd_buffer_text(&repeat),
-  };
-  SD_TRY(read_target(arguments, &settings, err));
+  settings.repeat = sd_buffer_text(&repeat);
   return sd_probe_run(&settings, report, err);
 }
 
@@ -125,5 +138,6 @@ static const sd_tool probe_tool = {
      .options = options},
     run,
     is_listing,
+    check_usage,
 };
 SD_REGISTER_TOOL(probe_tool)

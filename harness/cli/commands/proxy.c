@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/peer_option.h"
 #include "cli/tool.h"
+#include "probe/proxy/fault.h"
 
 static const sd_option options[] = {
     {"listen", SD_OPTION_TEXT, "HOST:PORT", "Where clients connect; port 0 takes a free one"},
@@ -29,6 +30,13 @@ static void show_early(const sd_finding *finding) {
   SD_AUTO_BUFFER line = {0};
   sd_append_printable(&line, sd_bytes_of(finding->summary), false);
   fprintf(stderr, "shakedown proxy: %s: %s\n", finding->kind, sd_buffer_text(&line));
+}
+
+static sd_status check_usage(const sd_arguments *arguments, sd_error *err) {
+  const char *text;
+  for (size_t i = 0; (text = sd_option_nth(arguments, "fault", i)); i++)
+    SD_TRY(sd_fault_parse(text, &(sd_fault){0}, err));
+  return SD_OK;
 }
 
 static sd_status run(const sd_arguments *arguments, sd_report *report, sd_error *err) {
@@ -71,5 +79,6 @@ static const sd_tool proxy_tool = {
      .options = options,
      .takes_command = true},
     run,
+    .check_usage = check_usage,
 };
 SD_REGISTER_TOOL(proxy_tool)

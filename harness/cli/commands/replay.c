@@ -84,6 +84,12 @@ static sd_status choose_modes(const sd_arguments *arguments, sd_replay *replay, 
   return SD_OK;
 }
 
+// A missing workload is not bad usage: the run says what it lacks.
+static sd_status check_usage(const sd_arguments *arguments, sd_error *err) {
+  SD_AUTO_REPLAY replay = {0};
+  return choose_modes(arguments, &replay, err) == SD_INVALID ? SD_INVALID : SD_OK;
+}
+
 static size_t job_count(const sd_arguments *arguments) {
   if (sd_option_given(arguments, "jobs")) return (size_t)sd_option_integer(arguments, "jobs");
   cpu_set_t cores;
@@ -124,5 +130,6 @@ static const sd_tool replay = {
                 .options = options,
                 .operands_max = SIZE_MAX},
     .run = run,
-    .is_quiet = only_lists};
+    .is_quiet = only_lists,
+    .check_usage = check_usage};
 SD_REGISTER_TOOL(replay)
