@@ -211,8 +211,8 @@ static void search_resource(const search *in, row *rows, size_t count) {
   clear_refills(in, rows, count, first);
   if (first < in->growths->count) return;
   sd_growth fading = examine(in, rest, true, 0);
-  fading.excuse = "It slowed or stopped before the end, as a cache does that is filling up; a "
-                  "longer run would tell.";
+  fading.excuse = "It did not keep one pace through the second half, and may be a cache that is "
+                  "filling up; a longer run would tell.";
   if (fading.trend.shape == SD_SHAPE_FADING) report(in, fading, rows, count, rest);
 }
 

@@ -4,7 +4,7 @@
 #include "core/memory.h"
 #include "leak/judge/shapes.h"
 
-enum { MANY_RISES = 10, STRONG_RISES = 8 };
+enum { MANY_RISES = 10, STRONG_RISES = 8, WIDENING_RISES = 4 };
 
 typedef struct stairs {
   const sd_points *points;
@@ -55,6 +55,31 @@ static sd_trend find_doubling(const stairs *all) {
   return (sd_trend){SD_SHAPE_DOUBLING, rate};
 }
 
+static double median_size(const stairs *all, size_t from, size_t to) {
+  SD_AUTO_FREE double *sizes = sd_alloc(to - from, sizeof *sizes);
+  for (size_t i = from; i < to; i++) sizes[i - from] = size_of(all, i);
+  return sd_quantile(sizes, to - from, 0.5);
+}
+
+// Steps that widen gently, as a Python list's do by an eighth. Neighbours are too alike to compare
+// as doublings, so it takes more of them: each must make up for the wait before it at one rate.
+static bool is_widening(const stairs *all) {
+  if (all->count <= WIDENING_RISES || all->count - all->before[2] < 2) return false;
+  size_t first = all->count - WIDENING_RISES, last = all->count - 1;
+  double slowest = INFINITY, fastest = 0, wait = 0;
+  for (size_t i = first; i <= last; i++) {
+    if (i > first && size_of(all, i) < 0.9 * size_of(all, i - 1)) return false;
+    wait = x_of(all, i) - x_of(all, i - 1);
+    // A step is seen only at the next sample.
+    double doubt = (x_of(all, i) - all->points->x[all->at[i] - 1]) / 3;
+    slowest = fmin(slowest, size_of(all, i) / (wait - doubt));
+    fastest = fmax(fastest, size_of(all, i) / (wait + doubt));
+  }
+  double earlier = fmax(size_of(all, first), median_size(all, 0, first));
+  return size_of(all, last) >= 1.15 * earlier && fastest <= 1.5 * slowest &&
+         since_last(all) <= 1.35 * wait;
+}
+
 // What a quarter gained, with no step counting for more than a few ordinary ones.
 static double gain_of(const stairs *all, size_t quarter, double step_max) {
   double gain = 0;
@@ -62,12 +87,6 @@ static double gain_of(const stairs *all, size_t quarter, double step_max) {
        i++)
     gain += fmin(size_of(all, i), step_max);
   return gain;
-}
-
-static double median_size(const stairs *all, size_t from, size_t to) {
-  SD_AUTO_FREE double *sizes = sd_alloc(to - from, sizeof *sizes);
-  for (size_t i = from; i < to; i++) sizes[i - from] = size_of(all, i);
-  return sd_quantile(sizes, to - from, 0.5);
 }
 
 static bool is_slowing(const stairs *all) {
@@ -116,6 +135,8 @@ sd_trend sd_find_stairs(const sd_points *points) {
     return (sd_trend){SD_SHAPE_STAIRS, rate_of(&all), strong};
   }
   sd_trend doubling = find_doubling(&all);
-  if (doubling.shape != SD_SHAPE_FLAT || late < STRONG_RISES) return doubling;
+  if (doubling.shape != SD_SHAPE_FLAT) return doubling;
+  if (is_widening(&all)) return (sd_trend){SD_SHAPE_DOUBLING, rate_of(&all)};
+  if (late < STRONG_RISES) return (sd_trend){SD_SHAPE_FLAT};
   return (sd_trend){SD_SHAPE_FADING, rate_of(&all)};
 }

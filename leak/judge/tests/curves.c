@@ -32,6 +32,13 @@ CURVE(every_fifth) { return floor((t + 5 * shape) / 5); }
 CURVE(by_chance) { return *state += uniform(random) < 0.3; }
 CURVE(doubling) { return exp2(ceil(log2(t * (1 + shape)))); }
 CURVE(by_half) { return pow(1.5, ceil(log(t * (1 + shape)) / log(1.5))); }
+CURVE(by_any_factor) {
+  while (*state < t) *state = fmax(*state * (1.05 + shape * shape), 1 + shape);
+  return *state;
+}
+CURVE(by_an_eighth) { return *state = *state < t ? t * 1.125 + 2 * shape : *state; }
+CURVE(at_squares) { return pow(floor(sqrt(t * (1 + shape))), 2); }
+CURVE(widening_warm_up) { return by_an_eighth(fmin(t, n / 2), n, shape, state, random); }
 CURVE(square_root) { return floor(1000 * sqrt(t)); }
 CURVE(after_warm_up) { return 1000 * fmin(t, n / 2 * shape) + 48 * t; }
 CURVE(with_a_step) { return (t > n * shape ? 1e6 : 0) + 48 * t; }
@@ -59,6 +66,10 @@ const curve curves[] = {
     {"three trials in ten, at random", true, 0.1, by_chance},
     {"doubling", true, 0, doubling},
     {"growing by half", true, 0, by_half},
+    {"growing by any factor", true, 0, by_any_factor},
+    {"growing by an eighth", true, 0, by_an_eighth},
+    {"larger steps at square numbers", true, 0, at_squares},
+    {"growing by an eighth until the middle", false, 0, widening_warm_up},
     {"square root", true, 0, square_root},
     {"steady after a large warm-up", true, 0, after_warm_up},
     {"steady with one large step", true, 0, with_a_step},
