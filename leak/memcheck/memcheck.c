@@ -127,7 +127,6 @@ static void read_folder(run *self, const char *name) {
     if (sd_read_file(path, LOG_SIZE_MAX, &text, &err) != SD_OK)
       sd_strings_add(&self->report->unseen, "%s", err.message);
     else if (fnmatch("*.xml", path, 0) == 0) read_xml(self, sd_buffer_bytes(&text));
-
     else sd_sanitizer_read(sd_buffer_bytes(&text), self->report);
   }
 }
@@ -198,6 +197,11 @@ sd_status sd_memcheck_run(const char *const *argv, const sd_memcheck_options *op
   if (!native) conclude_valgrind(&self, options->checker);
   else
     sd_set_text(&report->summary, "The command ran under the sanitizers that it was built with.");
+  if (native && !sanitized && !report->findings.count)
+    sd_strings_add(&report->notes,
+                   "%s itself has no sanitizer for memory or threads, so only the sanitizer builds "
+                   "that it started were checked",
+                   argv[0]);
   return SD_OK;
 }
 

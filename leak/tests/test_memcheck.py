@@ -80,6 +80,13 @@ def test_a_sanitizer_build_behind_a_shell_is_let_out_of_valgrind(shakedown, buil
     assert "read_block" in functions(finding)
 
 
+def test_a_command_without_a_sanitizer_is_pointed_out(shakedown, built):
+    command = ("memcheck", "--tool", "sanitizer", "--")
+    assert "has no sanitizer" in shakedown(*command, "true").report["notes"][0]
+    sanitized = built(FAULTS, "-O0", ASAN, compiler="gcc")
+    assert not shakedown(*command, *sanitized, "overflow", "cured").report.get("notes")
+
+
 def test_a_saved_log_is_read(shakedown, built, tmp_path):
     with (tmp_path / "asan.log").open("w") as log:
         subprocess.run([*built(FAULTS, "-O0", ASAN, compiler="gcc"), "overflow"], stderr=log)

@@ -19,23 +19,20 @@ static const sd_option options[] = {
     {0},
 };
 
-static sd_strings all_values(const sd_arguments *arguments, const char *name) {
-  sd_strings values = {0};
-  for (const char *value; (value = sd_option_nth(arguments, name, values.count));)
-    sd_strings_add(&values, "%s", value);
-  return values;
-}
-
 static sd_status run(const sd_arguments *arguments, sd_report *report, sd_error *err) {
   if ((arguments->command != NULL) == sd_option_given(arguments, "read"))
     return sd_fail(err, SD_INVALID, "name one thing to check\n  Give -- COMMAND... or --read FILE");
-  SD_AUTO_STRINGS saved = all_values(arguments, "read");
+  SD_AUTO_STRINGS saved = {0};
+  sd_option_all(arguments, "read", &saved);
   SD_EACH(path, &saved) SD_TRY(sd_memcheck_read(*path, report, err));
   if (!arguments->command) return SD_OK;
 
-  SD_AUTO_STRINGS suppressions = all_values(arguments, "suppressions");
-  SD_AUTO_STRINGS skipped = all_values(arguments, "skip");
-  SD_AUTO_STRINGS passed = all_values(arguments, "valgrind-option");
+  SD_AUTO_STRINGS suppressions = {0};
+  sd_option_all(arguments, "suppressions", &suppressions);
+  SD_AUTO_STRINGS skipped = {0};
+  sd_option_all(arguments, "skip", &skipped);
+  SD_AUTO_STRINGS passed = {0};
+  sd_option_all(arguments, "valgrind-option", &passed);
   sd_memcheck_options memcheck = {SD_CHECKER_AUTO, sd_strings_argv(&suppressions),
                                   sd_strings_argv(&skipped), sd_strings_argv(&passed)};
   for (sd_checker checker = 0; checkers[checker]; checker++)
