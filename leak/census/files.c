@@ -73,6 +73,14 @@ static void prune(sd_file_census *files) {
   files->prune_at = 2 * HASH_COUNT(files->made) + PRUNED_FROM;
 }
 
+// A program may name /tmp itself, whatever TMPDIR says. A folder that was already there may be
+// somebody's home or cache, so only what hangs from /tmp by the tree's own doing counts.
+static bool hangs_from_tmp(const sd_file_census *files, const char *folder) {
+  made_file *made = NULL;
+  HASH_FIND_STR(files->made, folder, made);
+  return made || strcmp(folder, "/tmp") == 0;
+}
+
 // The last part is left as it is, since it may be a link. The caller frees the result.
 static char *temporary_path(const sd_file_census *files, char *logged) {
   for (size_t size = strlen(logged); size > 1 && logged[size - 1] == '/';) logged[--size] = '\0';
@@ -82,7 +90,8 @@ static char *temporary_path(const sd_file_census *files, char *logged) {
   *slash = '\0';
   if (!realpath(logged, folder)) return NULL;
   SD_AUTO_FREE char *path = sd_format("%s/%s", folder, slash + 1);
-  bool temporary = is_inside(path, files->root) || is_inside(path, "/dev/shm");
+  bool temporary =
+      is_inside(path, files->root) || is_inside(path, "/dev/shm") || hangs_from_tmp(files, folder);
   return temporary && !is_inside(path, files->workplace) ? SD_MOVE(path) : NULL;
 }
 

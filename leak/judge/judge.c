@@ -93,6 +93,15 @@ bool sd_judge_will_ignore(const sd_history *history, const sd_lifetime *lifetime
          (2 * end->trials <= now->trials && 2 * end->seconds <= now->seconds);
 }
 
+// Workers may carry their number in their name.
+static bool is_same_but_for_numbers(const char *a, const char *b) {
+  for (;; a++, b++) {
+    a += strspn(a, "0123456789");
+    b += strspn(b, "0123456789");
+    if (*a != *b || !*a) return *a == *b;
+  }
+}
+
 // A worker is recycled if it took over from one that lived about as long, or if another took over
 // from it with a good part of the run still to come.
 static bool is_recycled(const sd_history *history, const sd_axis *whole,
@@ -100,7 +109,7 @@ static bool is_recycled(const sd_history *history, const sd_axis *whole,
   sd_axis own = part_for(whole, lifetime);
   SD_EACH(each, &history->lifetimes) {
     const sd_lifetime *other = *each;
-    if (strcmp(other->name, lifetime->name) != 0 || other == lifetime) continue;
+    if (!is_same_but_for_numbers(other->name, lifetime->name) || other == lifetime) continue;
     sd_axis part = part_for(whole, other);
     if (other->last_sample <= lifetime->first_sample + 1 && 3 * span_of(&part) >= 2 * span_of(&own))
       return true;

@@ -110,9 +110,8 @@ CREATES(mkostemps, (char *path, int suffix, int flags), path, suffix, flags)
 
 SHIM_EXPORT int shm_open(const char *name, int flags, mode_t mode) {
   int fd = SHIM_NEXT(shm_open)(name, flags, mode);
-  char path[SD_LOGGED_PATH_MAX] = "/dev/shm/";
-  if (fd >= 0) strncat(path, name, sizeof path - sizeof "/dev/shm/");
-  return opened(fd, flags & O_CREAT, AT_FDCWD, path, SHIM_CALLER);
+  if (fd >= 0 && flags & O_CREAT) shim_made_shared_file("", name, SHIM_CALLER);
+  return shim_made_fd(fd, SHIM_CALLER);
 }
 
 #define OPENS_STREAM(name, creates, file, parameters, ...)                                         \

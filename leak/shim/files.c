@@ -1,6 +1,8 @@
 // Logs each name that the program makes. The census keeps those under the temporary directory, and
 // looks at each sample whether they are still there; so other programs' files never count.
 #include <fcntl.h>
+#include <semaphore.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -44,6 +46,24 @@ void shim_made_file(int at, const char *path, shim_caller caller) {
   entry->pid = shim_process->pid;
   memcpy(entry->path, whole, used + size);
   entry->sequence = position + 1;
+}
+
+void shim_made_shared_file(const char *prefix, const char *name, shim_caller caller) {
+  char path[SD_LOGGED_PATH_MAX] = "/dev/shm/";
+  strncat(path, prefix, sizeof path - 1 - strlen(path));
+  strncat(path, name + strspn(name, "/"), sizeof path - 1 - strlen(path));
+  shim_made_file(AT_FDCWD, path, caller);
+}
+
+SHIM_EXPORT sem_t *sem_open(const char *name, int flags, ...) {
+  va_list rest;
+  va_start(rest, flags);
+  mode_t mode = flags & O_CREAT ? va_arg(rest, mode_t) : 0;
+  unsigned value = flags & O_CREAT ? va_arg(rest, unsigned) : 0;
+  va_end(rest);
+  sem_t *semaphore = SHIM_NEXT(sem_open)(name, flags, mode, value);
+  if (semaphore != SEM_FAILED && flags & O_CREAT) shim_made_shared_file("sem.", name, SHIM_CALLER);
+  return semaphore;
 }
 
 #define MAKES_NAME(name, folder, parameters, ...)                                                  \

@@ -121,6 +121,8 @@ void *shim_remap(void *start, size_t size, size_t new_size, int flags, void *to,
 int shim_made_fd(int fd, shim_caller caller);
 // files.c: `path` is relative to the folder `at`, which may be AT_FDCWD.
 void shim_made_file(int at, const char *path, shim_caller caller);
+// The file in /dev/shm that stands for a POSIX object of this name.
+void shim_made_shared_file(const char *prefix, const char *name, shim_caller caller);
 // threads.c
 void shim_learn_main_stack(void);
 void shim_thread_ended(void *unused);

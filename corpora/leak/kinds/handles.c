@@ -160,6 +160,33 @@ NOINLINE static void scratch_file(void) {
   if (cured) unlink(path);
 }
 
+static char fixed_folder[] = "/tmp/leak-case-XXXXXX";
+static void remove_fixed_folder(void) {
+  char command[64];
+  snprintf(command, sizeof command, "rm -r %s", fixed_folder);
+  CHECK(system(command) == 0);
+}
+NOINLINE static void ignore_tmpdir(void) {
+  char path[64];
+  if (trial == 1) CHECK(mkdtemp(fixed_folder) && atexit(remove_fixed_folder) == 0);
+  snprintf(path, sizeof path, "%s/%d", fixed_folder, cured ? 0 : trial);
+  CHECK(close(creat(path, 0600)) == 0);
+}
+
+static char *semaphore_name(char name[64], int number) {
+  snprintf(name, 64, "/leak-case-%d-%d", getpid(), number);
+  return name;
+}
+static void remove_semaphores(void) {
+  for (int i = 1; i <= trials; i++) sem_unlink(semaphore_name((char[64]){0}, i));
+}
+NOINLINE static void name_semaphore(void) {
+  char name[64];
+  if (trial == 1) atexit(remove_semaphores);
+  CHECK(sem_close(sem_open(semaphore_name(name, trial), O_CREAT, 0600, 0)) == 0);
+  if (cured) sem_unlink(name);
+}
+
 NOINLINE static void publish(void) {
   char draft[PATH_MAX], name[32];
   int folder = open(temporary(draft, ""), O_RDONLY);
@@ -196,6 +223,8 @@ int main(int argc, char **argv) {
                                      {"undetached", undetached},
                                      {"thread-with-heap", start_helper},
                                      {"mkstemp", scratch_file},
+                                     {"fixed-tmp", ignore_tmpdir},
+                                     {"semaphore", name_semaphore},
                                      {"renamed", publish},
                                      {"spool", spool}};
   sem_init(&started, 0, 0);

@@ -23,6 +23,12 @@ def small_objects(trial):
     keep([(trial, float(i)) for i in range(3000)])
 
 
+def growing_buffer(trial, received=bytearray()):  # noqa: B008
+    received += bytes(20000)
+    if CURED:
+        received.clear()
+
+
 def text(trial):
     kept[:] = [("" if CURED or not kept else kept[0]) + "x" * 2000]
 

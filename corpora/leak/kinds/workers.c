@@ -3,6 +3,7 @@
 
 #include <signal.h>
 #include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -13,7 +14,7 @@ typedef struct worker {
 } worker;
 typedef enum birth { FORKED, RAW_FORKED, EXECUTED } birth;
 
-static bool workers_leak;
+static bool workers_leak, workers_are_numbered;
 
 NOINLINE static void run_job(void) {
   void *result = used(malloc(3000));
@@ -31,6 +32,9 @@ static worker start_worker(birth how) {
   pid_t pid = how == RAW_FORKED ? (pid_t)syscall(SYS_fork) : fork();
   if (pid == 0) {
     close(link[0]);
+    char name[32];
+    snprintf(name, sizeof name, "worker-%d", trial);
+    if (workers_are_numbered) prctl(PR_SET_NAME, name);
     if (how != EXECUTED) serve(link[1]);
     dup2(link[1], 0);
     execle("/proc/self/exe", "worker", workers_leak ? "serve-leaking" : "serve", NULL,
@@ -74,6 +78,11 @@ static void recycled_often(void) {
 static void recycled_rarely(void) {
   workers_leak = true;
   use_worker(FORKED, cured ? trials / 2 : trials);
+}
+
+static void recycled_numbered(void) {
+  workers_are_numbered = true;
+  recycled_rarely();
 }
 
 static void pool(void) {
@@ -130,6 +139,7 @@ int main(int argc, char **argv) {
                                      {"killed-early", killed_early},
                                      {"recycled-often", recycled_often},
                                      {"recycled-rarely", recycled_rarely},
+                                     {"recycled-numbered", recycled_numbered},
                                      {"pool", pool},
                                      {"abandoned", abandon_worker},
                                      {"spawned-zombie", spawn_compiler},
