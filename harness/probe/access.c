@@ -61,10 +61,11 @@ static sd_status check_turn(void *context, sd_error *err) {
     extend(self);
     return SD_OK;
   }
-  if (self->is_at_server && sd_server_is_beyond_hope(probe, &self->stillness))
+  probe->now.is_deaf = self->is_at_server && sd_server_is_beyond_hope(probe, &self->stillness);
+  if (probe->now.is_deaf)
     return sd_fail(err, SD_TIMEOUT,
                    "no answer, and none can come: every thread of the server is "
-                   "asleep, with no timer and no eye on any socket");
+                   "asleep, with no timer and no eye on its port");
   if (!sd_deadline_passed(self->deadline)) return SD_OK;
   return sd_fail(err, SD_TIMEOUT, "no answer");
 }

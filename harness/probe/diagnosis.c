@@ -1,6 +1,7 @@
 #include "probe/diagnosis.h"
 
 #include "hang/hang.h"
+#include "probe/sockets.h"
 
 static const double DIAGNOSIS_WINDOW_S = 0.2;
 static const double STILLNESS_S = 0.4;
@@ -23,40 +24,59 @@ void sd_stillness_free(sd_stillness *stillness) {
   if (stillness->observer) sd_observer_free(SD_MOVE(stillness->observer));
 }
 
-static bool awaits_only_inner_pipes(const sd_process *process, const sd_wait *wait) {
-  SD_EACH(awaited, &wait->fds) {
-    const sd_descriptor *descriptor = sd_find_descriptor(process, awaited->fd);
-    if (!descriptor || descriptor->kind != SD_FD_PIPE || descriptor->outside) return false;
-  }
+typedef struct sleep_test {
+  const sd_snapshot *snapshot;
+  bool may_listen;
+} sleep_test;
+
+// Whether nothing can come from it while the probe and the server's own threads do nothing.
+static bool stays_quiet(const sleep_test *test, const sd_descriptor *descriptor, bool writes) {
+  if (!descriptor) return false;
+  if (descriptor->kind == SD_FD_PIPE) return !descriptor->outside;
+  const sd_socket *socket = sd_socket_of(test->snapshot, descriptor);
+  if (!socket || !socket->tcp || writes) return false;
+  return socket->listening ? test->may_listen : sd_socket_is_ours(socket->peer);
+}
+
+// Any doubt means no.
+static bool stays_asleep(const sleep_test *test, const sd_process *process,
+                         const sd_thread *thread) {
+  const sd_wait *wait = &thread->wait;
+  if (thread->activity != SD_BLOCKED || wait->timed || thread->still_s < STILLNESS_S) return false;
+  if (wait->kind != SD_WAIT_DESCRIPTORS)
+    return wait->kind == SD_WAIT_CHILD || (sd_is_futex_wait(wait->kind) && !wait->memory);
+  SD_EACH(awaited, &wait->fds)
+    if (!stays_quiet(test, sd_find_descriptor(process, awaited->fd), awaited->writes)) return false;
   return wait->fds.count > 0;
 }
 
-// Whether only another thread of the server could wake it. Any doubt means no.
-static bool depends_on_its_kin(const sd_process *process, const sd_thread *thread) {
-  const sd_wait *wait = &thread->wait;
-  if (thread->activity != SD_BLOCKED || wait->timed || thread->still_s < STILLNESS_S) return false;
-  if (wait->kind == SD_WAIT_DESCRIPTORS) return awaits_only_inner_pipes(process, wait);
-  return wait->kind == SD_WAIT_CHILD || (sd_is_futex_wait(wait->kind) && !wait->memory);
-}
-
-static bool all_depend_on_each_other(const sd_snapshot *snapshot) {
-  SD_EACH(process, &snapshot->processes) {
-    if (process->hidden || process->has_timer || process->kernel_signals) return false;
+static bool all_stay_asleep(const sleep_test *test) {
+  SD_EACH(process, &test->snapshot->processes) {
+    if (process->hidden || process->has_timer || process->doomed || process->kernel_signals)
+      return false;
     SD_EACH(thread, &process->threads)
-      if (!depends_on_its_kin(process, thread)) return false;
+      if (!stays_asleep(test, process, thread)) return false;
   }
-  return snapshot->processes.count > 0 && snapshot->unseen.count == 0;
+  return test->snapshot->processes.count > 0 && test->snapshot->unseen.count == 0;
 }
 
-bool sd_server_is_beyond_hope(sd_probe *probe, sd_stillness *stillness) {
+static bool server_stays_asleep(sd_probe *probe, sd_stillness *stillness, bool may_listen) {
   sd_launcher *launcher = &probe->server_launcher;
   if (!launcher->job) return false;
   if (!stillness->observer) stillness->observer = sd_observer_of_job(launcher->job);
-  if (!all_depend_on_each_other(sd_observer_look(stillness->observer, SD_LOOK_THOROUGH)))
-    return false;
+  sleep_test test = {sd_observer_look(stillness->observer, SD_LOOK_THOROUGH), may_listen};
+  if (!all_stay_asleep(&test)) return false;
   // The command may be no more than a remote control of the server.
   if (!sd_launcher_listener(launcher, probe->server.port)) return false;
   SD_AUTO_PIDS members = {0};
   sd_job_members(launcher->job, &members);
   return !sd_observer_find_alarms(stillness->observer, &members);
+}
+
+bool sd_server_is_beyond_hope(sd_probe *probe, sd_stillness *stillness) {
+  return server_stays_asleep(probe, stillness, false);
+}
+
+bool sd_server_is_at_rest(sd_probe *probe, sd_stillness *stillness) {
+  return server_stays_asleep(probe, stillness, true);
 }

@@ -14,7 +14,10 @@ typedef struct sd_stillness {
   sd_observer *observer;
 } sd_stillness;
 void sd_stillness_free(sd_stillness *stillness);
+#define SD_AUTO_STILLNESS SD_CLEANUP(sd_stillness_free) sd_stillness
 
-// Takes one more look. True once the server has long been in a state that neither time nor a client
-// can change, so that waiting out the limit would tell nothing more.
+// Takes one more look. True once the server has long been in a state that neither time nor another
+// client can change, so that a probe that sends nothing more need not wait out its limit.
 bool sd_server_is_beyond_hope(sd_probe *probe, sd_stillness *stillness);
+// The same, but the server may be waiting for its next client.
+bool sd_server_is_at_rest(sd_probe *probe, sd_stillness *stillness);

@@ -172,7 +172,8 @@ static sd_status run_checks(sd_probe *probe, sd_error *err) {
     status = sd_probe_revive(probe, err);
   show_progress("");
   sd_results_close(&results, probe);
-  if (status == SD_INVALID) return status;
+  // Bad usage has no report, so it must not take the place of a finding.
+  if (status == SD_INVALID && !results.failed) return status;
   if (status != SD_OK) explain_stop(probe, results.last_made, status, err);
   return SD_OK;
 }

@@ -36,6 +36,7 @@ typedef struct sd_check_state {
   char *fault; // a clause: "a client died half-way through an upload"
   int64_t fault_ns;
   bool recovered;   // a fresh client has measured since the fault
+  bool is_deaf;     // the server was seen to wait for no new client
   double slowest_s; // of its recoveries
   size_t recovery_count;
   char *difference;     // how the bytes of the latest failure were wrong, or NULL
@@ -51,7 +52,8 @@ struct sd_probe {
   // The server under test. Of those behind a tracker it is the first that was offered, so that the
   // others neither hide its death nor share it. Its port is 0 until then.
   sd_address server;
-  bool is_up; // as far as we know
+  bool is_up;      // as far as we know
+  bool has_served; // so the address and the key are right
   mrt_dialect dialect;
   sd_buffer kernel; // empty if we have none that the server can load
   size_t evaluator_arity;

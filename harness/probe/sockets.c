@@ -65,12 +65,14 @@ static bool holds(pid_t pid, uint64_t inode) {
   return false;
 }
 
+bool sd_socket_is_ours(uint64_t inode) { return inode && holds(getpid(), inode); }
+
 bool sd_port_serves_others(uint16_t port) {
   AUTO_TABLE table = read_table(port);
   SD_EACH(entry, &table) {
     if (entry->local_port != port || entry->state != TCP_ESTABLISHED || !entry->inode) continue;
     const tcp_socket *client = find(&table, entry->remote_port, port);
-    if (!client || (client->inode && !holds(getpid(), client->inode))) return true;
+    if (!client || (client->inode && !sd_socket_is_ours(client->inode))) return true;
   }
   return false;
 }

@@ -11,5 +11,6 @@ uint64_t sd_listener_inode(uint16_t port);
 // The inode of the socket at the `from_port` end of a connection, or 0 if that end is elsewhere.
 uint64_t sd_connection_inode(uint16_t from_port, uint16_t to_port);
 
+bool sd_socket_is_ours(uint64_t inode);
 // The first of `candidates` that holds the socket, or 0.
 pid_t sd_socket_holder(uint64_t inode, const sd_pids *candidates);

@@ -111,14 +111,17 @@ static sd_status visit_directly(sd_probe *probe, sd_session *session, sd_deadlin
     mrt_ticket ticket;
     SD_TRY(sd_probe_take_ticket(probe, &ticket, err));
     sd_status status = sd_probe_redeem(probe, &ticket, session, err);
+    if (status == SD_DENIED && probe->has_served) status = err->status = SD_CLOSED;
     if (status == SD_DENIED)
       return sd_fail(err, SD_INVALID,
                      "the server refused the key '%s'\n  Give its key with --key; one that is "
                      "registered with a tracker is reached with --tracker",
                      probe->settings->key);
     SD_TRY(check_commands(probe, err));
-    // A port forwarder accepts and then closes until the server behind it is up.
-    if (status != SD_CLOSED || !probe->server_launcher.job || sd_deadline_passed(deadline))
+    // A port forwarder accepts and then closes until the server behind it is up, and a server may
+    // turn clients away until it has noticed that the last one left.
+    bool may_come = probe->server_launcher.job || probe->has_served;
+    if (status != SD_CLOSED || !may_come || sd_deadline_passed(deadline))
       return explain(probe, status, err);
     SD_TRY(sd_pause(SD_POLL_S, err));
   }
@@ -147,7 +150,7 @@ sd_status sd_probe_bring_up(sd_probe *probe, const char *const *env, sd_error *e
   probe->now.limit_s = limit_s;
   SD_TRY(status);
   probe->dialect = session.dialect;
-  probe->is_up = true;
+  probe->is_up = probe->has_served = true;
   return sd_session_finish(&session, err);
 }
 

@@ -1,10 +1,12 @@
 // The server is ended from outside, and must leave nothing that a restart trips over.
 #include "probe/checks/checks.h"
+#include "probe/diagnosis.h"
 #include "probe/sockets.h"
 #include "probe/startup.h"
 
 // A server may clear up after its predecessor in the background.
 static const double CLEANING_S = 1;
+static const double LOOK_PERIOD_S = 0.1;
 
 // Leaves *path NULL if the server does not say.
 static sd_status find_uploaded_file(sd_session *session, char **path, sd_error *err) {
@@ -54,23 +56,26 @@ sd_status sd_check_server_killed(sd_probe *probe, sd_error *err) {
   return SD_OK;
 }
 
+// A supervisor's new server listens on another socket.
+static sd_status await_closing(sd_probe *probe, uint64_t listener, sd_error *err) {
+  SD_AUTO_STILLNESS stillness = {0};
+  for (sd_deadline deadline = sd_deadline_in(probe->now.limit_s);;) {
+    bool is_over = sd_deadline_passed(deadline) || sd_server_is_at_rest(probe, &stillness);
+    if (sd_listener_inode(probe->server.port) != listener) return SD_OK;
+    if (is_over) break;
+    SD_TRY(sd_pause(LOOK_PERIOD_S, err));
+  }
+  sd_probe_warn(probe, "unreleased-handle",
+                "a process of the server keeps the port after its command got SIGTERM");
+  return SD_OK;
+}
+
 sd_status sd_check_sigterm(sd_probe *probe, sd_error *err) {
-  sd_launcher *launcher = &probe->server_launcher;
-  uint16_t port = probe->server.port;
-  uint64_t socket = sd_listener_inode(port);
-  pid_t command = sd_launcher_program(launcher, port);
+  uint64_t listener = sd_listener_inode(probe->server.port);
+  pid_t command = sd_launcher_program(&probe->server_launcher, probe->server.port);
   if (!command) return sd_fail(err, SD_ABSENT, "the listening process was not found");
   kill(command, SIGTERM);
   sd_probe_fault(probe, "the server's command got SIGTERM");
-  // A supervisor's new server listens on another socket.
-  for (sd_deadline deadline = sd_deadline_in(probe->now.limit_s);
-       sd_listener_inode(port) == socket;) {
-    if (sd_deadline_passed(deadline)) {
-      sd_probe_warn(probe, "unreleased-handle",
-                    "a process of the server keeps the port after its command got SIGTERM");
-      break;
-    }
-    SD_TRY(sd_pause(SD_POLL_S, err));
-  }
+  SD_TRY(await_closing(probe, listener, err));
   return sd_probe_restart(probe, err);
 }

@@ -42,6 +42,16 @@ static void judge(sd_probe *probe, sd_census *census) {
     sd_probe_claim(probe, report->findings.items[i]);
 }
 
+// A server that cannot start under the census is not at fault, if it can without.
+static sd_status soak_without_census(sd_probe *probe, sd_error *err) {
+  sd_error cause = *err;
+  SD_TRY(sd_probe_restart(probe, err));
+  sd_strings_add(&probe->report->unseen,
+                 "the soak had no leak census, since the server does not start under it: %s",
+                 cause.message);
+  return soak(probe, NULL, err);
+}
+
 sd_status sd_check_soak(sd_probe *probe, sd_error *err) {
   if (!sd_launcher_listener(&probe->server_launcher, probe->server.port)) {
     probe->now.remark = "no leak census: that needs the server among the processes of --start";
@@ -51,6 +61,7 @@ sd_status sd_check_soak(sd_probe *probe, sd_error *err) {
   SD_TRY(sd_census_open(true, &census, err));
   sd_probe_take_down(probe);
   sd_status status = sd_probe_bring_up(probe, sd_census_environment(census), err);
+  if (sd_is_peer_failure(status)) return soak_without_census(probe, err);
   if (status == SD_OK) {
     sd_census_watch(census, sd_job_pid(probe->server_launcher.job));
     status = soak(probe, census, err);

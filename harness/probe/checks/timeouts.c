@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "probe/checks/checks.h"
+#include "probe/diagnosis.h"
 #include "probe/startup.h"
 
 // Whole seconds, which is all that TVM's C++ server takes.
@@ -37,13 +38,31 @@ static sd_status play(sd_probe *probe, scene *run, sd_error *err) {
   }
 }
 
+typedef struct expiry {
+  sd_probe *probe;
+  const timed_session *timed;
+  sd_deadline deadline;
+  sd_stillness stillness;
+} expiry;
+
+static sd_status check_expiry(void *context, sd_error *err) {
+  expiry *self = context;
+  bool is_over =
+      sd_deadline_passed(self->deadline) ||
+      (seconds_left(self->timed) == 0 && sd_server_is_beyond_hope(self->probe, &self->stillness));
+  return is_over ? sd_fail(err, SD_TIMEOUT, "the session goes on") : SD_OK;
+}
+
 // The server must end the session, with or without a word, within the limit after its timeout.
 static sd_status await_expiry(sd_probe *probe, timed_session *timed, sd_error *err) {
   sd_session *session = &timed->session;
   timed->is_staged = true;
-  session->link.silence_max_s = seconds_left(timed) + probe->now.limit_s;
+  expiry awaited = {probe, timed, sd_deadline_in(seconds_left(timed) + probe->now.limit_s)};
+  session->link.patience = (sd_patience){check_expiry, &awaited};
   mrt_packet reply;
   sd_status status = sd_session_receive(session, MRT_RPC_RETURN, &reply, err);
+  session->link.patience = (sd_patience){0};
+  sd_stillness_free(&awaited.stillness);
   if (status == SD_OK || status == SD_TIMEOUT)
     return sd_probe_object(probe, "no-recovery", err, "a session went on past its timeout after %s",
                            probe->now.fault);

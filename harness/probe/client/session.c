@@ -72,14 +72,14 @@ static sd_status receive_packet(sd_session *session, mrt_packet *reply, sd_error
   }
 }
 
-static sd_status describe_exception(sd_session *session, const mrt_packet *reply, sd_error *err) {
+static sd_status describe_exception(const mrt_packet *reply, sd_error *err) {
   bool has_text = reply->count == 1 && reply->values[0].kind == MRT_WIRE_STRING;
   sd_bytes text = has_text ? reply->values[0].bytes : sd_bytes_of("");
-  session->expired =
+  bool has_expired =
       memmem(text.data, text.size, MRT_RPC_TIMEOUT_PREFIX, strlen(MRT_RPC_TIMEOUT_PREFIX)) != NULL;
   // A Python traceback ends with the cause.
   size_t skipped = text.size > 300 ? text.size - 300 : 0;
-  return sd_fail(err, session->expired ? SD_CLOSED : SD_FAILED, "the server raised \"%.*s\"",
+  return sd_fail(err, has_expired ? SD_CLOSED : SD_FAILED, "the server raised \"%.*s\"",
                  (int)(text.size - skipped), (const char *)text.data + skipped);
 }
 
@@ -87,7 +87,7 @@ static sd_status receive_expected(sd_session *session, mrt_rpc_code expected, mr
                                   sd_error *err) {
   SD_TRY(receive_packet(session, reply, err));
   if (reply->code == expected) return SD_OK;
-  if (reply->code == MRT_RPC_EXCEPTION) return describe_exception(session, reply, err);
+  if (reply->code == MRT_RPC_EXCEPTION) return describe_exception(reply, err);
   if (reply->code == MRT_RPC_SHUTDOWN) return sd_fail(err, SD_CLOSED, "the server sent Shutdown");
   return sd_fail(err, SD_PROTOCOL, "the reply is a %s packet", mrt_rpc_code_name(reply->code));
 }

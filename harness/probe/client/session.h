@@ -12,7 +12,6 @@ typedef struct sd_session {
   sd_link link; // counts packets: InitServer is the first
   mrt_dialect dialect;
   const char *request_name;         // of the latest request
-  bool expired;                     // the server said so
   SD_LIST(mrt_wire_result) handles; // what sd_session_finish frees
   SD_LIST(mrt_wire_tensor) tensors;
   mrt_wire_value reply_values[3];

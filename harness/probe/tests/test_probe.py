@@ -93,6 +93,7 @@ def test_a_deaf_server_is_diagnosed_and_restarted(shakedown, peers):
     assert results(outcome) == {"killed-upload": "no-recovery", "empty-key": "ok"}
     [finding] = outcome.errors
     assert finding["recovery"]["waited_s"] > 0
+    assert "the loop that accepts" in finding["inferred"][0]
     assert finding["stacks"]
     assert finding["culprit"]["pid"] in {stack["pid"] for stack in finding["stacks"]}
 
@@ -106,6 +107,37 @@ def test_a_server_that_a_timer_will_wake_is_given_its_time(shakedown, peers):
     outcome = shakedown("probe", *words)
     assert outcome.status == 0
     assert outcome.report["checks"][0]["recovery_s"] > 1
+
+
+@pytest.mark.parametrize(
+    ("flaw", "check", "result"),
+    [
+        ("patient", "silent-client", "no-recovery"),
+        ("impatient", "silent-client", "ok"),
+        ("ignores-sigterm", "sigterm", "warning"),
+        ("stops-late", "sigterm", "ok"),
+    ],
+)
+def test_a_limit_is_waited_out_only_while_the_server_may_act(shakedown, peers, flaw, check, result):
+    words = [*with_start(peers.flawed(flaw)), *only(check), "--recovery", "1h", *ON_CPU]
+    assert results(shakedown("probe", *words)) == {check: result}
+
+
+def test_a_server_that_refuses_everyone_after_a_fault_is_not_bad_usage(shakedown, peers):
+    server = peers.flawed("refuses").start()
+    words = ["--server", server.address, *only("killed-upload"), "--recovery", 2, *ON_CPU]
+    outcome = shakedown("probe", *words)
+    assert (outcome.status, outcome.kinds) == (1, ["no-recovery"])
+    assert "dead after killed-upload" in outcome.report["notes"][0]
+
+
+def test_a_server_that_cannot_start_under_the_census_is_not_blamed(shakedown, peers):
+    server = peers.mrt("server")
+    start = f"case $LD_PRELOAD in *shakedown*) exit 1;; esac; {server.command}"
+    words = ["--server", server.address, "--start", start, *only("soak"), *ON_CPU]
+    outcome = shakedown("probe", *words)
+    assert (outcome.status, outcome.report["findings"]) == (3, [])
+    assert "no leak census" in outcome.report["unseen"][0]
 
 
 def test_without_start_it_stops_at_the_first_dead_server(shakedown, peers):

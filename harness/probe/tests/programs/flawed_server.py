@@ -7,9 +7,11 @@ import socket
 import struct
 import sys
 import threading
+import time
 
 PORT, REAL_PORT, FLAW = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3]
 SHUTDOWN, COPY_ACK, FREE_STREAM, SET_STREAM = 1, 8, 19, 20
+KEY_IN_USE = 0xFF272
 LEGACY_NULL_RETURN = struct.pack("<Qiii", 12, 4, 1, 4)
 
 
@@ -78,11 +80,43 @@ def go_deaf_until_alarm():
         go_deaf()
 
 
+def refuse_everyone():
+    while True:
+        with listener.accept()[0] as client, contextlib.suppress(OSError):
+            client.recv(4096)
+            client.sendall(struct.pack("<i", KEY_IN_USE))
+
+
+def wait_for_greeting(client):
+    """Says whether one came. The kernel keeps the time, so that the wait itself has no timer."""
+    client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 2, 0))
+    with contextlib.suppress(OSError):
+        is_whole = len(client.recv(15, socket.MSG_PEEK | socket.MSG_WAITALL)) == 15
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 0, 0))
+        return is_whole
+    return False
+
+
+def stop_late(*_):
+    time.sleep(2)
+    sys.exit()
+
+
+if FLAW == "ignores-sigterm":
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+if FLAW == "stops-late":
+    signal.signal(signal.SIGTERM, stop_late)
 listener = socket.create_server(("127.0.0.1", PORT))
 while True:
     with listener.accept()[0] as connection:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if FLAW == "impatient" and not wait_for_greeting(connection):
+            continue
+        if FLAW == "patient":
+            connection.recv(1, socket.MSG_PEEK)
         seen = serve(connection)
+    if FLAW == "refuses" and None in seen:
+        refuse_everyone()
     if FLAW == "deaf" and None in seen:
         go_deaf()
     if FLAW == "dazed" and None in seen:
