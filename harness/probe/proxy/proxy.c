@@ -307,6 +307,12 @@ static void summarise(proxy *self) {
   if (self->foreign_count)
     sd_strings_add(&report->notes, "connections in another protocol, passed on untouched: %" PRIu64,
                    self->foreign_count);
+  if (self->foreign_count && !self->session_count)
+    sd_strings_add(&report->unseen,
+                   "no session was seen, and some connections were not those of a TVM RPC %s\n  %s",
+                   self->settings->to_tracker ? "tracker" : "server",
+                   self->settings->to_tracker ? "A server takes --server"
+                                              : "A tracker takes --tracker");
   if (self->connection_count > 0 && self->unreachable_count == self->connection_count)
     sd_strings_add(&report->unseen, "nothing answered at %s\n  Start the %s first",
                    sd_address_format(&self->settings->target).text,

@@ -26,5 +26,5 @@ void sd_trace_flush(sd_trace *trace);
 // Fails if anything could not be written.
 SD_MUST_USE sd_status sd_trace_close(sd_trace *trace, sd_error *err);
 
-// Appends "request 3, upload("a.so")" or "Return for request 3, ...".
+// Appends "packet 3, upload("a.so")" or "Return for packet 3, ...".
 void sd_piece_describe(const sd_piece *piece, sd_side from, sd_buffer *out);

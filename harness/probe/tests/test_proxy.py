@@ -207,7 +207,9 @@ def test_bytes_that_it_does_not_understand_pass_untouched(proxy, role):
                         assert receive(receiver, len(data)) == data
                 client.shutdown(socket.SHUT_WR)
                 assert peer.recv(1) == b""
-        assert running.stop()[1]["findings"] == []
+        status, report = running.stop()
+    assert (status, report["findings"]) == (3, [])
+    assert any("no session was seen" in reason for reason in report["unseen"])
 
 
 def test_what_it_could_not_see_is_never_clean(shakedown, peers, proxy):
