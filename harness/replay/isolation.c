@@ -76,6 +76,8 @@ static sd_status measure(const sd_isolation_options *options, const char *only, 
   if (sd_read_all(output_fd, SD_ISOLATION_OUTPUT_MAX, SD_NO_DEADLINE, &output, err) != SD_OK)
     return sd_wrap(err, "the command's output");
   if (!only) fwrite(output.data, 1, output.size, stdout);
+  // It is searched as a string, and a NUL would hide the candidates after it.
+  for (size_t i = 0; i < output.size; i++) output.data[i] = output.data[i] ? output.data[i] : '\n';
   return read_outcomes((char *)output.data, out, err);
 }
 

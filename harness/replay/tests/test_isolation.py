@@ -24,6 +24,12 @@ def test_a_failure_that_spoils_later_candidates_is_one_finding(shakedown):
     assert "faulting" in finding["inferred"][0]
 
 
+@pytest.mark.parametrize("sticky", [False, True])
+def test_binary_output_hides_no_candidate(shakedown, sticky):
+    noisy = runner(sticky=sticky, result=r"'ok\n' + chr(0) * (name == 'good')")
+    assert shakedown("isolation", "--", *noisy).status == int(sticky)
+
+
 def test_a_failure_that_stays_its_own_is_clean(shakedown):
     outcome = shakedown("isolation", "--", *runner())
     assert outcome.status == 0
