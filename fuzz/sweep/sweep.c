@@ -148,7 +148,9 @@ static void add_finding(sweep *self, const char *point, sd_explanation *explaine
   if (!finding) {
     finding = sd_report_add(self->report, SD_MOVE(explained->finding));
     finding->level = SD_LEVEL_ERROR; // here, slow means that it waited out a timeout
-    sd_set_text(&finding->repeat, "shakedown fuzz sweep --point %s", point);
+    const char *defect = self->conditions.defect;
+    sd_set_text(&finding->repeat, "shakedown fuzz sweep --point %s%s%s", point,
+                defect ? " --defect " : "", defect ? defect : "");
     sd_json_set(finding->details, "points", json_array());
   }
   json_t *points = json_object_get(finding->details, "points");

@@ -28,4 +28,7 @@ def test_one_point_runs_alone(shakedown):
 def test_a_mishandled_short_send_is_found(shakedown):
     point = ["--point", "remote:main.p3.t2:send:8:short"]
     assert shakedown("fuzz", "sweep", *point).status == 0
-    assert shakedown("fuzz", "sweep", *point, "--defect", "short-send-repeats-bytes").status == 1
+    words = ["fuzz", "sweep", *point, "--defect", "short-send-repeats-bytes"]
+    outcome = shakedown(*words)
+    assert outcome.status == 1
+    assert outcome.errors[0]["repeat"].split()[1:] == words
