@@ -290,6 +290,8 @@ static void add_wait_wakers(builder *b, sd_node *node) {
   }
   // The C library goes back to waiting for an owner after any handler; Python may not.
   if (!has_owner(wait) || wait->kind == SD_WAIT_RLOCK) add_handlers(b, node);
+  // A timer's handler may be a watchdog, which never returns to the wait.
+  if (node->process->has_timer) node->own_hope |= SD_HOPE_TIMEOUT;
   if (wait->timed) node->own_hope |= hope_of_timeout(b, node->thread);
   if (node->thread->still_s == 0) node->own_hope |= hope_of_having_run(node);
 }
