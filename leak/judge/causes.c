@@ -166,6 +166,17 @@ static void unite(sd_growth *items, size_t a, size_t b) {
   items[a > b ? a : b].cause = a < b ? a : b;
 }
 
+// A record of the program's own that holds a leaked FILE or module is a part of that leak.
+static void join_if_wrapper(sd_growth *items, size_t index, size_t compared) {
+  sd_growth *growth = &items[index];
+  for (size_t i = 0; i < compared && !growth->dragged; i++) {
+    const sd_growth *held = &items[i], *owner = &items[leader_of(items, i)];
+    growth->dragged = held->dragged && held->holder == growth->holder && points_to(growth, held) &&
+                      (!owner->excuse || growth->excuse);
+    if (growth->dragged) growth->cause = i;
+  }
+}
+
 void sd_group_causes(sd_growths *growths) {
   sd_growth *items = growths->items;
   size_t count = growths->count;
@@ -179,7 +190,11 @@ void sd_group_causes(sd_growths *growths) {
       items[i].dragged = is_dragged(&items[i], chains[i], &items[owner], chains[owner]);
       if (items[i].dragged) items[i].cause = owner;
     }
-    for (size_t other = 0; other < i && other < COMPARED_MAX && !items[i].dragged; other++)
+  }
+  size_t compared = count < COMPARED_MAX ? count : COMPARED_MAX;
+  for (size_t i = 0; i < count; i++) join_if_wrapper(items, i, compared);
+  for (size_t i = 0; i < count; i++) {
+    for (size_t other = 0; other < i && other < compared && !items[i].dragged; other++)
       if (!items[other].dragged && is_same_leak(&items[i], chains[i], &items[other], chains[other]))
         unite(items, i, other);
   }

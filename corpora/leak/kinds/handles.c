@@ -53,7 +53,7 @@ NOINLINE static void shared_segment(void) {
 }
 
 // Each copy of a small system library is another module to the loader.
-NOINLINE static void load_module(void) {
+NOINLINE static void *open_module(void) {
   static char image[1 << 20];
   static ssize_t size;
   if (!size)
@@ -64,7 +64,20 @@ NOINLINE static void load_module(void) {
   CHECK(size > 0 && write(fd, image, (size_t)size) == size && close(fd) == 0);
   void *module = dlopen(path, RTLD_NOW);
   CHECK(module && unlink(path) == 0);
+  return module;
+}
+
+NOINLINE static void load_module(void) {
+  void *module = open_module();
   if (cured) dlclose(module);
+}
+
+NOINLINE static void wrap_module(void) {
+  void **volatile wrapper = calloc(8, sizeof *wrapper);
+  CHECK(wrapper && (*wrapper = open_module()));
+  if (!cured) return;
+  dlclose(*wrapper);
+  free(wrapper);
 }
 
 static void settle(long fd) {
@@ -209,6 +222,7 @@ int main(int argc, char **argv) {
                                      {"raw-mapping", raw_mapping},
                                      {"shmat", shared_segment},
                                      {"dlopen", load_module},
+                                     {"wrapped-module", wrap_module},
                                      {"eventfd", make_event},
                                      {"epoll", make_poller},
                                      {"dup", duplicate},
