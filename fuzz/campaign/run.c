@@ -71,7 +71,7 @@ static sd_status check_engines(sd_campaign *campaign, sd_report *report, sd_erro
   return SD_OK;
 }
 
-// AFL++ takes a target that exits for one that passes, so the device is tried first.
+// A device that is absent is said once, before there is a campaign.
 static sd_status keep_device_subjects(sd_campaign *campaign, sd_error *err) {
   const sd_campaign_options *options = campaign->options;
   SD_AUTO_SUBJECTS all = campaign->subjects;
@@ -82,9 +82,7 @@ static sd_status keep_device_subjects(sd_campaign *campaign, sd_error *err) {
                      subject->name);
     if (!subject->uses_device) continue;
     sd_bench bench = {subject, sd_subject_engine(subject), &options->conditions};
-    SD_AUTO_ATTEMPT attempt = {0};
-    SD_TRY(sd_attempt_run(&bench, "/dev/null", SD_PURPOSE_COMPARE,
-                          options->conditions.input_timeout_s, &attempt, err));
+    SD_TRY(sd_check_can_run(&bench, err));
     *SD_PUSH(&campaign->subjects) = *subject;
     *subject = (sd_subject){0};
   }

@@ -20,7 +20,7 @@ typedef struct running_turn {
   int64_t start_ns;
   int64_t counted_runs; // already in the lane
   double counted_s;
-  bool was_productive;
+  bool is_first_of_run, was_productive;
   bool was_asked_to_finish, was_cut_short, was_killed;
 } running_turn;
 
@@ -156,6 +156,9 @@ static sd_status run_turn(running_turn *self, sd_error *err) {
   SD_AUTO_FREE char *folder = sd_format("%s/turns/%s.%s.%08x", campaign->shard_path,
                                         self->engine->name, subject->name, self->turn.seed);
   SD_AUTO_FREE char *failing = sd_format("%s/failing", folder);
+  sd_bench bench = {subject, self->entry->lane->engine, self->turn.conditions};
+  if (self->is_first_of_run && subject->is_installed && self->engine->overlooks_exits)
+    SD_TRY(sd_check_can_run(&bench, err));
   self->turn.corpus = corpus;
   self->turn.folder = folder;
   SD_TRY(take_in_other_shards(campaign, subject->name, corpus, err));
@@ -166,7 +169,6 @@ static sd_status run_turn(running_turn *self, sd_error *err) {
   save_printed_input(self);
 
   show_activity(self->worker, self->entry, true);
-  sd_bench bench = {subject, self->entry->lane->engine, self->turn.conditions};
   size_t failing_count = 0;
   // After our own signal, its report tells nothing.
   const char *output = self->process.was_over_memory ? NULL : sd_buffer_text(&self->process.output);
@@ -191,6 +193,7 @@ static bool begin_turn(sd_worker *worker, running_turn *out) {
         .worker = worker,
         .entry = entry,
         .engine = sd_engines[lane->engine],
+        .is_first_of_run = entry->turns == 1,
         .turn = {.subject = entry->subject,
                  .conditions = &campaign->options->conditions,
                  .seconds = seconds,

@@ -38,6 +38,8 @@ typedef struct sd_engine {
   int finish_signal;
   // It talks to the target's process for every input, which is far faster on one core.
   bool wants_one_core;
+  // It takes a target that exits for one that passes.
+  bool overlooks_exits;
   // Moves what it grew into the corpus, and lists its failing inputs. It needs only the folder, so
   // it also serves for a turn that was killed.
   sd_status (*collect)(const char *folder, const char *corpus, sd_strings *failing, sd_error *err);

@@ -87,8 +87,9 @@ def test_streams_run_on_opencl(shakedown, tmp_path, monkeypatch):
     assert outcome.status == 0 and outcome.report["runs"] > 0
 
     monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path / "no-drivers"))
-    absent = shakedown("fuzz", "run", "--dir", "d", *words)
-    assert absent.status == 3 and "cannot run" in absent.stderr
+    for engine in "libfuzzer", "afl":
+        absent = shakedown("fuzz", "run", "--dir", "d", *words[:-1], engine)
+        assert absent.status == 3 and "cannot run" in absent.stderr
 
 
 def test_the_corpora_cover_the_runtime(shakedown):
@@ -120,3 +121,14 @@ def test_a_missing_engine_is_never_clean(tmp_path):
 
     assert "afl-fuzz is not on PATH" in run("--engine", "both")["unseen"][0]
     assert "left out AFL++" in run()["notes"][0]
+
+
+def test_a_target_that_cannot_run_is_never_clean(tmp_path, engine):
+    """Without a compiler on PATH, the modules target has no kernel to load."""
+    (tmp_path / "afl-fuzz").symlink_to(shutil.which("afl-fuzz"))
+    words = ["fuzz", "run", "modules", "--dir", "c", "--time", "0.1", "--engine", engine]
+    ended = subprocess.run(
+        [SHAKEDOWN, *words], cwd=tmp_path, env={"PATH": str(tmp_path)}, capture_output=True
+    )
+    assert ended.returncode == 3
+    assert b"cannot run" in b" ".join(ended.stderr.split())

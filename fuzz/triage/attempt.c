@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "core/interrupt.h"
+#include "fuzz/corpus/files.h"
 #include "fuzz/engine/engine.h"
 #include "fuzz/support/protocol.h"
 
@@ -78,6 +79,17 @@ sd_status sd_attempt_run(const sd_bench *bench, const char *path, sd_fuzz_purpos
   SD_AUTO_FREE char *reason = sd_marked_line(&cursor, SD_FUZZ_UNABLE_MARK);
   if (reason) return sd_fail(err, SD_ABSENT, "%s cannot run: %s", bench->subject->name, reason);
   return SD_OK;
+}
+
+sd_status sd_check_can_run(const sd_bench *bench, sd_error *err) {
+  SD_AUTO_FREE char *folder = sd_format("%s/seeds", bench->subject->corpora);
+  SD_AUTO_STRINGS seeds = {0};
+  sd_list_inputs(folder, &seeds);
+  // AFL++'s programs skip an empty file.
+  const char *path = seeds.count ? seeds.items[0] : "/dev/null";
+  SD_AUTO_ATTEMPT attempt = {0};
+  return sd_attempt_run(bench, path, SD_PURPOSE_COMPARE, bench->conditions->input_timeout_s,
+                        &attempt, err);
 }
 
 uint64_t sd_attempt_signature(const sd_attempt *attempt) {

@@ -30,6 +30,9 @@ SD_MUST_USE sd_status sd_attempt_run(const sd_bench *bench, const char *path,
                                      sd_fuzz_purpose purpose, double patience_s, sd_attempt *out,
                                      sd_error *err);
 
+// Tries a seed of an installed target, only to learn whether it says that it cannot run here.
+SD_MUST_USE sd_status sd_check_can_run(const sd_bench *bench, sd_error *err);
+
 // Equal for attempts on one program, with SD_PURPOSE_COMPARE, that failed in one way at one place.
 // Looking up names takes ten times as long as the run, so duplicates are told apart by this.
 uint64_t sd_attempt_signature(const sd_attempt *attempt);
