@@ -46,6 +46,13 @@ void sd_fuzz_fail(const char *kind, const char *format, ...) {
   abort();
 }
 
+void sd_fuzz_fail_call(const char *call, const sd_error *err) {
+  print_line(SD_FUZZ_KIND_MARK, "wrong-result");
+  print_line(SD_FUZZ_RULE_MARK, "%s", call);
+  print_line(SD_FUZZ_SEEN_MARK, "%s failed: %s", call, err->message);
+  abort();
+}
+
 void sd_fuzz_cannot_run(const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);

@@ -82,9 +82,10 @@ __attribute__((noreturn)) void sd_fuzz_fail(const char *kind, const char *format
     SD_PRINTF(2, 3);
 #define SD_FUZZ_REQUIRE(condition, kind, ...)                                                      \
   ((condition) ? (void)0 : sd_fuzz_fail(kind, __VA_ARGS__))
-// For a call that any correct runtime completes. `err` is the sd_error that it fills in.
-#define SD_FUZZ_REQUIRE_OK(call, err)                                                              \
-  SD_FUZZ_REQUIRE((call) == SD_OK, "wrong-result", "%s failed: %s", #call, (err)->message)
+// For a call that any correct runtime completes. `err` is the sd_error that it fills in. The text
+// of the call identifies the cause.
+#define SD_FUZZ_REQUIRE_OK(call, err) ((call) == SD_OK ? (void)0 : sd_fuzz_fail_call(#call, err))
+__attribute__((noreturn)) void sd_fuzz_fail_call(const char *call, const sd_error *err);
 
 // The device that the campaign asked for: "cpu" unless it was given --device.
 const char *sd_fuzz_device(void);

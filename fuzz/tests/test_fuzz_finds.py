@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from sdtest import functions
+from sdtest import ROOT, functions
 
 PADDED = b"some padding ! and more ? to be minimised"
 
@@ -102,3 +102,19 @@ def test_a_find_outlives_its_run_until_it_is_fixed(find, shakedown, build_plante
     assert (fixed.status, fixed.errors) == (0, [])
     assert "no longer fails" in fixed.report["notes"][0]
     assert list((tmp_path / "c/shards/1/fixed").glob("*/planted.input"))
+
+
+def test_two_calls_that_fail_are_two_causes(shakedown, installed_targets, seeds, tmp_path):
+    support = [ROOT / "fuzz" / "support" / f"{name}.c" for name in ("target", "live", "heap")]
+    base = [ROOT / "harness" / "base" / f"{name}.c" for name in ("error", "deadline")]
+    source = Path(__file__).parent / "programs" / "two_calls.c"
+    flags = ["-g", "-fsanitize=fuzzer,address", "-D_GNU_SOURCE", f"-I{ROOT}", f"-I{ROOT}/harness"]
+    subprocess.run(["clang-14", *flags, source, *support, *base], cwd=tmp_path, check=True)
+
+    def cause(path):
+        [finding] = shakedown("fuzz", "repro", path, "--target", "./a.out").errors
+        assert finding["stacks"][0]["frames"][0]["function"] == "run"
+        return finding["fingerprint"]
+
+    first, same, other = (cause(path) for path in sorted(seeds(b"a", b"a again", b"b").iterdir()))
+    assert first == same != other

@@ -29,12 +29,13 @@ static sd_finding *take_first_error(sd_report *report) {
   return NULL;
 }
 
-// The frames inside sd_fuzz_fail are the same for every oracle.
+// The frames inside sd_fuzz_fail and sd_fuzz_fail_call are the same for every oracle.
 static void add_oracle_stack(sd_finding *finding, const sd_stack *aborted) {
+  static const char failing[] = "sd_fuzz_fail";
   SD_AUTO_STACK stack = {.pid = aborted->pid, .tid = aborted->tid};
   SD_EACH(frame, &aborted->frames) {
     sd_stack_add_frame(&stack, frame);
-    if (!frame->function || strcmp(frame->function, "sd_fuzz_fail") != 0) continue;
+    if (!frame->function || strncmp(frame->function, failing, strlen(failing)) != 0) continue;
     sd_stack_free(&stack);
   }
   sd_finding_add_stack(finding, &stack, "the oracle failed here");
