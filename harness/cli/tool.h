@@ -1,6 +1,8 @@
 // tool.h: a command of the shakedown program. Each is one file in commands/.
 #pragma once
 
+#include <sched.h>
+
 #include "base/program.h"
 #include "core/report.h"
 
@@ -23,6 +25,19 @@ extern sd_program sd_shakedown;
 static inline void sd_option_all(const sd_arguments *arguments, const char *name, sd_strings *out) {
   for (size_t i = 0; sd_option_nth(arguments, name, i); i++)
     sd_strings_add(out, "%s", sd_option_nth(arguments, name, i));
+}
+
+// The value of --jobs, or without it the number of CPUs that we may use.
+static inline size_t sd_option_jobs(const sd_arguments *arguments) {
+  if (sd_option_given(arguments, "jobs")) return (size_t)sd_option_integer(arguments, "jobs");
+  cpu_set_t cpus;
+  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (size_t)CPU_COUNT(&cpus) : 1;
+}
+
+// For `is_quiet`.
+static inline bool sd_always(const sd_arguments *arguments) { return true; }
+static inline bool sd_only_lists(const sd_arguments *arguments) {
+  return sd_option_given(arguments, "list");
 }
 
 #define SD_REGISTER_TOOL(tool)                                                                     \

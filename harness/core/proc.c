@@ -53,12 +53,9 @@ bool sd_proc_parse_stat(const char *text, sd_proc_stat *out) {
     at = end;
   }
   out->parent = (pid_t)fields[4];
-  out->group = (pid_t)fields[5];
   out->session = (pid_t)fields[6];
   out->flags = (unsigned)fields[9];
   out->reaped_faults = fields[11];
-  out->user_ticks = fields[14];
-  out->system_ticks = fields[15];
   out->thread_count = (int)fields[20];
   out->start_ticks = fields[22];
   out->virtual_bytes = fields[23];

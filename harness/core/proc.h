@@ -15,13 +15,12 @@ bool sd_pids_contain(const sd_pids *pids, pid_t pid);
 bool sd_proc_read(pid_t pid, const char *name, sd_buffer *out);
 
 typedef struct sd_proc_stat {
-  pid_t pid, parent, group, session;
+  pid_t pid, parent, session;
   char name[64];
   char state;             // R, S, D, T, t, Z, ...
   unsigned flags;         // the kernel's PF_ flags
   uint64_t reaped_faults; // of the children it has waited for: this grows with each one
-  uint64_t user_ticks, system_ticks;
-  uint64_t start_ticks; // with the pid, this identifies a process
+  uint64_t start_ticks;   // with the pid, this identifies a process
   int thread_count;
   uint64_t virtual_bytes, resident_pages;
   int wait_status; // of a zombie

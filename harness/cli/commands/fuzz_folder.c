@@ -8,15 +8,13 @@ static sd_status list(const sd_arguments *arguments, sd_report *report, sd_error
   return sd_fuzz_list(stdout, report, err);
 }
 
-static bool always(const sd_arguments *arguments) { return true; }
-
 static const sd_tool fuzz_list = {.command = {.name = "fuzz list",
                                               .usage = "",
                                               .summary = "List the installed fuzz targets",
                                               .examples = "shakedown fuzz list",
                                               .options = no_options},
                                   .run = list,
-                                  .is_quiet = always};
+                                  .is_quiet = sd_always};
 SD_REGISTER_TOOL(fuzz_list)
 
 static sd_status refuse_without_folder(sd_error *err) {

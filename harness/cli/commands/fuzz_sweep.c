@@ -11,14 +11,12 @@ static const sd_option options[] = {
     {"defect", SD_OPTION_TEXT, "ID", .help = "Switch on a defect of the reference runtime"},
     {0}};
 
-static bool only_lists(const sd_arguments *arguments) { return sd_option_given(arguments, "list"); }
-
 static sd_status run(const sd_arguments *arguments, sd_report *report, sd_error *err) {
   sd_sweep_options sweep = {.point = sd_option_text(arguments, "point"),
                             .defect = sd_option_text(arguments, "defect"),
                             .every = (size_t)sd_option_integer(arguments, "every"),
                             .jobs = (int)sd_option_integer(arguments, "jobs"),
-                            .list_to = only_lists(arguments) ? stdout : NULL};
+                            .list_to = sd_only_lists(arguments) ? stdout : NULL};
   return sd_fuzz_sweep(&sweep, report, err);
 }
 
@@ -35,5 +33,5 @@ static const sd_tool fuzz_sweep = {
                             "shakedown fuzz sweep --point local:main:alloc:40:onwards",
                 .options = options},
     .run = run,
-    .is_quiet = only_lists};
+    .is_quiet = sd_only_lists};
 SD_REGISTER_TOOL(fuzz_sweep)

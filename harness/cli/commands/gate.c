@@ -21,8 +21,6 @@ static sd_status check_usage(const sd_arguments *arguments, sd_error *err) {
   return tool->check_usage ? tool->check_usage(arguments, err) : SD_OK;
 }
 
-static bool only_lists(const sd_arguments *arguments) { return sd_option_given(arguments, "list"); }
-
 static sd_status run_gate(const sd_arguments *arguments, sd_report *report, sd_error *err) {
   SD_AUTO_STRINGS only = {0};
   sd_option_all(arguments, "only", &only);
@@ -32,7 +30,7 @@ static sd_status run_gate(const sd_arguments *arguments, sd_report *report, sd_e
                              .jobs = (size_t)sd_option_integer(arguments, "jobs"),
                              .baseline = sd_option_text(arguments, "baseline"),
                              .accept_reason = sd_option_text(arguments, "accept"),
-                             .list = only_lists(arguments)};
+                             .list = sd_only_lists(arguments)};
   return sd_gate(&options, report, err);
 }
 
@@ -62,6 +60,6 @@ static const sd_tool gate_tool = {
                 .options = gate_options,
                 .operands_max = 1},
     .run = run_gate,
-    .is_quiet = only_lists,
+    .is_quiet = sd_only_lists,
 };
 SD_REGISTER_TOOL(gate_tool)

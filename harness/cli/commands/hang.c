@@ -1,7 +1,5 @@
 #include "hang/hang.h"
 
-#include <sched.h>
-
 #include "base/file.h"
 #include "cli/tool.h"
 
@@ -57,12 +55,6 @@ static sd_status check_snapshot_path(const sd_arguments *arguments, sd_error *er
   return err->status = SD_INVALID;
 }
 
-static int64_t parallel_runs(const sd_arguments *arguments) {
-  if (sd_option_given(arguments, "jobs")) return sd_option_integer(arguments, "jobs");
-  cpu_set_t cpus;
-  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
-}
-
 static sd_status run(const sd_arguments *arguments, sd_report *report, sd_error *err) {
   SD_TRY(check_snapshot_path(arguments, err));
   bool seeded = sd_option_given(arguments, "seed");
@@ -78,7 +70,8 @@ static sd_status run(const sd_arguments *arguments, sd_report *report, sd_error 
     return sd_hang_watch_pid((pid_t)sd_option_integer(arguments, "pid"), &hang, report, err);
   if (!sd_option_given(arguments, "repeat"))
     return sd_hang_watch_command(arguments->command, &hang, report, err);
-  sd_repeat_options repeat = {sd_option_integer(arguments, "repeat"), parallel_runs(arguments),
+  sd_repeat_options repeat = {sd_option_integer(arguments, "repeat"),
+                              (int64_t)sd_option_jobs(arguments),
                               sd_option_given(arguments, "all")};
   return sd_hang_repeat(arguments->command, &hang, &repeat, report, err);
 }

@@ -21,8 +21,6 @@ static sd_status run_init(const sd_arguments *arguments, sd_report *report, sd_e
   return SD_OK;
 }
 
-static bool is_always_quiet(const sd_arguments *arguments) { return true; }
-
 static const sd_option init_options[] = {
     {"mark", SD_OPTION_REGEX, "REGEX",
      .help = "Also check for leaks; the command prints a line that matches after each trial"},
@@ -40,6 +38,6 @@ static const sd_tool init_tool = {
                 .options = init_options,
                 .takes_command = true},
     .run = run_init,
-    .is_quiet = is_always_quiet,
+    .is_quiet = sd_always,
 };
 SD_REGISTER_TOOL(init_tool)

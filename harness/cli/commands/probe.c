@@ -97,10 +97,8 @@ static void print_checks(const sd_table *table) {
   }
 }
 
-static bool is_listing(const sd_arguments *arguments) { return sd_option_given(arguments, "list"); }
-
 static sd_status check_usage(const sd_arguments *arguments, sd_error *err) {
-  if (is_listing(arguments)) return SD_OK;
+  if (sd_only_lists(arguments)) return SD_OK;
   SD_AUTO_STRINGS only = {0};
   sd_probe_settings settings;
   SD_TRY(read_settings(arguments, &only, &settings, err));
@@ -108,7 +106,7 @@ static sd_status check_usage(const sd_arguments *arguments, sd_error *err) {
 }
 
 static sd_status run(const sd_arguments *arguments, sd_report *report, sd_error *err) {
-  if (is_listing(arguments)) {
+  if (sd_only_lists(arguments)) {
     sd_probe_list(report);
     print_checks(report->tables.items);
     return SD_OK;
@@ -128,8 +126,8 @@ static const sd_tool probe_tool = {
      .summary = "Check that an RPC server or tracker survives the accidents of its clients",
      .description =
          "Each check causes one everyday fault, then proves that a fresh client can measure and "
-         "gets "
-         "the right bytes. It works on any server that speaks TVM's RPC, in either dialect.\n\n"
+         "gets the right bytes. It works on any server that speaks TVM's RPC, in either "
+         "dialect.\n\n"
          "A check can leave a faulty server dead. With --start the probe restarts it; without, it "
          "stops there.",
      .examples = "shakedown probe --server 127.0.0.1:9090 --start 'python -m tvm.exec.rpc_server "
@@ -137,7 +135,7 @@ static const sd_tool probe_tool = {
                  "shakedown probe --tracker 127.0.0.1:9190 --key board --only unused-ticket",
      .options = options},
     run,
-    is_listing,
+    sd_only_lists,
     check_usage,
 };
 SD_REGISTER_TOOL(probe_tool)

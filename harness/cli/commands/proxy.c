@@ -13,8 +13,7 @@ static const sd_option options[] = {
     {"record", SD_OPTION_PATH, "FILE", "Save a readable trace of every byte"},
     {"fault", SD_OPTION_TEXT, "SPEC",
      "Inject a fault: cut, stall[=S], delay[=S] or fragment[=BYTES], then any of packet=N, "
-     "op=NAME, "
-     "connection=N, reply, inside, nth=N, times=N, seed=N and rate=P, joined by commas",
+     "op=NAME, connection=N, reply, inside, nth=N, times=N, seed=N and rate=P, joined by commas",
      .repeatable = true},
     {"idle", SD_OPTION_DURATION, "S", "How long a session may sit idle while another client waits",
      "3s"},
@@ -41,8 +40,7 @@ static sd_status check_usage(const sd_arguments *arguments, sd_error *err) {
 
 static sd_status run(const sd_arguments *arguments, sd_report *report, sd_error *err) {
   SD_AUTO_STRINGS faults = {0};
-  while (sd_option_nth(arguments, "fault", faults.count))
-    sd_strings_add(&faults, "%s", sd_option_nth(arguments, "fault", faults.count));
+  sd_option_all(arguments, "fault", &faults);
   sd_proxy_settings settings = {
       .record_path = sd_option_text(arguments, "record"),
       .faults = sd_strings_argv(&faults),
@@ -70,8 +68,7 @@ static const sd_tool proxy_tool = {
          "session ends, or sits idle while another client waits for the device.\n\n"
          "It runs until COMMAND exits, or without one until Ctrl-C. COMMAND finds the proxy in "
          "SHAKEDOWN_PROXY_HOST and SHAKEDOWN_PROXY_PORT, and with --tracker also in "
-         "TVM_TRACKER_HOST "
-         "and TVM_TRACKER_PORT.",
+         "TVM_TRACKER_HOST and TVM_TRACKER_PORT.",
      .examples =
          "shakedown proxy --listen 127.0.0.1:9191 --tracker 127.0.0.1:9190 -- python tune.py\n"
          "shakedown proxy --listen 127.0.0.1:9091 --server 127.0.0.1:9090 --fault "

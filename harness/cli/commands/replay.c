@@ -1,7 +1,5 @@
 #include "replay/replay.h"
 
-#include <sched.h>
-
 #include "base/text.h"
 #include "cli/tool.h"
 #include "replay/judge.h"
@@ -90,23 +88,15 @@ static sd_status check_usage(const sd_arguments *arguments, sd_error *err) {
   return choose_modes(arguments, &replay, err) == SD_INVALID ? SD_INVALID : SD_OK;
 }
 
-static size_t job_count(const sd_arguments *arguments) {
-  if (sd_option_given(arguments, "jobs")) return (size_t)sd_option_integer(arguments, "jobs");
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
-}
-
-static bool only_lists(const sd_arguments *arguments) { return sd_option_given(arguments, "list"); }
-
 static sd_status run(const sd_arguments *arguments, sd_report *report, sd_error *err) {
   SD_AUTO_REPLAY replay = {0};
   SD_TRY(choose_modes(arguments, &replay, err));
-  if (only_lists(arguments)) {
+  if (sd_only_lists(arguments)) {
     print_list(&replay, report);
     sd_replay_judge(&replay, report);
     return SD_OK;
   }
-  sd_status status = sd_replay_run(&replay, job_count(arguments), print_progress, err);
+  sd_status status = sd_replay_run(&replay, sd_option_jobs(arguments), print_progress, err);
   sd_replay_judge(&replay, report);
   if (replay.count == 1 && status == SD_OK) {
     tell_story(replay.items);
@@ -130,6 +120,6 @@ static const sd_tool replay = {
                 .options = options,
                 .operands_max = SIZE_MAX},
     .run = run,
-    .is_quiet = only_lists,
+    .is_quiet = sd_only_lists,
     .check_usage = check_usage};
 SD_REGISTER_TOOL(replay)
