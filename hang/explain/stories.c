@@ -1,4 +1,6 @@
 // What to say about each kind of hang. What was seen is kept apart from what is inferred.
+#include <math.h>
+
 #include "hang/explain/explain.h"
 #include "hang/explain/words.h"
 
@@ -49,12 +51,14 @@ static void tell_orphaned_lock(const story *s) {
   const sd_edge *edge = s->cause->crux.edge;
   pid_t owner = edge && edge->lock ? edge->lock->taker : s->thread->wait.target;
   bool by_fork = !edge && !s->thread->wait.memory && s->cause->culprit->lost.count;
+  bool owner_lives = edge && edge->lock && owner && !edge->lock->taker_gone;
+  const char *fate = owner_lives ? "has closed it" : "has ended";
   sd_set_text(&s->finding->summary, "%s %s, whose owner %s", s->who, s->wait,
-              by_fork ? "was left behind by a fork" : "has ended");
+              by_fork ? "was left behind by a fork" : fate);
   if (sd_is_parked(&s->thread->wait))
     sd_strings_add(&s->finding->seen, "the kernel refused a priority-inheriting mutex, as it does "
                                       "when the owner is dead or is the caller");
-  if (owner)
+  if (owner && !owner_lives)
     sd_strings_add(&s->finding->seen, "the lock's owner is %d, which is %s", owner,
                    by_fork ? "no thread of this process" : "gone");
   if (edge) {
@@ -200,7 +204,9 @@ static void tell_spin(const story *s) {
   sd_set_text(&s->finding->summary,
               fixed ? "%s has spun for %.1f s on memory that nobody is about to write"
                     : "%s has burnt CPU for %.1f s without output",
-              s->who, s->thread->burning_s);
+              s->who,
+              fixed ? s->thread->burning_s
+                    : fmax(s->thread->burning_s, s->cause->culprit->burning_s));
   if (fixed)
     infer(s, "The value that it waits for was missed, or its writer has left",
           "Check the loop's condition, and who should make it true");

@@ -34,8 +34,12 @@ static bool waits_for_own_threads(const sd_node *node) {
 }
 
 bool sd_find_lost_threads(const sd_judge *judge) {
+  const sd_node *root = sd_graph_process(judge->graph, judge->snapshot->root);
+  bool job_goes_on = root && !sd_is_stuck(judge, root->leader) && judge->lens != SD_LENS_LAST_WORD;
   SD_EACH_PROCESS(home, judge->graph) {
-    if (!home->process->lost.count || !sd_is_stuck(judge, home->leader) || home->listens) continue;
+    if (!home->process->lost.count || !sd_is_stuck(judge, home->leader) || home->listens ||
+        (home->process->adopted && job_goes_on))
+      continue;
     SD_AUTO_SEARCH search = sd_search_from(judge, home->leader, 0);
     SD_EACH(visit, &search.visits) {
       if (visit->node->home != home || !waits_for_own_threads(visit->node)) continue;
@@ -124,6 +128,25 @@ static bool find_bereaved_pool(const sd_judge *judge, const sd_search *search) {
   return false;
 }
 
+// A thread that sees one child out, or runs a task of Python's thread pool, is not idle: whoever
+// waits on a condition beside it is waiting for its result.
+static bool find_ring_of_task(const sd_judge *judge, const sd_search *search) {
+  SD_EACH(visit, &search->visits) {
+    const sd_thread *thread = visit->node->thread;
+    bool has_task =
+        (sd_waits_for(thread, SD_WAIT_CHILD) && thread->wait.target) ||
+        (sd_waits_for(thread, SD_WAIT_DESCRIPTORS) && !sd_waits_on_queue(visit->node) &&
+         sd_find_frame(thread, true, SIZE_MAX, "run", "*/concurrent/futures/thread.py"));
+    if (!has_task || visit->node == visit->node->leader) continue;
+    // The ring must not hide a dead end in the other process.
+    SD_AUTO_SEARCH onward = sd_search_from(judge, visit->node, 0);
+    const sd_node *last = onward.visits.items[onward.visits.count - 1].node;
+    if (last->home == visit->node->home && add_ring_through(judge, visit->node, SD_SEARCH_WIDE))
+      return true;
+  }
+  return false;
+}
+
 bool sd_find_dead_end(const sd_judge *judge, const sd_node *victim) {
   // A caller of Pool.map is not idle, though a fork server or a manager may be listening.
   if (sd_may_be_idle(victim) && !(judge->lens == SD_LENS_LAST_WORD &&
@@ -132,6 +155,7 @@ bool sd_find_dead_end(const sd_judge *judge, const sd_node *victim) {
   SD_AUTO_SEARCH direct = sd_search_from(judge, victim, 0);
   SD_AUTO_SEARCH wide = sd_search_from(judge, victim, SD_SEARCH_WIDE);
   if (add_first(judge, &wide, SD_SPIN, is_spinning) || find_bereaved_pool(judge, &direct) ||
+      find_ring_of_task(judge, &wide) ||
       add_first(judge, &direct, SD_NO_WAKER, waits_on_private_futex))
     return true;
   // Workers that wait for a parent which only sleeps or polls are idle.

@@ -55,6 +55,16 @@ static bool find_causes(const sd_judge *judge) {
          try_victims(judge, sd_find_dead_end) || try_victims(judge, sd_find_open_request);
 }
 
+// Threads may have filled each other's buffers while the first one only logs, or waits for clients.
+static bool find_ring_of_writers(const sd_judge *judge) {
+  for (size_t i = 0; i < judge->graph->thread_count; i++) {
+    const sd_node *node = &judge->graph->nodes[i];
+    if (sd_is_stuck(judge, node) && sd_blocked_write(node) && sd_find_full_ring(judge, node))
+      return true;
+  }
+  return false;
+}
+
 // When time is up, some causes are worth naming although a sleeper could yet end the wait.
 static bool find_causes_past_sleepers(const sd_judge *last_word) {
   sd_judge judge = *last_word;
@@ -84,8 +94,11 @@ static bool can_act_without(const sd_node *node, const sd_node *descendant) {
 
 // Since it last did anything but poll; 0 while it waits for something that is under way.
 static double idle_for(const sd_node *node) {
+  // Any other thread may sleep or read for ever, without the job getting anywhere.
+  bool leads = node == node->leader;
+  if (leads && node->own_hope & SD_HOPE_SLEEP) return 0;
   if (node->thread->wait.timed) return node->thread->same_s;
-  unsigned under_way = SD_HOPE_WORK;
+  unsigned under_way = SD_HOPE_WORK | (leads ? SD_HOPE_SLEEP | SD_HOPE_OUTSIDE : 0);
   if (sd_waits_for(node->thread, SD_WAIT_CHILD)) under_way |= SD_HOPE_SLEEP | SD_HOPE_HEARTBEAT;
   return node->hope & under_way ? 0 : node->thread->still_s;
 }
@@ -151,7 +164,11 @@ static void list_bystanders(const sd_judge *judge, sd_cause *cause) {
     const sd_node *node = &judge->graph->nodes[i];
     bool beside =
         listed[node->home - judge->graph->nodes] || node->process->parent == cause->culprit->pid;
-    if (!listed[i] && (cause->kind == SD_TIMED_OUT || (beside && sd_is_stuck(judge, node))))
+    // Whom a busy loop waits for does not show, and the other half of a livelock is not stuck.
+    bool with_loop =
+        cause->kind == SD_SPIN && (node->process == cause->culprit || node->thread->burning_s > 0);
+    if (!listed[i] &&
+        (cause->kind == SD_TIMED_OUT || with_loop || (beside && sd_is_stuck(judge, node))))
       SD_PUSH(&cause->bystanders)->node = node;
   }
 }
@@ -178,7 +195,8 @@ void sd_diagnose(sd_diagnosis *diagnosis, sd_lens lens) {
   sd_judge judge = {diagnosis, graph, graph->snapshot, lens, set_aside_by(lens)};
   clear_causes(diagnosis);
   if (graph->thread_count == 0) return;
-  if (!find_causes(&judge) && lens == SD_LENS_LAST_WORD && !find_causes_past_sleepers(&judge))
+  if (!find_causes(&judge) && lens == SD_LENS_LAST_WORD && !find_ring_of_writers(&judge) &&
+      !find_causes_past_sleepers(&judge))
     sd_name_suspect(&judge);
   SD_EACH(cause, &diagnosis->causes) complete(&judge, cause);
 }

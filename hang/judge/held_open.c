@@ -136,13 +136,14 @@ static bool waits_for_exit(const sd_node *waiter, const sd_node *home) {
 }
 
 // The reader's parent has closed its end and waits, while a sibling that inherited that end waits
-// for the parent.
+// for the parent, or unlike the parent has never written anything.
 static bool is_left_in_sibling(const sd_judge *judge, const sd_node *reader,
                                const sd_node *holder) {
   const sd_node *parent = sd_graph_process(judge->graph, reader->process->parent);
   if (!parent || holder->process->parent != parent->process->pid ||
       !waits_for_exit(parent->leader, reader->home))
     return false;
+  if (parent->process->bytes_written && !holder->process->bytes_written) return true;
   SD_EACH(edge, &holder->leader->edges) {
     if (edge->kind == SD_EDGE_CHANNEL && edge->to == parent) return true;
   }
@@ -154,6 +155,18 @@ static const sd_ended *death_of_writer(const sd_judge *judge, const sd_node *rea
   const sd_ended *death = sd_death_since(judge, reader->process->pid, holder);
   if (!death) death = sd_death_since(judge, holder->parent, holder);
   return death ? death : sd_death_since(judge, holder->pid, reader->process);
+}
+
+// A server's thread may have taken the request, and be waiting for what to answer.
+static bool has_waiting_handler(const sd_judge *judge, const sd_node *server,
+                                const sd_node *client) {
+  if (sd_death_since(judge, server->process->pid, client->process)) return false;
+  SD_EACH_THREAD(node, server) {
+    if (node != node->leader && node->thread->activity == SD_BLOCKED &&
+        sd_is_ownerless(node->thread->wait.kind))
+      return true;
+  }
+  return false;
 }
 
 // Whether the holder has the other end only by accident, and was never going to use it.
@@ -177,9 +190,13 @@ static bool merely_keeps(const sd_judge *judge, const sd_node *reader, const sd_
   if (held && idle && judge->lens != SD_LENS_LAST_WORD && !sd_open_request(judge, reader) &&
       holder->listens && !sd_death_since(judge, holder->process->pid, reader->process))
     return false;
-  if (held && held->accepted_by && holder->leader->listens) return true;
+  if (held && held->accepted_by && holder->listens) {
+    if (sd_open_request(judge, reader) && has_waiting_handler(judge, holder, reader)) return false;
+    if (holder->leader->listens) return true;
+  }
   if (edge->writes && holder->process->parent == reader->process->pid && !died) return false;
-  return died || (!idle && !edge->writes && is_left_in_sibling(judge, reader, holder));
+  return died || ((!idle || judge->lens == SD_LENS_LAST_WORD) && !edge->writes &&
+                  is_left_in_sibling(judge, reader, holder));
 }
 
 // The edge to blame if every holder of this descriptor's other end merely keeps it.

@@ -122,13 +122,24 @@ static const sd_ended *death_of(const sd_judge *judge, pid_t pid) {
   return NULL;
 }
 
+static bool has_left_lock_to(const sd_node *waiter, const sd_edge *edge) {
+  const sd_file_lock *lock = edge->lock;
+  // The kernel names no taker for an OFD lock.
+  if (!lock->taker) return edge->to->process->adopted;
+  if (lock->taker_gone) return true;
+  // One that lives may have closed its own copy, and left an idle child with another.
+  SD_EACH(other, &waiter->edges) {
+    if (other->lock && other->to->process->pid == lock->taker) return false;
+  }
+  const sd_thread *heir = edge->to->leader->thread;
+  return sd_waits_for(heir, SD_WAIT_SIGNAL) || sd_waits_for(heir, SD_WAIT_DESCRIPTORS);
+}
+
 // A file lock outlives its taker in a process that inherited the descriptor.
 static void find_inherited_lock(const sd_judge *judge, const sd_node *node) {
   SD_EACH(edge, &node->edges) {
-    if (!edge->lock || edge->to == node->home) continue;
+    if (!edge->lock || edge->to == node->home || !has_left_lock_to(node, edge)) continue;
     const sd_process *holder = edge->to->process;
-    // The kernel names no taker for an OFD lock.
-    if (edge->lock->taker ? !edge->lock->taker_gone : !holder->adopted) continue;
     sd_cause *cause = sd_add_cause(judge, SD_ORPHANED_LOCK, (sd_step){node, edge}, holder);
     *SD_PUSH(&cause->chain) = cause->crux;
     *SD_PUSH(&cause->chain) = (sd_step){edge->to->leader};

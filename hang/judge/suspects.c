@@ -8,6 +8,12 @@ static bool burns(const sd_thread *thread, double for_s) {
          (thread->burning_s >= for_s && thread->silent_s >= for_s);
 }
 
+// Threads that share Python's global lock each get too little CPU to count as burning.
+static bool takes_turns_burning(const sd_node *node, double for_s) {
+  return node->thread->activity == SD_RUNNING && node->process->burning_s >= for_s &&
+         node->thread->silent_s >= for_s;
+}
+
 static bool polls(const sd_thread *thread, double for_s) {
   return sd_waits_for(thread, SD_WAIT_SLEEP) && thread->wakeups >= 3 && thread->same_s >= for_s &&
          thread->silent_s >= for_s;
@@ -33,6 +39,8 @@ void sd_name_suspect(const sd_judge *judge) {
   }
   for (size_t i = 0; i < graph->thread_count && !suspect; i++)
     if (burns(graph->nodes[i].thread, for_s)) suspect = &graph->nodes[i];
+  for (size_t i = 0; i < graph->thread_count && !suspect; i++)
+    if (takes_turns_burning(&graph->nodes[i], for_s)) suspect = &graph->nodes[i];
   SD_EACH(visit, &direct.visits) {
     const sd_node *node = visit->node;
     if (!suspect && polls(node->thread, for_s) && sd_is_stuck(judge, node)) suspect = node;

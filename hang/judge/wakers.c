@@ -64,21 +64,20 @@ static void add_any_signal(builder *b, sd_node *node) {
   add_edge(node, b->anyone, SD_EDGE_SIGNAL);
 }
 
-#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
-
-// A handler can end almost any wait. SIGINT is left out, since every Python process catches it.
+// A handler can end almost any wait. Every shell catches SIGINT, so that is expected only from a
+// parent or a child.
 static void add_handlers(builder *b, sd_node *node) {
-  const uint64_t real_time = ~(SIGNAL_BIT(34) - 1);
+  const uint64_t real_time = ~(SD_SIGNAL_BIT(34) - 1);
+  const uint64_t notices = SD_SIGNAL_BIT(SIGIO) | SD_SIGNAL_BIT(SIGUSR1) | SD_SIGNAL_BIT(SIGUSR2);
+  const uint64_t quits = SD_SIGNAL_BIT(SIGTERM) | SD_SIGNAL_BIT(SIGHUP) | SD_SIGNAL_BIT(SIGQUIT);
   const uint64_t caught = node->process->caught;
   if (node->process->has_timer) node->own_hope |= SD_HOPE_TIMEOUT;
-  if (caught & (SIGNAL_BIT(SIGIO) | SIGNAL_BIT(SIGUSR1) | SIGNAL_BIT(SIGUSR2) | real_time))
-    add_any_signal(b, node);
-  if (caught & SIGNAL_BIT(SIGCHLD)) add_children(b, node, SD_EDGE_SIGNAL);
-  if (caught & (SIGNAL_BIT(SIGTERM) | SIGNAL_BIT(SIGHUP) | SIGNAL_BIT(SIGQUIT))) {
-    node->own_hope |= SD_HOPE_SIGNAL;
-    sd_node *parent = sd_graph_process(b->graph, node->process->parent);
-    if (parent) add_edge(node, parent, SD_EDGE_SIGNAL);
-  }
+  if (caught & (notices | quits | real_time)) add_any_signal(b, node);
+  if (caught & (SD_SIGNAL_BIT(SIGCHLD) | SD_SIGNAL_BIT(SIGINT)))
+    add_children(b, node, SD_EDGE_SIGNAL);
+  if (!(caught & SD_SIGNAL_BIT(SIGINT))) return;
+  sd_node *parent = sd_graph_process(b->graph, node->process->parent);
+  if (parent) add_edge(node, parent, SD_EDGE_SIGNAL);
 }
 
 static void add_awaited_process(builder *b, sd_node *node, pid_t pid) {
@@ -293,7 +292,10 @@ static void add_wait_wakers(builder *b, sd_node *node) {
   // A timer's handler may be a watchdog, which never returns to the wait.
   if (node->process->has_timer) node->own_hope |= SD_HOPE_TIMEOUT;
   if (wait->timed) node->own_hope |= hope_of_timeout(b, node->thread);
-  if (node->thread->still_s == 0) node->own_hope |= hope_of_having_run(node);
+  // A look may fall between two ticks of the timer that keeps interrupting it.
+  bool ticks =
+      node->process->has_timer && node->thread->wakeups >= 2 && node->thread->still_s < b->stall_s;
+  if (node->thread->still_s == 0 || ticks) node->own_hope |= hope_of_having_run(node);
 }
 
 static void add_thread_wakers(builder *b, sd_node *node) {

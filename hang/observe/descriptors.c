@@ -37,7 +37,7 @@ static void describe_anonymous(pid_t tid, const char *type, sd_descriptor *out) 
     out->armed = sd_parse_timer_armed(text);
   } else if (strcmp(type, "[signalfd]") == 0) {
     out->kind = SD_FD_SIGNAL;
-    out->armed = sd_parse_number(text, "sigmask:", 16) >> (SIGALRM - 1) & 1;
+    out->armed = sd_parse_number(text, "sigmask:", 16) & SD_SIGNAL_BIT(SIGALRM);
   } else if (strcmp(type, "[pidfd]") == 0) {
     out->kind = SD_FD_PROCESS;
     out->target = (pid_t)sd_parse_number(text, "Pid:", 10);

@@ -1,5 +1,6 @@
 // One look, step by step.
 #include <math.h>
+#include <signal.h>
 
 #include "hang/observe/sockets.h"
 #include "hang/observe/trail.h"
@@ -108,6 +109,8 @@ static bool read_details(sd_observer *observer) {
       any = true;
     }
     place_futexes(process);
+    // Every Python process catches it, whether or not anyone means to send it.
+    if (trail->python) process->caught &= ~SD_SIGNAL_BIT(SIGINT);
   }
   SD_EACH(process, &snapshot->processes) {
     // A child that had yet to run showed none.

@@ -35,6 +35,6 @@ bool sd_observer_read_stacks(sd_observer *observer, const sd_pids *pids);
 // system call restarts unseen, or any if the job is `about_to_end`.
 void sd_observer_finish_stacks(sd_observer *observer, const sd_pids *tids, bool about_to_end);
 
-// For a job about to be ended: asks each process whether it has set an alarm that will kill it,
+// For a job about to be ended: asks each process whether it has set an alarm that may end it,
 // which /proc does not show. Says whether one has.
 bool sd_observer_find_alarms(sd_observer *observer, const sd_pids *pids);

@@ -86,12 +86,10 @@ static bool read_activity(sd_observer *observer, sd_thread *thread, bool in_full
 }
 
 // On a loaded machine a busy thread gets little CPU, but spends the rest in the queue for it.
-static bool is_burning(const sd_observer *observer, const sd_run_counts *before,
-                       const sd_run_counts *now) {
+bool sd_is_burning(const sd_observer *observer, sd_run_counts spent) {
   // One wake-up can fill the time between two looks that follow each other at once.
   double step_ns = fmax(observer->step_s, 0.02) * 1e9;
-  double run_ns = (double)(now->run_ns - before->run_ns);
-  double queued_ns = (double)(now->queued_ns - before->queued_ns);
+  double run_ns = (double)spent.run_ns, queued_ns = (double)spent.queued_ns;
   return run_ns > 0.25 * step_ns || (run_ns > 0.03 * step_ns && run_ns + queued_ns > 0.4 * step_ns);
 }
 
@@ -120,7 +118,12 @@ bool sd_look_at_thread(sd_observer *observer, sd_process *process, sd_thread *th
   sd_run_counts counts;
   if (!read_counts(observer, thread->tid, &counts)) return false;
   bool ran = !trail->known || memcmp(&counts, &trail->counts, sizeof counts) != 0;
-  bool burning = trail->known && is_burning(observer, &trail->counts, &counts);
+  sd_run_counts spent = {0};
+  if (trail->known)
+    spent = (sd_run_counts){counts.run_ns - trail->counts.run_ns,
+                            counts.queued_ns - trail->counts.queued_ns};
+  process->trail->spent.run_ns += spent.run_ns;
+  process->trail->spent.queued_ns += spent.queued_ns;
   trail->counts = counts;
   if (!ran && trail->settled && !sd_is_thorough(observer)) {
     keep_time(observer, thread, false, false);
@@ -141,7 +144,7 @@ bool sd_look_at_thread(sd_observer *observer, sd_process *process, sd_thread *th
     sd_stack_free(&thread->stack);
     trail->stack_read = trail->stack_whole = trail->holds_gil = false;
   }
-  keep_time(observer, thread, ran, burning);
+  keep_time(observer, thread, ran, sd_is_burning(observer, spent));
   if (settled ? !trail->settled : observer->snapshot.watched_s - trail->io_read_at_s >= 1)
     sd_read_thread_io(observer, thread);
   trail->known = true;

@@ -44,10 +44,12 @@ typedef struct sd_process_trail {
   bool has_reaped; // a child, since the last look
   bool death_seen; // of a child, since it last did
   bool gone;
-  bool ran;         // since the last look
-  bool details_old; // it ran since its descriptors and maps were read
+  bool ran;            // since the last look
+  sd_run_counts spent; // by all its threads, in that time
+  bool details_old;    // it ran since its descriptors and maps were read
   double details_at_s, alarm_until_s;
-  bool foreign_ids; // it is in another pid namespace
+  bool timer_signals; // a POSIX timer will send it a signal, which may end it
+  bool foreign_ids;   // it is in another pid namespace
   bool python;
   sd_buffer maps;
   SD_LIST(sd_shared_range) shared;
@@ -95,6 +97,8 @@ void sd_forget_process(sd_process *process);
 bool sd_look_at_thread(sd_observer *observer, sd_process *process, sd_thread *thread);
 // The text is the observer's, until the next read. NULL on failure, with errno.
 const char *sd_read_task_file(sd_observer *observer, pid_t tid, const char *name);
+// Whether so much since the last look amounts to wanting the CPU throughout.
+bool sd_is_burning(const sd_observer *observer, sd_run_counts spent);
 void sd_read_thread_io(sd_observer *observer, sd_thread *thread);
 
 // waits.c, futex.c: fill in thread->wait from its trail's call.

@@ -88,12 +88,15 @@ static bool in_other_pid_namespace(pid_t pid) {
 
 static void read_signals(sd_observer *observer, sd_process *process) {
   const uint64_t timer_signals =
-      UINT64_C(1) << (SIGALRM - 1) | UINT64_C(1) << (SIGVTALRM - 1) | UINT64_C(1) << (SIGPROF - 1);
+      SD_SIGNAL_BIT(SIGALRM) | SD_SIGNAL_BIT(SIGVTALRM) | SD_SIGNAL_BIT(SIGPROF);
   pid_t tid = sd_live_tid(process);
   const char *status = sd_read_task_file(observer, tid, "status");
   if (status) process->caught = sd_parse_number(status, "SigCgt:", 16);
-  process->has_timer = process->caught & timer_signals ||
-                       (sd_proc_read(tid, "timers", &observer->text) && observer->text.size);
+  const char *timers =
+      sd_proc_read(tid, "timers", &observer->text) ? sd_buffer_text(&observer->text) : "";
+  process->has_timer = process->caught & timer_signals || *timers;
+  // One that starts a thread signals a helper thread instead.
+  process->trail->timer_signals = strstr(timers, "notify: signal/pid.");
 }
 
 // A Python process is told from the others by its script or module. No other argument is shown.
@@ -196,8 +199,13 @@ static void look_at_process(sd_observer *observer, sd_process *process, sd_pids 
   sd_process_trail *trail = process->trail;
   trail->ran = process->threads.count == 0;
   process->age_s += observer->step_s;
-  process->doomed = observer->snapshot.watched_s < trail->alarm_until_s;
+  process->doomed = trail->timer_signals || observer->snapshot.watched_s < trail->alarm_until_s;
+  trail->spent = (sd_run_counts){0};
   look_at_threads(observer, process, 0);
+  bool burns = sd_is_burning(observer, trail->spent);
+  SD_EACH(thread, &process->threads)
+    burns |= thread->activity == SD_RUNNING && process->burning_s > 0;
+  process->burning_s = burns ? process->burning_s + observer->step_s : 0;
   trail->details_old |= trail->ran;
   if (!trail->ran && !sd_is_thorough(observer) && !observer->newly_orphaned) return;
 

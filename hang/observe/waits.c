@@ -139,7 +139,7 @@ static void pauses(const blocked *b) { b->wait->kind = SD_WAIT_SIGNAL; }
 static void sigwaits(const blocked *b) {
   uint64_t set = 0;
   pauses(b);
-  if (peek(b, b->args[0], &set, sizeof set)) b->wait->timed |= set >> (SIGALRM - 1) & 1;
+  if (peek(b, b->args[0], &set, sizeof set)) b->wait->timed |= (set & SD_SIGNAL_BIT(SIGALRM)) != 0;
 }
 
 static void flocks(const blocked *b) {

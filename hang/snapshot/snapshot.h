@@ -129,19 +129,22 @@ typedef struct sd_lost_thread {
   char *routine_name;
 } sd_lost_thread;
 
+#define SD_SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+
 typedef struct sd_process {
   pid_t pid, parent;
   char name[64];
   double age_s;
+  double burning_s;           // as a thread's, for all of them together
   bool outside;               // found by following a wait out of the tree
   bool adopted;               // its first parent is gone
   bool forked;                // and has not run exec since
   bool hidden;                // its descriptors cannot be read
   bool receiving;             // descriptors are on their way to it through a socket
   bool has_timer;             // it catches SIGALRM or has a POSIX timer
-  bool doomed;                // an alarm that it does not catch is set
+  bool doomed;                // an alarm or POSIX timer may end it
   bool kernel_signals;        // it uses io_uring, AIO or a device, which can raise its eventfds
-  uint64_t caught;            // bit N-1 for signal N
+  uint64_t caught;            // SD_SIGNAL_BIT of each signal, but for Python's SIGINT
   uint64_t bytes_written;     // by its live threads
   SD_LIST(sd_thread) threads; // the leader first
   SD_LIST(sd_descriptor) descriptors; // by fd

@@ -60,6 +60,10 @@ static const row rows[] = {
     {"a ring beside a heartbeat",
      TREE(PROCESS(1, 0, "", BLOCKED(1, MUTEX(2)) "," BLOCKED(2, MUTEX(1)) "," TICKING(3, SLEEP))),
      "lock-cycle", SD_PROVEN, 1, true},
+    {"a ring between two ticks of a timer",
+     TREE(PROCESS(
+         1, 0, "'has_timer':true,",
+         "{'tid':1,'activity':'blocked','still_s':0.03,'wakeups':9,'wait':{" MUTEX(1) "}}"))},
     {"the owner is only waiting for a CPU",
      TREE(PROCESS(1, 0, "", BLOCKED(1, MUTEX(2)) ",{'tid':2,'still_s':60}"))},
     {"one lock of the ring is timed",
