@@ -8,6 +8,14 @@ function(sd_fuzz_setting out source key)
   set(${out} ${words} PARENT_SCOPE)
 endfunction()
 
+# libFuzzer's tracing of comparisons takes a quarter of the time, and helps only code that parses.
+set(no_comparisons $<$<STREQUAL:${SHAKEDOWN_FUZZ_VARIANT},libfuzzer>:-fno-sanitize-coverage=trace-cmp>)
+get_target_property(not_parsers mrt_defects SOURCES)
+list(FILTER not_parsers EXCLUDE REGEX "/runtime/(wire/|workers/message)")
+set_property(SOURCE ${not_parsers} TARGET_DIRECTORY mrt_defects APPEND
+             PROPERTY COMPILE_OPTIONS ${no_comparisons})
+target_compile_options(sd_base PRIVATE ${no_comparisons})
+
 function(sd_fuzz_target source)
   cmake_path(GET source STEM name)
   set(program fuzz_${name})
@@ -16,6 +24,7 @@ function(sd_fuzz_target source)
   list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/)
   file(GLOB sources CONFIGURE_DEPENDS ${source} ${patterns})
   add_executable(${program} ${sources})
+  target_compile_options(${program} PRIVATE ${no_comparisons})
 
   if(SHAKEDOWN_FUZZ_VARIANT MATCHES "^(libfuzzer|afl)$")
     list(TRANSFORM links REPLACE "^mrt$" mrt_defects)
@@ -39,6 +48,7 @@ endfunction()
 
 add_library(sd_fuzz_support STATIC support/target.c support/live.c support/heap.c)
 target_link_libraries(sd_fuzz_support PUBLIC sd_base)
+target_compile_options(sd_fuzz_support PRIVATE ${no_comparisons})
 add_library(sd_fuzz_replay OBJECT support/replay_main.c)
 if(SHAKEDOWN_FUZZ_VARIANT STREQUAL afl)
   target_compile_definitions(sd_fuzz_support PRIVATE SD_FUZZ_CHECKS_HEAP)
