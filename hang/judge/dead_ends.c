@@ -25,9 +25,31 @@ bool sd_find_stopped_peer(const sd_judge *judge, const sd_node *victim) {
   return false;
 }
 
+// A pipe or eventfd between threads: the child and the parent that waits for its exit both still
+// have both ends, and nobody else has either.
+static bool reads_notice_of_threads(const sd_node *node) {
+  if (node->thread->wait.fds.count != 1 || sd_may_be_idle(node) || sd_waits_on_queue(node))
+    return false;
+  bool own = false, parents = false;
+  SD_EACH(edge, &node->edges) {
+    if (edge->kind != SD_EDGE_CHANNEL) continue;
+    if (edge->writes || (edge->held->kind != SD_FD_PIPE && edge->held->kind != SD_FD_EVENT))
+      return false;
+    if (edge->to == node->home) {
+      own = true;
+      continue;
+    }
+    if (!sd_waits_for_exit(edge->to->leader, node->home)) return false;
+    SD_EACH(descriptor, &edge->to->process->descriptors)
+      parents |= descriptor->object == edge->held->object && descriptor->readable;
+  }
+  return own && parents;
+}
+
 static bool waits_for_own_threads(const sd_node *node) {
   const sd_wait *wait = &node->thread->wait;
   if (node->thread->activity == SD_SPINNING) return true;
+  if (sd_waits_for(node->thread, SD_WAIT_DESCRIPTORS)) return reads_notice_of_threads(node);
   return node->thread->activity == SD_BLOCKED && !wait->memory &&
          (sd_is_ownerless(wait->kind) ||
           (wait->kind == SD_WAIT_JOIN && node->process->threads.count == 1));

@@ -128,20 +128,13 @@ bool sd_waits_on_pool(const sd_node *node) {
   return false;
 }
 
-static bool waits_for_exit(const sd_node *waiter, const sd_node *home) {
-  SD_EACH(edge, &waiter->edges) {
-    if (edge->kind == SD_EDGE_CHILD && edge->to == home) return true;
-  }
-  return false;
-}
-
 // The reader's parent has closed its end and waits, while a sibling that inherited that end waits
 // for the parent, or unlike the parent has never written anything.
 static bool is_left_in_sibling(const sd_judge *judge, const sd_node *reader,
                                const sd_node *holder) {
   const sd_node *parent = sd_graph_process(judge->graph, reader->process->parent);
   if (!parent || holder->process->parent != parent->process->pid ||
-      !waits_for_exit(parent->leader, reader->home))
+      !sd_waits_for_exit(parent->leader, reader->home))
     return false;
   if (parent->process->bytes_written && !holder->process->bytes_written) return true;
   SD_EACH(edge, &holder->leader->edges) {
@@ -183,7 +176,7 @@ static bool merely_keeps(const sd_judge *judge, const sd_node *reader, const sd_
   bool died = death_of_writer(judge, reader, holder->process);
   if (sd_is_ancestor(judge->snapshot, holder->process, reader->process))
     return !idle && !edge->writes && sd_death_since(judge, holder->process->pid, reader->process) &&
-           waits_for_exit(holder->leader, reader->home);
+           sd_waits_for_exit(holder->leader, reader->home);
   if (direct && !idle && sd_waits_for(holder->leader->thread, SD_WAIT_SIGNAL)) return true;
   if (edge->held->fd <= STDERR_FILENO) return false;
   // A subscriber waits in just this way for a server that has nothing to say yet.

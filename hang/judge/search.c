@@ -106,6 +106,13 @@ const sd_edge *sd_open_request(const sd_judge *judge, const sd_node *node) {
   return NULL;
 }
 
+bool sd_waits_for_exit(const sd_node *waiter, const sd_node *home) {
+  SD_EACH(edge, &waiter->edges) {
+    if (edge->kind == SD_EDGE_CHILD && edge->to == home) return true;
+  }
+  return false;
+}
+
 bool sd_is_awaited(const sd_judge *judge, const sd_node *home) {
   if (home->process->pid == judge->snapshot->root) return true;
   const sd_node *parent = sd_graph_process(judge->graph, home->process->parent);

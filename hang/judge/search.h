@@ -50,6 +50,7 @@ const sd_node *sd_partner(const sd_edge *edge);
 // The edge on which a thread is blocked writing, or waits for an answer from a server; or NULL.
 const sd_edge *sd_blocked_write(const sd_node *node);
 const sd_edge *sd_open_request(const sd_judge *judge, const sd_node *node);
+bool sd_waits_for_exit(const sd_node *waiter, const sd_node *home);
 // Whether its parent waits for this process in any way.
 bool sd_is_awaited(const sd_judge *judge, const sd_node *home);
 // The latest death of a child of `parent` since `witness` started, or NULL. A violent one wins.
