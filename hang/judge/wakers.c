@@ -267,7 +267,6 @@ static unsigned hope_of_timeout(const builder *b, const sd_thread *thread) {
 static unsigned hope_of_having_run(const sd_node *node) {
   if (node->thread->wakeups < 2) return SD_HOPE_WORK;
   if (node->own_hope & (SD_HOPE_HEARTBEAT | SD_HOPE_TIMEOUT)) return 0;
-  if (node->process->has_timer) return SD_HOPE_HEARTBEAT;
   return node->listens ? SD_HOPE_PING : SD_HOPE_WORK;
 }
 
@@ -292,10 +291,7 @@ static void add_wait_wakers(builder *b, sd_node *node) {
   // A timer's handler may be a watchdog, which never returns to the wait.
   if (node->process->has_timer) node->own_hope |= SD_HOPE_TIMEOUT;
   if (wait->timed) node->own_hope |= hope_of_timeout(b, node->thread);
-  // A look may fall between two ticks of the timer that keeps interrupting it.
-  bool ticks =
-      node->process->has_timer && node->thread->wakeups >= 2 && node->thread->still_s < b->stall_s;
-  if (node->thread->still_s == 0 || ticks) node->own_hope |= hope_of_having_run(node);
+  if (node->thread->still_s == 0) node->own_hope |= hope_of_having_run(node);
 }
 
 static void add_thread_wakers(builder *b, sd_node *node) {

@@ -1,13 +1,10 @@
-// alarm() shows nowhere in /proc. A candidate that sets one, for the signal or its handler to end
-// the process, is how many tuners keep time; so before a job is ended, its stuck processes are
-// asked.
-#include <signal.h>
-
+// alarm() shows nowhere in /proc. A candidate that sets one, and leaves it to kill the process, is
+// how many tuners keep time; so before a job is ended, its stuck processes are asked.
 #include "hang/observe/tracee.h"
 #include "hang/observe/trail.h"
 
 typedef struct question {
-  struct itimerval timer;
+  double left_s;
   pid_t tid;
   uint64_t code;
 } question;
@@ -17,7 +14,7 @@ static int ask(void *state) {
   sd_tracee tracee;
   int error = sd_tracee_stop(q->tid, &tracee);
   if (error) return error;
-  q->timer = sd_tracee_alarm(&tracee, q->code);
+  q->left_s = sd_tracee_alarm_left(&tracee, q->code);
   sd_tracee_release(&tracee);
   return 0;
 }
@@ -33,32 +30,18 @@ static uint64_t page_with_system_call(const sd_process *process, const sd_thread
   return sd_find_vdso(process).start;
 }
 
-static bool could_be_rescued(const sd_snapshot *snapshot, const sd_process *process) {
-  // Python runs no handler until the stuck call has returned.
-  if (process->caught & SD_SIGNAL_BIT(SIGALRM)) return !process->trail->python;
-  // If the command's own alarm kills it, the job has failed all the same.
-  return process->pid != snapshot->root;
-}
-
-// 0 if none is set. One that is caught again and again is a heartbeat, which releases no lock.
-static double alarm_left_s(const sd_process *process, const sd_thread *thread) {
-  question q = {.tid = thread->tid, .code = page_with_system_call(process, thread)};
-  if (sd_run_tracer(ask, &q, 0) != 0 ||
-      (process->caught & SD_SIGNAL_BIT(SIGALRM) && timerisset(&q.timer.it_interval)))
-    return 0;
-  return (double)q.timer.it_value.tv_sec + (double)q.timer.it_value.tv_usec / 1e6;
-}
-
 bool sd_observer_find_alarms(sd_observer *observer, const sd_pids *pids) {
   bool found = false;
   SD_EACH(pid, pids) {
     sd_process *process = sd_find_process(&observer->snapshot, *pid);
-    if (!process || process->doomed || !could_be_rescued(&observer->snapshot, process)) continue;
+    // If the command's own alarm kills it, the job has failed all the same.
+    if (!process || process->has_timer || process->doomed || *pid == observer->snapshot.root)
+      continue;
     SD_EACH(thread, &process->threads) {
       if (!may_ask(thread)) continue;
-      double left_s = alarm_left_s(process, thread);
-      if (left_s > 0) {
-        process->trail->alarm_until_s = observer->snapshot.watched_s + left_s + 1;
+      question q = {.tid = thread->tid, .code = page_with_system_call(process, thread)};
+      if (sd_run_tracer(ask, &q, 0) == 0 && q.left_s > 0) {
+        process->trail->alarm_until_s = observer->snapshot.watched_s + q.left_s + 1;
         found = true;
       }
       break;

@@ -4,7 +4,6 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/time.h>
 #include <sys/types.h>
 #include <sys/user.h>
 
@@ -41,9 +40,9 @@ bool sd_tracee_next_is_impure(const sd_tracee *tracee);
 // Runs one instruction. On false the thread has been released.
 bool sd_tracee_step(sd_tracee *tracee);
 
-// Has the thread ask the kernel for its process's alarm, which is zero if none is set.
+// Has the thread ask the kernel for the seconds left on its process's alarm: 0 if none is set.
 // `code` is the address of a page of its executable memory that holds a system call instruction.
-struct itimerval sd_tracee_alarm(sd_tracee *tracee, uint64_t code);
+double sd_tracee_alarm_left(sd_tracee *tracee, uint64_t code);
 
 // The registers in DWARF's numbering, with the program counter last.
 enum { SD_DWARF_FP = 6, SD_DWARF_SP = 7, SD_DWARF_REGISTERS = 17 };

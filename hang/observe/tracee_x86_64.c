@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
@@ -135,26 +136,26 @@ bool sd_tracee_step(sd_tracee *tracee) {
   return false;
 }
 
-struct itimerval sd_tracee_alarm(sd_tracee *tracee, uint64_t code) {
+double sd_tracee_alarm_left(sd_tracee *tracee, uint64_t code) {
   uint8_t page[4096];
   const uint8_t *found = sd_peek(tracee->tid, code, page, sizeof page)
                              ? memmem(page, sizeof page, SYSCALL, sizeof SYSCALL)
                              : NULL;
+  if (!found) return 0;
   struct itimerval timer = {0};
-  if (!found) return timer;
   struct user_regs_struct call = tracee->registers;
   call.rip = code + (uint64_t)(found - page);
   call.orig_rax = (unsigned long long)-1;
   call.rax = SYS_getitimer;
   call.rdi = ITIMER_REAL;
   call.rsi = call.rsp - RED_ZONE - sizeof timer;
-  if (ptrace(PTRACE_SETREGS, tracee->tid, 0, &call) != 0) return timer;
+  if (ptrace(PTRACE_SETREGS, tracee->tid, 0, &call) != 0) return 0;
   int stop = make_step(tracee);
   bool answered = stop == SIGTRAP && ptrace(PTRACE_GETREGS, tracee->tid, 0, &call) == 0 &&
                   call.rax == 0 && sd_peek(tracee->tid, call.rsi, &timer, sizeof timer);
   ptrace(PTRACE_SETREGS, tracee->tid, 0, &tracee->registers);
   if (stop != SIGTRAP) detach(tracee, stop);
-  return answered ? timer : (struct itimerval){0};
+  return answered ? (double)timer.it_value.tv_sec + (double)timer.it_value.tv_usec / 1e6 : 0;
 }
 
 void sd_tracee_dwarf_registers(const sd_tracee *tracee, uint64_t out[SD_DWARF_REGISTERS]) {
