@@ -1,8 +1,8 @@
 // `fuzz sweep`: runs the program of fuzz/faults once to list its points, and then once for each.
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 
+#include "base/spawn.h"
 #include "core/install.h"
 #include "core/interrupt.h"
 #include "core/scratch.h"
@@ -198,8 +198,7 @@ static void *run_points(void *argument) {
 }
 
 static void run_jobs(sweep *self, int jobs) {
-  cpu_set_t allowed;
-  if (!jobs) jobs = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  if (!jobs) jobs = sd_processor_count();
   pthread_t threads[JOBS_MAX];
   int started = 0;
   while (started < jobs - 1 && started < JOBS_MAX &&

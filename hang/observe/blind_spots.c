@@ -7,10 +7,7 @@ static const double DRIVER_SLEEP_S = 1;
 static void add_once(sd_strings *list, const char *format, va_list arguments) SD_PRINTF(2, 0);
 static void add_once(sd_strings *list, const char *format, va_list arguments) {
   SD_AUTO_FREE char *text = sd_vformat(format, arguments);
-  SD_EACH(known, list) {
-    if (strcmp(*known, text) == 0) return;
-  }
-  if (list->count < LISTED_MAX) sd_strings_add(list, "%s", text);
+  if (list->count < LISTED_MAX) sd_strings_add_once(list, text);
 }
 
 void sd_add_note(sd_observer *observer, const char *format, ...) {

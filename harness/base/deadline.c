@@ -26,7 +26,7 @@ int sd_deadline_poll_ms(sd_deadline deadline) {
 }
 
 void sd_sleep_until(sd_deadline deadline) {
-  struct timespec until = {deadline.ns / SD_NS_PER_S, deadline.ns % SD_NS_PER_S};
+  struct timespec until = sd_timespec(deadline.ns);
   while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR) continue;
 }
 

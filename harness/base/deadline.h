@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 #include "base/error.h"
 
@@ -16,6 +17,10 @@ typedef struct sd_deadline {
 int64_t sd_now_ns(void);
 static inline double sd_seconds_since(int64_t start_ns) {
   return (double)(sd_now_ns() - start_ns) / 1e9;
+}
+
+static inline struct timespec sd_timespec(int64_t ns) {
+  return (struct timespec){ns / SD_NS_PER_S, ns % SD_NS_PER_S};
 }
 
 // `seconds` after `start_ns`, which may come from a virtual clock. INFINITY gives SD_NO_DEADLINE.

@@ -48,6 +48,10 @@ sd_status sd_address_parse(const char *text, sd_address *out, sd_error *err) {
   return sd_wrap(err, "'%.80s' is not an address", text);
 }
 
+bool sd_address_equals(const sd_address *a, const sd_address *b) {
+  return a->port == b->port && strcmp(a->host, b->host) == 0;
+}
+
 sd_address_text sd_address_format(const sd_address *address) {
   sd_address_text out;
   snprintf(out.text, sizeof out.text, strchr(address->host, ':') ? "[%s]:%d" : "%s:%d",

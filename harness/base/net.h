@@ -27,6 +27,8 @@ sd_address_text sd_address_format(const sd_address *address);
 
 // False for a name that does not resolve.
 bool sd_address_is_loopback(const sd_address *address);
+// By spelling: names are not resolved.
+bool sd_address_equals(const sd_address *a, const sd_address *b);
 
 // Port 0 takes a free port, which is written back. A port in use leaves EADDRINUSE in `err`.
 SD_MUST_USE sd_status sd_listen(sd_address *address, int *fd, sd_error *err);

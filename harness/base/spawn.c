@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -151,6 +152,13 @@ sd_status sd_run(const sd_spawn_options *options, sd_deadline deadline, size_t o
   if (options->own_group) kill(-pid, SIGKILL);
   *wait_status = sd_kill_child(pid);
   return sd_wrap(err, "running %s", options->argv[0]);
+}
+
+int sd_processor_count(void) {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+  long online = sysconf(_SC_NPROCESSORS_ONLN);
+  return online > 0 ? (int)online : 1;
 }
 
 sd_exit_text sd_describe_exit(int wait_status) {

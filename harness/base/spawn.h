@@ -37,6 +37,9 @@ int sd_kill_child(pid_t pid);
 SD_MUST_USE sd_status sd_run(const sd_spawn_options *options, sd_deadline deadline,
                              size_t output_max, sd_buffer *output, int *wait_status, sd_error *err);
 
+// How many processors this process may run on: at least one.
+int sd_processor_count(void);
+
 typedef struct sd_exit_text {
   char text[48];
 } sd_exit_text;

@@ -1,9 +1,8 @@
 // tool.h: a command of the shakedown program. Each is one file in commands/.
 #pragma once
 
-#include <sched.h>
-
 #include "base/program.h"
+#include "base/spawn.h"
 #include "core/report.h"
 
 typedef struct sd_tool {
@@ -30,8 +29,7 @@ static inline void sd_option_all(const sd_arguments *arguments, const char *name
 // The value of --jobs, or without it the number of CPUs that we may use.
 static inline size_t sd_option_jobs(const sd_arguments *arguments) {
   if (sd_option_given(arguments, "jobs")) return (size_t)sd_option_integer(arguments, "jobs");
-  cpu_set_t cpus;
-  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (size_t)CPU_COUNT(&cpus) : 1;
+  return (size_t)sd_processor_count();
 }
 
 // For `is_quiet`.

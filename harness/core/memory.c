@@ -59,6 +59,14 @@ void sd_strings_add_all(sd_strings *strings, const char *const *texts) {
   for (; texts && *texts; texts++) sd_strings_add(strings, "%s", *texts);
 }
 
+bool sd_strings_add_once(sd_strings *strings, const char *text) {
+  SD_EACH(known, strings) {
+    if (strcmp(*known, text) == 0) return false;
+  }
+  sd_strings_add(strings, "%s", text);
+  return true;
+}
+
 void sd_strings_free(sd_strings *strings) {
   SD_EACH(text, strings) free(*text);
   free(strings->items);

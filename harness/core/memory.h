@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdarg.h>
+#include <stdbool.h>
 
 #include "base/scope.h"
 
@@ -43,6 +44,8 @@ typedef SD_LIST(char *) sd_strings;
 void sd_strings_add(sd_strings *strings, const char *format, ...) SD_PRINTF(2, 3);
 // Copies a NULL-ended list.
 void sd_strings_add_all(sd_strings *strings, const char *const *texts);
+// False, with nothing added, if it is there already.
+bool sd_strings_add_once(sd_strings *strings, const char *text);
 void sd_strings_free(sd_strings *strings);
 #define SD_AUTO_STRINGS SD_CLEANUP(sd_strings_free) sd_strings
 static inline const char *const *sd_strings_argv(const sd_strings *strings) {

@@ -116,10 +116,7 @@ static sd_status use_up(const sd_probe *probe, const mrt_ticket *ticket, sd_erro
 static void visit_other_server(turn *self, const mrt_ticket *ticket) {
   use_up(self->probe, ticket, &(sd_error){0});
   sd_address_text name = sd_address_format(&ticket->address);
-  SD_EACH(visited, &self->visited)
-    if (strcmp(*visited, name.text) == 0) return;
-  sd_strings_add(&self->visited, "%s", name.text);
-  extend(self);
+  if (sd_strings_add_once(&self->visited, name.text)) extend(self);
 }
 
 static sd_status take_ticket(turn *self, mrt_ticket *ticket, sd_error *err) {
@@ -132,9 +129,7 @@ static sd_status take_ticket(turn *self, mrt_ticket *ticket, sd_error *err) {
     SD_TRY(sd_probe_request(probe, &link, err));
     SD_TRY(receive_ticket(self, &link, ticket, err));
     if (!probe->server.port) probe->server = ticket->address;
-    if (ticket->address.port == probe->server.port &&
-        strcmp(ticket->address.host, probe->server.host) == 0)
-      return SD_OK;
+    if (sd_address_equals(&ticket->address, &probe->server)) return SD_OK;
     visit_other_server(self, ticket);
     if (check_turn(self, err) != SD_OK)
       return sd_wrap(err, "the tracker offers only other servers");

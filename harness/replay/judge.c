@@ -53,11 +53,7 @@ static void add_surprise(const sd_replayed *replayed, sd_twin twin, sd_report *r
 
 // One missing tool blinds many modes, and is said once.
 static void add_unseen(const sd_report *from, sd_report *report) {
-  SD_EACH(reason, &from->unseen) {
-    bool known = false;
-    SD_EACH(other, &report->unseen) known |= strcmp(*other, *reason) == 0;
-    if (!known) sd_strings_add(&report->unseen, "%s", *reason);
-  }
+  SD_EACH(reason, &from->unseen) sd_strings_add_once(&report->unseen, *reason);
 }
 
 static void set_findings(json_t *json, const char *key, const sd_report *from) {

@@ -45,16 +45,6 @@ static void free_proxy(proxy *self) {
   if (self->trace.file) fclose(self->trace.file);
 }
 
-static void add_once(sd_strings *list, const char *text) {
-  SD_EACH(earlier, list)
-    if (strcmp(*earlier, text) == 0) return;
-  sd_strings_add(list, "%s", text);
-}
-
-static bool is_same_address(const sd_address *a, const sd_address *b) {
-  return a->port == b->port && strcmp(a->host, b->host) == 0;
-}
-
 static sd_status open_door(proxy *self, sd_door door, sd_door **out, sd_error *err) {
   SD_TRY(sd_listen(&door.address, &door.listener, err));
   *out = *SD_PUSH(&self->doors) = sd_alloc(1, sizeof door);
@@ -75,13 +65,13 @@ static bool redirect(void *context, const char *key, sd_address *address) {
   proxy *self = context;
   sd_door *found = NULL;
   SD_EACH(door, &self->doors)
-    if (!(*door)->to_tracker && is_same_address(&(*door)->target, address)) found = *door;
+    if (!(*door)->to_tracker && sd_address_equals(&(*door)->target, address)) found = *door;
   sd_door wanted = {.address = self->settings->listen, .target = *address};
   wanted.address.port = 0;
   sd_error err;
   if (!found && open_door(self, wanted, &found, &err) != SD_OK) {
     sd_error_prefix(&err, "a session bypassed the proxy");
-    add_once(&self->report->unseen, err.message);
+    sd_strings_add_once(&self->report->unseen, err.message);
     return false;
   }
   snprintf(found->key, sizeof found->key, "%s", key);
@@ -103,7 +93,7 @@ static void accept_client(proxy *self, const sd_door *door) {
   sd_error err;
   sd_status status = sd_accept(door->listener, sd_deadline_in(0), &fd, &client, &err);
   if (status != SD_OK && status != SD_TIMEOUT) {
-    add_once(&self->report->notes, err.message);
+    sd_strings_add_once(&self->report->notes, err.message);
     self->next_accept = sd_deadline_in(ACCEPT_PAUSE_S);
   }
   if (status != SD_OK) return;
@@ -156,10 +146,11 @@ static void judge_idleness(proxy *self, sd_relay *holder) {
 
 static void note_blind_spots(proxy *self, const sd_rpc_follower *follower) {
   if (follower->unreadable_count > 0)
-    add_once(&self->report->unseen, "a session had packets that the proxy passed on but could not "
-                                    "read, so its ledger may be wrong; --record shows them");
+    sd_strings_add_once(&self->report->unseen,
+                        "a session had packets that the proxy passed on but could not "
+                        "read, so its ledger may be wrong; --record shows them");
   if (follower->ledger.overflowed)
-    add_once(&self->report->unseen, "a session held more resources than a ledger takes");
+    sd_strings_add_once(&self->report->unseen, "a session held more resources than a ledger takes");
 }
 
 static void judge_end(proxy *self, sd_relay *relay) {
@@ -171,7 +162,7 @@ static void judge_end(proxy *self, sd_relay *relay) {
     SD_AUTO_FREE char *note =
         sd_format("cannot reach %s: %s", sd_address_format(&relay->door->target).text,
                   relay->error.os_error ? strerror(relay->error.os_error) : relay->error.message);
-    add_once(&self->report->notes, note);
+    sd_strings_add_once(&self->report->notes, note);
   }
   if (!relay->rpc.has_session) return;
   self->session_count++;
@@ -221,7 +212,7 @@ static void wait_for_events(proxy *self, sd_deadline deadline) {
     deadline = sd_deadline_min(deadline, sd_deadline_in(IDLE_CHECK_PERIOD_S));
   sd_trace_flush(&self->trace);
   int64_t now_ns = sd_now_ns(), left_ns = deadline.ns > now_ns ? deadline.ns - now_ns : 0;
-  struct timespec left = {left_ns / SD_NS_PER_S, left_ns % SD_NS_PER_S};
+  struct timespec left = sd_timespec(left_ns);
   ppoll(self->entries.items, self->entries.count, sd_deadline_is_none(deadline) ? NULL : &left,
         NULL);
 }
@@ -258,7 +249,7 @@ static sd_status start(proxy *self, sd_error *err) {
   const sd_proxy_settings *settings = self->settings;
   for (const char *const *text = settings->faults; text && *text; text++)
     SD_TRY(sd_fault_parse(*text, SD_PUSH(&self->faults), err));
-  if (settings->target.port == 0 || is_same_address(&settings->listen, &settings->target))
+  if (settings->target.port == 0 || sd_address_equals(&settings->listen, &settings->target))
     return sd_fail(err, SD_INVALID, "the proxy cannot connect to %s\n  Give the real %s's address",
                    sd_address_format(&settings->target).text,
                    settings->to_tracker ? "tracker" : "server");

@@ -144,7 +144,7 @@ sd_status mrt_cpu_stream_new(int index, mrt_stream **out, sd_error *err) {
 // With the lock held, waits until `finished` items have been done.
 static sd_status await_finished(lane *self, uint64_t finished, sd_deadline deadline,
                                 sd_error *err) {
-  struct timespec until = {deadline.ns / SD_NS_PER_S, deadline.ns % SD_NS_PER_S};
+  struct timespec until = sd_timespec(deadline.ns);
   while (self->finished < finished) {
     if (sd_deadline_passed(deadline))
       return sd_fail(err, SD_TIMEOUT, "the CPU stream was still working at the deadline");

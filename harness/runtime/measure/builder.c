@@ -1,8 +1,7 @@
 #include "runtime/measure/builder.h"
 
-#include <sched.h>
-
 #include "base/file.h"
+#include "base/spawn.h"
 #include "runtime/defect.h"
 #include "runtime/measure/build_job.h"
 
@@ -16,8 +15,7 @@ struct mrt_builder {
 };
 
 static size_t count_processors(void) {
-  cpu_set_t allowed;
-  int count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  int count = sd_processor_count();
   return count < MRT_WORKERS_MAX ? (size_t)count : MRT_WORKERS_MAX;
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/threads/pool.h"
 
+#include "base/spawn.h"
 #include "runtime/defect.h"
 #include "runtime/object/fork_lock.h"
 #include "runtime/threads/thread.h"
@@ -227,11 +228,7 @@ int mrt_pool_default_threads(void) {
     int threads = text ? clamp_threads(strtol(text, NULL, 10)) : 0;
     if (threads > 0) return threads;
   }
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-    return clamp_threads(CPU_COUNT(&allowed));
-  long online = sysconf(_SC_NPROCESSORS_ONLN);
-  return online > 0 ? clamp_threads(online) : 1;
+  return clamp_threads(sd_processor_count());
 }
 
 void mrt_pool_reset(mrt_pool *pool, int threads) {

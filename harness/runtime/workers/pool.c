@@ -87,7 +87,7 @@ static bool wait_until(mrt_worker_pool *pool, pool_condition *holds, const void 
                        sd_deadline deadline) {
   if (pool->shut_down) return holds(pool, subject);
   if (!pool->supervised) return drive(pool, holds, subject, deadline);
-  struct timespec limit = {deadline.ns / SD_NS_PER_S, deadline.ns % SD_NS_PER_S};
+  struct timespec limit = sd_timespec(deadline.ns);
   while (!holds(pool, subject)) {
     if (sd_deadline_is_none(deadline)) pthread_cond_wait(&pool->changed, &pool->lock);
     else if (pthread_cond_timedwait(&pool->changed, &pool->lock, &limit) != 0) break;

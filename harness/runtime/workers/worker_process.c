@@ -33,7 +33,7 @@ static void *job_thread(void *argument) {
 }
 
 static bool ends_in_time(timed_run *timed) {
-  struct timespec limit = {timed->deadline.ns / SD_NS_PER_S, timed->deadline.ns % SD_NS_PER_S};
+  struct timespec limit = sd_timespec(timed->deadline.ns);
   return TEMP_FAILURE_RETRY(sem_clockwait(&timed->ended, CLOCK_MONOTONIC, &limit)) == 0;
 }
 
