@@ -29,6 +29,7 @@ typedef struct sd_series {
   uint32_t via;     // for an orphan, the stack that started its ancestor; or 0
   pid_t actor;      // the last process to acquire one, if that is not the holder; or 0
   char *example;    // a path or a command, or NULL
+  bool is_channel;  // descriptors such as connect a process to its own workers
   SD_LIST(sd_change) changes;
   SD_LIST(uint32_t) points_to; // the stacks of what its blocks refer to, or its files lie in
 } sd_series;

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include "leak/census/internal.h"
 
@@ -27,6 +28,16 @@ static const char *type_of(const char *target, mode_t mode) {
   return S_ISCHR(mode) || S_ISBLK(mode) ? "devices" : "files";
 }
 
+static bool is_channel(pid_t pid, int fd, const char *type) {
+  if (strcmp(type, "sockets") != 0)
+    return strcmp(type, "pipes") == 0 || strcmp(type, "eventfds") == 0 ||
+           strcmp(type, "pidfds") == 0;
+  char path[64], protocol[32];
+  snprintf(path, sizeof path, "/proc/%d/fd/%d", pid, fd);
+  return getxattr(path, "system.sockprotoname", protocol, sizeof protocol) >= 4 &&
+         memcmp(protocol, "UNIX", 4) == 0;
+}
+
 static void count_descriptor(sd_census *census, sd_process *process, int folder, int fd) {
   char name[16], target[PATH_MAX];
   snprintf(name, sizeof name, "%d", fd);
@@ -43,7 +54,9 @@ static void count_descriptor(sd_census *census, sd_process *process, int folder,
       process, (sd_counter_key){.resource = SD_RESOURCE_FD,
                                 .type = type_of(target, status.stx_mode),
                                 .stack = hinted ? sd_site_stack(census->shared, hint.site) : 0});
-  counter->amount.of[SD_ITEMS]++;
+  // The second stands for the rest: the first may be a listener, or inherited.
+  if (++counter->amount.of[SD_ITEMS] == 2)
+    counter->series->is_channel = is_channel(process->pid, fd, counter->key.type);
   if (*target == '/') sd_set_text(&counter->series->example, "%s", target);
 }
 

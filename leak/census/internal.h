@@ -84,8 +84,13 @@ void sd_count_from_proc(sd_census *census, sd_process *process);
 void sd_count_processes(sd_census *census);
 void sd_count_files(sd_census *census);
 
-// links.c: notes which stacks allocated the blocks that this block points to.
-void sd_probe_block(pid_t pid, uint64_t block, sd_series *series);
+// processes.c: the stack on which `creator` started `child`, or 0 if it did not.
+uint32_t sd_stack_of_child(const sd_census *census, pid_t creator, pid_t child);
+
+// links.c: notes which stacks acquired the blocks, children and descriptors that this block refers
+// to.
+void sd_probe_block(sd_census *census, const sd_process *process, uint64_t block,
+                    sd_series *series);
 
 // files.c
 sd_file_census *sd_file_census_new(void);

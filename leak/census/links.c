@@ -1,4 +1,4 @@
-// Blocks that point to one another leak together, and make one finding.
+// Blocks that point to one another, or name a child or descriptor, make one finding with it.
 #include <sys/uio.h>
 
 #include "leak/census/internal.h"
@@ -22,14 +22,28 @@ static uint32_t site_of_block(pid_t pid, uint64_t block, size_t *words) {
   return sd_tag_site(tag);
 }
 
-void sd_probe_block(pid_t pid, uint64_t block, sd_series *series) {
+// Any small number is some descriptor's, so it must be the last of those that one stack made.
+static uint32_t stack_of_descriptor(sd_census *census, const sd_process *process, uint32_t fd) {
+  const sd_slot *slot = sd_census_slot(census, process);
+  if (!slot || fd <= STDERR_FILENO || fd >= SD_FDS_HINTED - 1) return 0;
+  uint32_t site = slot->fds[fd].site;
+  return site == slot->fds[fd + 1].site ? 0 : sd_site_stack(census->shared, site);
+}
+
+void sd_probe_block(sd_census *census, const sd_process *process, uint64_t block,
+                    sd_series *series) {
+  pid_t pid = process->pid;
   uint64_t words[WORDS_PROBED];
   size_t count = 0, ignored;
   if (site_of_block(pid, block, &count) != series->stack) return;
   if (count > WORDS_PROBED) count = WORDS_PROBED;
   if (!peek(pid, block, words, count * WORD)) return;
   for (size_t i = 0; i < count; i++) {
-    uint32_t site = site_of_block(pid, words[i], &ignored);
-    sd_series_link(series, site);
+    sd_series_link(series, site_of_block(pid, words[i], &ignored));
+    for (int shift = 0; shift < 64; shift += 32) {
+      uint32_t number = (uint32_t)(words[i] >> shift);
+      sd_series_link(series, sd_stack_of_child(census, pid, (pid_t)number));
+      sd_series_link(series, stack_of_descriptor(census, process, number));
+    }
   }
 }

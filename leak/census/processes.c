@@ -10,6 +10,11 @@ static const sd_origin *origin_of(const sd_census *census, pid_t pid) {
   return origin->pid == pid ? origin : NULL;
 }
 
+uint32_t sd_stack_of_child(const sd_census *census, pid_t creator, pid_t child) {
+  const sd_origin *origin = origin_of(census, child);
+  return origin && origin->creator == creator ? sd_site_stack(census->shared, origin->site) : 0;
+}
+
 static sd_process *living_member(const sd_census *census, pid_t pid) {
   sd_process *process = sd_census_process(census, pid);
   return process && process->lifetime ? process : NULL;

@@ -30,7 +30,7 @@ static void probe_if_growing(sd_census *census, const sd_process *process, sd_co
   unsigned rises = ++counter->rises;
   if (rises < 2 || (rises & (rises - 1)) || census->probes_left <= 0) return;
   census->probes_left--;
-  sd_probe_block(process->pid, block, counter->series);
+  sd_probe_block(census, process, block, counter->series);
 }
 
 static void count_site(sd_census *census, sd_process *process, uint32_t site, const site_sum *sum) {

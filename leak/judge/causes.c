@@ -1,11 +1,12 @@
 // One cause is one finding: decides which growths are the same leak, and which are only dragged
 // along by another, as a FILE is by its descriptor.
 #include <fnmatch.h>
+#include <math.h>
 
 #include "base/file.h"
 #include "leak/judge/growth.h"
 
-enum { CHAIN_DEPTH = 8, COMPARED_MAX = 4000 };
+enum { CHAIN_DEPTH = 8, COMPARED_MAX = 4000, PARTS_MAX = 8 };
 // What Python's object for a file, a thread or a process may take with it.
 static const double wrapper_bytes_max = 32768;
 
@@ -142,13 +143,29 @@ static bool is_dragged_by_nature(const sd_growth *growth, const sd_growth *owner
   }
 }
 
+static bool grows_in_step(const sd_growth *growth, const sd_growth *owner) {
+  double each = growth->item_rate / owner->item_rate, whole = round(each);
+  return whole >= 1 && whole <= PARTS_MAX && fabs(each / whole - 1) < 0.1;
+}
+
+// A handle's record and a worker's channels may come from any function, but in a fixed number.
+static bool is_part_of(const sd_growth *growth, const sd_growth *owner) {
+  if (owner->item_rate <= 0 || !grows_in_step(growth, owner)) return false;
+  if (growth->resource == SD_RESOURCE_HEAP)
+    return points_to(growth, owner) && growth->byte_rate <= wrapper_bytes_max * owner->item_rate;
+  if (owner->resource != SD_RESOURCE_PROCESS && owner->resource != SD_RESOURCE_THREAD) return false;
+  // Python's pools of processes have threads that feed them.
+  return growth->shares.items[0].series->is_channel ||
+         (growth->holder->runs_python && sd_growth_kind_of(growth) == SD_GROWTH_THREAD);
+}
+
 static bool is_dragged(const sd_growth *growth, chain own, const sd_growth *owner, chain owners) {
   if (rank_of(owner) >= rank_of(growth) || (owner->excuse && !growth->excuse)) return false;
   if (growth->resource == SD_RESOURCE_TREE) return owner->resource == SD_RESOURCE_PROCESS;
   bool made_file = owner->resource == SD_RESOURCE_FILE &&
                    owner->shares.items[0].series->actor == growth->holder->pid;
   if (growth->holder != owner->holder && !made_file) return false;
-  if (is_dragged_by_nature(growth, owner)) return true;
+  if (is_dragged_by_nature(growth, owner) || is_part_of(growth, owner)) return true;
   if (is_python_memory(growth))
     return !is_memory(owner) && growth->byte_rate <= wrapper_bytes_max * owner->item_rate;
   // Whatever main acquires itself has only the trial loop in common.
@@ -166,12 +183,15 @@ static void unite(sd_growth *items, size_t a, size_t b) {
   items[a > b ? a : b].cause = a < b ? a : b;
 }
 
-// A record of the program's own that holds a leaked FILE or module is a part of that leak.
+// A record of the program's own that holds a leaked FILE or module is a part of that leak, and so
+// are the buffers of a leaked handle's record.
 static void join_if_wrapper(sd_growth *items, size_t index, size_t compared) {
   sd_growth *growth = &items[index];
   for (size_t i = 0; i < compared && !growth->dragged; i++) {
     const sd_growth *held = &items[i], *owner = &items[leader_of(items, i)];
-    growth->dragged = held->dragged && held->holder == growth->holder && points_to(growth, held) &&
+    bool linked = points_to(growth, held) ||
+                  (is_memory(growth) && points_to(held, growth) && points_to(held, owner));
+    growth->dragged = held->dragged && held->holder == growth->holder && linked &&
                       (!owner->excuse || growth->excuse);
     if (growth->dragged) growth->cause = i;
   }

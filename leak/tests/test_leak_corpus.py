@@ -41,6 +41,12 @@ def test_each_kind_and_its_twin(shakedown, built, case):
         check(shakedown("leak", *MARK, "--", *command, "cured"), {"expect": "clean"})
 
 
+def test_unrelated_leaks_are_not_taken_for_parts_of_a_worker(shakedown, built):
+    outcome = shakedown("leak", *MARK, "--", *built(CORPUS / "kinds" / "workers.c"), "unrelated")
+    kinds = sorted(finding["kind"] for finding in outcome.errors)
+    assert kinds == ["fd-growth", "heap-growth", "process-growth"]
+
+
 def test_whole_programs(shakedown, built):
     """They mostly sleep, so they run side by side."""
 

@@ -76,6 +76,24 @@ def child(trial):
         process.wait()
 
 
+def piped_worker(trial):
+    ours, theirs = multiprocessing.Pipe()
+    worker = multiprocessing.get_context("fork").Process(target=theirs.recv, daemon=True)
+    worker.start()
+    keep((ours, worker))
+    if CURED:
+        worker.kill()
+        worker.join()
+
+
+def pool_for_each(trial):
+    pool = concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
+    pool.submit(abs, trial).result()
+    keep(pool)
+    if CURED:
+        pool.shutdown()
+
+
 def folder(trial):
     path = tempfile.mkdtemp()
     if CURED:

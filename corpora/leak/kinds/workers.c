@@ -97,6 +97,59 @@ NOINLINE static void abandon_worker(void) {
   if (cured) kill_worker(&one);
 }
 
+typedef struct runner {
+  char *inbox;
+  int link[2];
+  pid_t pid;
+} runner;
+
+NOINLINE static runner *new_runner(void) { return used(calloc(1, sizeof(runner))); }
+NOINLINE static void make_inbox(runner *one) { one->inbox = used(malloc(4096)); }
+
+NOINLINE static void open_link(runner *one) {
+  CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, one->link) == 0);
+}
+
+NOINLINE static void start_runner(runner *one) {
+  one->pid = fork();
+  if (one->pid == 0) serve(one->link[1]);
+  close(one->link[1]);
+}
+
+static void made_in_parts(void) {
+  workers_leak = false;
+  runner *one = new_runner();
+  make_inbox(one);
+  open_link(one);
+  start_runner(one);
+  if (!cured) return;
+  kill_worker(&(worker){one->pid, one->link[0]});
+  free(one->inbox);
+  free(one);
+}
+
+NOINLINE static int dial_device(void) {
+  int fd = socket(AF_INET, SOCK_STREAM, 0);
+  CHECK(fd >= 0);
+  return fd;
+}
+
+static void remote_runner(void) {
+  runner *one = new_runner();
+  one->link[0] = dial_device();
+  if (!cured && trial % 3 == 0) return;
+  close(one->link[0]);
+  free(one);
+}
+
+// Three leaks at one pace that have nothing to do with one another.
+static void unrelated(void) {
+  abandon_worker();
+  dial_device();
+  run_job();
+  used(NULL);
+}
+
 NOINLINE static void spawn_compiler(void) {
   pid_t pid;
   siginfo_t ended;
@@ -142,6 +195,9 @@ int main(int argc, char **argv) {
                                      {"recycled-numbered", recycled_numbered},
                                      {"pool", pool},
                                      {"abandoned", abandon_worker},
+                                     {"made-in-parts", made_in_parts},
+                                     {"remote-runner", remote_runner},
+                                     {"unrelated", unrelated},
                                      {"spawned-zombie", spawn_compiler},
                                      {"vforked", vfork_compiler},
                                      {"shell-orphan", run_script},
