@@ -63,6 +63,9 @@ static inline sd_growth_kind sd_growth_kind_of(const sd_growth *growth) {
 void sd_search_growths(const sd_lifetime *lifetime, sd_axis axis, const sd_stack_source *stacks,
                        sd_growths *out);
 
+// garbage.c: whether it looks like what Python's cycle collector has yet to free.
+bool sd_may_be_garbage(const sd_growth *growth);
+
 // causes.c: sorts the growths by importance, and sets `cause` and `dragged`. They need stacks.
 void sd_group_causes(sd_growths *growths);
 

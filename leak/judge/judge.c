@@ -243,6 +243,9 @@ void sd_judge(const sd_history *history, const sd_stack_source *stacks, const sd
   SD_EACH(growth, &growths) {
     growth->stack = stacks->resolve(stacks->context, growth->shares.items[0].series->stack);
     growth->suppressed_by = find_suppression(growth, stacks, rules);
+    if (!growth->excuse && sd_may_be_garbage(growth))
+      growth->excuse = "Most of it is freed in batches, and the rest may be cycles that await "
+                       "Python's next full collection; gc.collect() in each trial would tell.";
   }
   sd_group_causes(&growths);
   report_causes(history, stacks, rules, &growths, report);

@@ -100,6 +100,30 @@ def folder(trial):
         os.rmdir(path)
 
 
+class Node:
+    def __init__(self, parent):
+        self.parent = parent
+        self.children = []
+        if parent:
+            parent.children.append(self)
+
+
+def tree(trial):
+    """Garbage, of which a part awaits a full collection for longer than the run."""
+    root = Node(None)
+    for _ in range(500):
+        Node(root)
+    keep(root)
+
+
+def under_batches(trial, batch=[]):  # noqa: B006
+    for size in (24000, 1000):
+        batch.append(bytes(size))
+    keep(batch.pop())
+    if trial % 8 == 0:
+        batch.clear()
+
+
 def scores(trial):
     kept.append(trial * 0.5)
 
