@@ -40,6 +40,7 @@ typedef struct sd_edge {
   const sd_file_lock *lock;     // the lock in the way, or NULL
   bool writes;
   bool spare;     // the holder has only a copy, and a likelier one has an edge too
+  bool may_open;  // to those who have yet to map the memory: their hopes count as a stranger's
   unsigned pings; // the hopes that count as SD_HOPE_PING once they have crossed it
 } sd_edge;
 

@@ -34,9 +34,14 @@ static void mark_pings(sd_graph *graph) {
 
 typedef struct dependant {
   sd_node *node;
-  unsigned pings;
+  const sd_edge *edge;
   size_t next; // one more than the index of the next with the same waker, or 0
 } dependant;
+
+static unsigned hope_across(const sd_edge *edge, unsigned hope) {
+  if (edge->may_open) return hope & ~(unsigned)SD_HOPE_SIGNAL ? SD_HOPE_STRANGER : 0;
+  return hope & edge->pings ? (hope & ~edge->pings) | SD_HOPE_PING : hope;
+}
 
 void sd_graph_spread_hope(sd_graph *graph) {
   mark_pings(graph);
@@ -46,7 +51,7 @@ void sd_graph_spread_hope(sd_graph *graph) {
   for (sd_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
     SD_EACH(edge, &node->edges) {
       size_t *head = &first[edge->to - graph->nodes];
-      *SD_PUSH(&dependants) = (dependant){node, edge->pings, *head};
+      *SD_PUSH(&dependants) = (dependant){node, edge, *head};
       *head = dependants.count;
     }
     node->hope = node->own_hope;
@@ -56,8 +61,7 @@ void sd_graph_spread_hope(sd_graph *graph) {
     const sd_node *waker = changed.items[--changed.count];
     for (size_t at = first[waker - graph->nodes]; at; at = dependants.items[at - 1].next) {
       const dependant *waiter = &dependants.items[at - 1];
-      unsigned hope = waker->hope;
-      if (hope & waiter->pings) hope = (hope & ~waiter->pings) | SD_HOPE_PING;
+      unsigned hope = hope_across(waiter->edge, waker->hope);
       if (!(hope & ~waiter->node->hope)) continue;
       waiter->node->hope |= hope;
       *SD_PUSH(&changed) = waiter->node;

@@ -219,6 +219,10 @@ static void add_sharers(builder *b, sd_node *node, uint64_t only, sd_edge_kind k
     if (only && memory->object != only) continue;
     known = true;
     if (memory->named) node->own_hope |= SD_HOPE_STRANGER;
+    if (memory->by_handle) {
+      node->own_hope |= SD_HOPE_SIGNAL;
+      add_edge(node, b->anyone, SD_EDGE_SIGNAL)->may_open = true;
+    }
     if (memory->outside) node->own_hope |= SD_HOPE_OUTSIDE;
     SD_EACH_WITH(holder, &b->holdings, object, memory->object) {
       if (holder->home != node->home) add_edge(node, holder->home, kind);

@@ -33,20 +33,29 @@ static bool is_device(const sd_mapping *mapping) {
 }
 
 // sem_open maps a temporary name, which it then swaps for the real one.
-static bool is_in_shm_folder(uint64_t inode) {
+static void look_up_in_shm_folder(uint64_t inode, sd_shared_memory *memory) {
   DIR *folder = opendir("/dev/shm");
-  if (!folder) return false;
+  if (!folder) return;
   const struct dirent *entry = readdir(folder);
   while (entry && entry->d_ino != inode) entry = readdir(folder);
-  bool found = entry;
+  if (entry) {
+    // Python's multiprocessing makes these names up, and tells only the processes that it starts.
+    memory->by_handle = fnmatch("sem.mp-*", entry->d_name, 0) == 0;
+    memory->named = !memory->by_handle;
+  }
   closedir(folder);
-  return found;
 }
 
-static bool is_open_to_strangers(const sd_mapping *mapping) {
-  if (!mapping->deleted || is_device(mapping)) return true;
-  if (fnmatch("/SYSV*", mapping->path, 0) == 0) return strcmp(mapping->path, "/SYSV00000000") != 0;
-  return fnmatch("/dev/shm/*", mapping->path, 0) == 0 && is_in_shm_folder(mapping->inode);
+static sd_shared_memory describe_shared(const sd_mapping *mapping) {
+  sd_shared_memory memory = {.object = mapping->object,
+                             .named = !mapping->deleted || is_device(mapping)};
+  if (fnmatch("/SYSV*", mapping->path, 0) == 0) {
+    memory.by_handle = strcmp(mapping->path, "/SYSV00000000") == 0; // IPC_PRIVATE
+    memory.named = !memory.by_handle;
+  } else if (fnmatch(memory.named ? "/dev/shm/sem.*" : "/dev/shm/*", mapping->path, 0) == 0) {
+    look_up_in_shm_folder(mapping->inode, &memory);
+  }
+  return memory;
 }
 
 static bool is_system_cache(const sd_mapping *mapping) {
@@ -60,7 +69,7 @@ static void add_shared(sd_process *process, const sd_mapping *mapping) {
   SD_EACH(memory, &process->memories) {
     if (memory->object == mapping->object) return;
   }
-  *SD_PUSH(&process->memories) = (sd_shared_memory){mapping->object, is_open_to_strangers(mapping)};
+  *SD_PUSH(&process->memories) = describe_shared(mapping);
 }
 
 void sd_read_maps(sd_process *process) {

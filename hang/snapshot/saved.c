@@ -93,6 +93,7 @@ static const field socket_fields[] = {
     FIELD(sd_socket, remote, CHARS),    {0}};
 static const field memory_fields[] = {FIELD(sd_shared_memory, object, WORD),
                                       FIELD(sd_shared_memory, named, FLAG),
+                                      FIELD(sd_shared_memory, by_handle, FLAG),
                                       FIELD(sd_shared_memory, outside, FLAG),
                                       {0}};
 static const field lost_fields[] = {FIELD(sd_lost_thread, tid, INTEGER),

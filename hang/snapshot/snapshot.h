@@ -118,8 +118,9 @@ typedef struct sd_socket {
 
 typedef struct sd_shared_memory {
   uint64_t object;
-  bool named;   // so that anyone may open it; or it is a device's
-  bool outside; // someone who is not in the snapshot maps it
+  bool named;     // so that anyone may open it; or it is a device's
+  bool by_handle; // whoever the job gives its id or made-up name can map it later
+  bool outside;   // someone who is not in the snapshot maps it
 } sd_shared_memory;
 
 // A thread of an ancestor that a fork did not carry over.
