@@ -68,7 +68,8 @@ static void add_any_signal(builder *b, sd_node *node) {
 // parent or a child.
 static void add_handlers(builder *b, sd_node *node) {
   const uint64_t real_time = ~(SD_SIGNAL_BIT(34) - 1);
-  const uint64_t notices = SD_SIGNAL_BIT(SIGIO) | SD_SIGNAL_BIT(SIGUSR1) | SD_SIGNAL_BIT(SIGUSR2);
+  const uint64_t notices = SD_SIGNAL_BIT(SIGIO) | SD_SIGNAL_BIT(SIGUSR1) | SD_SIGNAL_BIT(SIGUSR2) |
+                           SD_SIGNAL_BIT(SIGCONT) | SD_SIGNAL_BIT(SIGURG) | SD_SIGNAL_BIT(SIGPWR);
   const uint64_t quits = SD_SIGNAL_BIT(SIGTERM) | SD_SIGNAL_BIT(SIGHUP) | SD_SIGNAL_BIT(SIGQUIT);
   const uint64_t caught = node->process->caught;
   if (node->process->has_timer) node->own_hope |= SD_HOPE_TIMEOUT;
