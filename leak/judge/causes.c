@@ -159,8 +159,13 @@ static bool is_part_of(const sd_growth *growth, const sd_growth *owner) {
          (growth->holder->runs_python && sd_growth_kind_of(growth) == SD_GROWTH_THREAD);
 }
 
+// Only downwards in rank, so that no two growths drag each other.
+static bool can_drag(const sd_growth *owner, const sd_growth *growth) {
+  return rank_of(owner) < rank_of(growth) && (!owner->excuse || growth->excuse);
+}
+
 static bool is_dragged(const sd_growth *growth, chain own, const sd_growth *owner, chain owners) {
-  if (rank_of(owner) >= rank_of(growth) || (owner->excuse && !growth->excuse)) return false;
+  if (!can_drag(owner, growth)) return false;
   if (growth->resource == SD_RESOURCE_TREE) return owner->resource == SD_RESOURCE_PROCESS;
   bool made_file = owner->resource == SD_RESOURCE_FILE &&
                    owner->shares.items[0].series->actor == growth->holder->pid;
@@ -191,8 +196,8 @@ static void join_if_wrapper(sd_growth *items, size_t index, size_t compared) {
     const sd_growth *held = &items[i], *owner = &items[leader_of(items, i)];
     bool linked = points_to(growth, held) ||
                   (is_memory(growth) && points_to(held, growth) && points_to(held, owner));
-    growth->dragged = held->dragged && held->holder == growth->holder && linked &&
-                      (!owner->excuse || growth->excuse);
+    growth->dragged =
+        held->dragged && held->holder == growth->holder && linked && can_drag(owner, growth);
     if (growth->dragged) growth->cause = i;
   }
 }
