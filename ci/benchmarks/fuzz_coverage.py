@@ -30,7 +30,7 @@ def main() -> None:
     print_section(
         "Coverage of the corpora",
         "`shakedown fuzz coverage`. The server's logic leaves out the four files that fork "
-        "sessions and link uploaded archives, which need real processes.",
+        "sessions, link uploaded archives and load `--load-library`.",
         ["Part", "Lines", "Reached"],
         (part_row(name, report["tables"][0]["rows"]) for name in PARTS),
     )
