@@ -102,15 +102,16 @@ def watching(crowd: Path) -> Iterator[Row]:
 
 
 def disturbance(crowd: Path) -> Iterator[Row]:
-    def kernel_s(*watcher: object) -> float:
-        command = words(*watcher, crowd, "time", 64, 1.5)
+    def kernel_s(kernel: str, *watcher: object) -> float:
+        command = words(*watcher, crowd, kernel, 64, 1.5)
         return float(subprocess.run(command, capture_output=True, check=True).stdout)
 
-    pairs = [(kernel_s(), kernel_s(SHAKEDOWN, "hang", "--")) for _ in range(6)]
-    bare, watched = ([pair[side] for pair in pairs] for side in (0, 1))
-    shift = statistics.median(watched) / statistics.median(bare) - 1
-    noise = statistics.stdev(bare) / statistics.median(bare)
-    yield "A kernel's time when watched, median of 6", f"{shift:+.1%}", f"noise: {noise:.1%}"
+    for kernel, name in (("multiply", "A matrix product"), ("sum", "A sum kept in memory")):
+        pairs = [(kernel_s(kernel), kernel_s(kernel, SHAKEDOWN, "hang", "--")) for _ in range(6)]
+        bare, watched = ([pair[side] for pair in pairs] for side in (0, 1))
+        shift = statistics.median(watched) / statistics.median(bare) - 1
+        noise = statistics.stdev(bare) / statistics.median(bare)
+        yield f"{name}: its time when watched, median of 6", f"{shift:+.1%}", f"noise: {noise:.1%}"
 
 
 def scaling(crowd: Path) -> Iterator[Row]:

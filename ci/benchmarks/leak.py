@@ -17,7 +17,7 @@ MARK = "trial_done(trial);"
 # Memcheck would take a minute over all of it.
 SHORT_TRIALS = 6
 # Large enough that the kernels take most of the time, and each call outlasts --min-repeat.
-MEASURE_OPTIONS = ["--size", "640", "--trials", "6", "--repeat", "7"]
+MEASURE_OPTIONS = ["--size", "896", "--trials", "6", "--repeat", "7"]
 
 
 @dataclass
@@ -78,13 +78,14 @@ def overhead() -> None:
         ratio = f"{run(program, short).cpu_s / short_native:.0f}x" if shutil.which(program) else "-"
         rows.append([name, ratio, ""])
     measure: list[object] = [MRT, "measure", *MEASURE_OPTIONS]
-    native, ours = least([measure, watched(*measure, mark=None)], 3)
+    native, ours = least([measure, watched(*measure, mark=None)], 5)
     rows.append(["`shakedown leak` on `mrt measure`", f"{ours / native:.3f}x", ""])
     print_section(
         "The cost of `shakedown leak`",
         "CPU time of the whole tree, the tool included, against the bare program: the least of "
-        "three runs. All but the last row are `corpora/leak/churn.c`, where two threads do nothing "
-        f"but allocate and free; heaptrack and Memcheck ran {SHORT_TRIALS} of its 60 trials, once.",
+        "two to five runs. All but the last row are `corpora/leak/churn.c`, where two threads "
+        f"do nothing but allocate and free; heaptrack and Memcheck ran {SHORT_TRIALS} of its 60 "
+        "trials, once.",
         ["Checker", "CPU time", "Found"],
         rows,
     )

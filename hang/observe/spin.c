@@ -15,7 +15,7 @@ enum { LOOP_STEPS_MAX = 2048, SPINNERS_MAX = 256 };
 
 typedef struct sample {
   pid_t tid;
-  uint64_t state;
+  uint64_t state, sp;
   bool yielding;
 } sample;
 
@@ -25,6 +25,7 @@ static int take_sample(void *state) {
   int error = sd_tracee_stop(s->tid, &tracee);
   if (error) return error;
   s->state = sd_tracee_whole_state(&tracee);
+  s->sp = sd_tracee_sp(&tracee);
   s->yielding = sd_tracee_was_yielding(&tracee);
   sd_tracee_release(&tracee);
   return 0;
@@ -47,6 +48,25 @@ static bool only_computes(sd_observer *observer, sd_thread *thread) {
   return call && strncmp(call, "running", 7) == 0;
 }
 
+static bool add_and_check_recurs(sd_samples *samples, uint64_t hash) {
+  bool recurs = false;
+  for (size_t i = 0; i < SD_SAMPLES_KEPT && i < samples->count; i++)
+    recurs |= samples->hashes[i] == hash;
+  samples->hashes[samples->count++ % SD_SAMPLES_KEPT] = hash;
+  return recurs;
+}
+
+// Shows work without a stop, which would slow a loop through memory for milliseconds afterwards.
+static bool stack_keeps_changing(const sd_thread *thread) {
+  sd_thread_trail *trail = thread->trail;
+  uint8_t top[256];
+  if (!trail->sampled_sp ||
+      !sd_peek(thread->tid, trail->sampled_sp - sizeof top / 2, top, sizeof top))
+    return false;
+  uint64_t hash = sd_hash(SD_HASH_START, (sd_bytes){top, sizeof top});
+  return !add_and_check_recurs(&trail->stack_tops, hash) && trail->stack_tops.count > 1;
+}
+
 static bool sample_recurs(sd_observer *observer, sd_thread *thread) {
   sd_thread_trail *trail = thread->trail;
   sample s = {.tid = thread->tid};
@@ -54,12 +74,9 @@ static bool sample_recurs(sd_observer *observer, sd_thread *thread) {
   note_refusal(observer, error);
   if (error) return false;
   trail->activity_count++; // our stop counts as a sleep
-  thread->yields = s.yielding || (thread->yields && trail->sample_count % SD_SAMPLES_KEPT);
-  bool recurs = false;
-  for (size_t i = 0; i < SD_SAMPLES_KEPT && i < trail->sample_count; i++)
-    recurs |= trail->samples[i] == s.state;
-  trail->samples[trail->sample_count++ % SD_SAMPLES_KEPT] = s.state;
-  return recurs;
+  thread->yields = s.yielding || (thread->yields && trail->registers.count % SD_SAMPLES_KEPT);
+  if (!trail->sampled_sp) trail->sampled_sp = s.sp;
+  return add_and_check_recurs(&trail->registers, s.state);
 }
 
 static bool seems_to_spin(sd_observer *observer, sd_thread *thread) {
@@ -74,7 +91,8 @@ static bool seems_to_spin(sd_observer *observer, sd_thread *thread) {
   if (thread->burning_s == 0 || now_s < trail->next_sample_s) return false;
   // The longer it has worked, the less often it is disturbed.
   trail->next_sample_s = now_s + fmin(fmax(thread->burning_s / 8, 0.05), 2);
-  return only_computes(observer, thread) && sample_recurs(observer, thread);
+  return only_computes(observer, thread) && !stack_keeps_changing(thread) &&
+         sample_recurs(observer, thread);
 }
 
 typedef struct spinner {

@@ -214,7 +214,7 @@ static int unwind_stopped(void *state) {
 static bool may_stop(const sd_thread *thread, bool about_to_end) {
   if (thread->activity == SD_TRACED || thread->activity == SD_IN_DRIVER) return false;
   return about_to_end || thread->activity == SD_SPINNING || thread->activity == SD_STOPPED ||
-         (thread->activity == SD_RUNNING && thread->trail->sample_count) ||
+         (thread->activity == SD_RUNNING && thread->trail->registers.count) ||
          sd_restarts_unseen(thread);
 }
 

@@ -30,6 +30,7 @@ void sd_tracee_release(sd_tracee *tracee);
 uint64_t sd_tracee_state(const sd_tracee *tracee);
 uint64_t sd_tracee_whole_state(const sd_tracee *tracee);
 uint64_t sd_tracee_pc(const sd_tracee *tracee);
+uint64_t sd_tracee_sp(const sd_tracee *tracee);
 bool sd_tracee_was_yielding(const sd_tracee *tracee);
 // The bytes that the kernel writes whenever the thread changes CPU; an empty range if none.
 void sd_tracee_rseq_area(const sd_tracee *tracee, uint64_t *start, uint64_t *end);

@@ -80,6 +80,7 @@ uint64_t sd_tracee_whole_state(const sd_tracee *tracee) {
 }
 
 uint64_t sd_tracee_pc(const sd_tracee *tracee) { return tracee->registers.rip; }
+uint64_t sd_tracee_sp(const sd_tracee *tracee) { return tracee->registers.rsp; }
 
 bool sd_tracee_was_yielding(const sd_tracee *tracee) {
   return tracee->registers.orig_rax == SYS_sched_yield;

@@ -6,6 +6,12 @@
 
 enum { SD_SAMPLES_KEPT = 8 };
 
+// The latest few hashes of something that may recur.
+typedef struct sd_samples {
+  uint64_t hashes[SD_SAMPLES_KEPT];
+  size_t count; // ever taken
+} sd_samples;
+
 typedef struct sd_thread_trail {
   sd_run_counts counts;
   sd_call call;
@@ -20,8 +26,8 @@ typedef struct sd_thread_trail {
   uint64_t activity_count; // of its sleeps and transfers, when it was last to be sampled
   bool repeats;            // a sample has recurred
   double io_read_at_s;
-  uint64_t samples[SD_SAMPLES_KEPT]; // of its registers while it burns
-  size_t sample_count;
+  sd_samples registers, stack_tops; // while it burns
+  uint64_t sampled_sp;
   double next_sample_s, next_proof_s;
   uint64_t loop; // identifies the state in which it spins
 } sd_thread_trail;

@@ -1,7 +1,7 @@
 // The subjects of the hang benchmark:
 //   crowd deadlock THREADS PROCESSES SECONDS   forms a deadlock after that long, and prints when
 //   crowd idle|busy THREADS SECONDS            stays healthy; "busy" threads wake 20 times a second
-//   crowd time THREADS SECONDS                 prints the mean time of a kernel beside idle threads
+//   crowd multiply|sum THREADS SECONDS         prints a kernel's mean time beside idle threads
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -66,11 +66,24 @@ static void deadlock(long threads, long processes, double after_s) {
   pthread_mutex_lock(&second);
 }
 
-static void time_kernel(double seconds) {
+static void multiply(void) {
+  enum { SIZE = 128 };
+  static volatile float a[SIZE][SIZE], b[SIZE][SIZE], c[SIZE][SIZE];
+  for (int i = 0; i < SIZE; i++)
+    for (int k = 0; k < SIZE; k++)
+      for (int j = 0; j < SIZE; j++) c[i][j] += a[i][k] * b[k][j];
+}
+
+// Each load waits for the store before it, so its speed hangs on the processor's predictors.
+static void sum_in_memory(void) {
+  volatile double sum = 0;
+  for (int i = 0; i < 100000; i++) sum += i;
+}
+
+static void time_kernel(void (*kernel)(void), double seconds) {
   long runs = 0;
   double begin = now();
-  for (volatile double sum = 0; now() < begin + seconds; runs++)
-    for (int i = 0; i < 100000; i++) sum += i;
+  for (; now() < begin + seconds; runs++) kernel();
   printf("%g\n", (now() - begin) / (double)runs);
 }
 
@@ -81,7 +94,8 @@ int main(int argc, char **argv) {
   pthread_mutex_lock(&first);
   if (strcmp(argv[1], "deadlock") == 0) deadlock(threads, strtol(argv[3], NULL, 10), seconds);
   start(threads - 1, strcmp(argv[1], "busy") == 0 ? tick : stand_by);
-  if (strcmp(argv[1], "time") == 0) time_kernel(seconds);
+  if (strcmp(argv[1], "multiply") == 0) time_kernel(multiply, seconds);
+  else if (strcmp(argv[1], "sum") == 0) time_kernel(sum_in_memory, seconds);
   else usleep((useconds_t)(seconds * 1e6));
   return 0;
 }
