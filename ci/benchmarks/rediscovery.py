@@ -20,8 +20,6 @@ from typing import Any
 from common import SHAKEDOWN, print_section
 
 ENGINES = ("libfuzzer", "afl")
-# What keeps the fuzzers from a defect. It is tried all the same, but once only if that misses.
-OUT_OF_REACH: dict[str, str] = {}
 
 
 @dataclass
@@ -63,12 +61,9 @@ def run_trials(
     defect: str, engine: str, options: argparse.Namespace, cores: queue.Queue[int]
 ) -> list[Trial]:
     core = cores.get()
-    trials: list[Trial] = []
     try:
-        for seed in range(1, options.trials + 1):
-            trials.append(run_trial(defect, engine, seed, options.limit, core))
-            if defect in OUT_OF_REACH and not trials[0].found_as:
-                break
+        seeds = range(1, options.trials + 1)
+        trials = [run_trial(defect, engine, seed, options.limit, core) for seed in seeds]
     finally:
         cores.put(core)
     print(defect, engine, [trial.seconds for trial in trials], file=sys.stderr, flush=True)
@@ -84,8 +79,8 @@ def describe(trials: list[Trial]) -> str:
 
 def make_row(defect: str, by_engine: list[list[Trial]]) -> list[str]:
     ways = Counter(trial.found_as for trials in by_engine for trial in trials if trial.found_as)
-    note = ways.most_common(1)[0][0] if ways else f"Not found. {OUT_OF_REACH.get(defect, '')}"
-    return [f"`{defect}`", *map(describe, by_engine), note.strip()]
+    note = ways.most_common(1)[0][0] if ways else "Not found"
+    return [f"`{defect}`", *map(describe, by_engine), note]
 
 
 def list_catalogue() -> list[str]:
@@ -115,7 +110,8 @@ def main() -> None:
         f"The median time until `shakedown fuzz run --defect ID --time {options.limit:g}` first "
         "saves a failing input, on one core, with every target running from its seeds alone, and "
         "in brackets the trials that found one. A find counts only if it is no seed, and `fuzz "
-        "repro` fails with the defect and passes without it.",
+        "repro` fails with the defect and passes without it. Targets take turns, so much of a "
+        "time is the wait for the one that finds it.",
         ["Defect", "libFuzzer", "AFL++", "Mostly found as"],
         (
             make_row(defect, [future.result() for future in futures])
