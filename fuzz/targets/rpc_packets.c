@@ -51,7 +51,6 @@ static void check_result(const mrt_packet *reply, mrt_dialect dialect, sd_buffer
 
 static void read_as(mrt_dialect dialect, sd_fuzz_input *input) {
   mrt_decoding how = {dialect, 1 << 16, values, SD_COUNT(values)};
-  const uint8_t *start = input->data;
   SD_AUTO_BUFFER out = {0};
   mrt_packet packet;
   sd_error err;
@@ -60,8 +59,7 @@ static void read_as(mrt_dialect dialect, sd_fuzz_input *input) {
     sd_bytes bytes = sd_fuzz_take(input, consumed);
     SD_FUZZ_STEP("%s of %zu bytes", mrt_rpc_code_name(packet.code), consumed);
     check_round_trip(bytes, dialect, &packet, &out);
-    // The decoder keeps no state, so a later packet would show nothing that a first cannot.
-    if (bytes.data == start) check_truncated(bytes, dialect, packet.count);
+    check_truncated(bytes, dialect, packet.count);
     if (packet.code == MRT_RPC_RETURN) check_result(&packet, dialect, &out);
     mrt_dialect told = dialect;
     if (packet.code >= MRT_RPC_GET_FUNCTION &&
