@@ -17,9 +17,10 @@ MAY_INCLUDE = {
     "harness/replay": {"base", "core", "replay"},
     "harness/replay/workloads": {"base", "runtime", "replay/workloads"},
     **{
-        f"fuzz/{folder}": DETECTORS | {"fuzz", "runtime/defect.h"}
-        for folder in ("campaign", "corpus", "engine", "sweep", "triage")
+        f"fuzz/{folder}": DETECTORS | {"fuzz"}
+        for folder in ("campaign", "corpus", "sweep", "triage")
     },
+    "fuzz/engine": DETECTORS | {"fuzz", "runtime/defect.h"},
     "ci/gate": {"base", "core", "report", "ci/gate"},
 }
 

@@ -72,7 +72,6 @@ static void add_handlers(builder *b, sd_node *node) {
                            SD_SIGNAL_BIT(SIGCONT) | SD_SIGNAL_BIT(SIGURG) | SD_SIGNAL_BIT(SIGPWR);
   const uint64_t quits = SD_SIGNAL_BIT(SIGTERM) | SD_SIGNAL_BIT(SIGHUP) | SD_SIGNAL_BIT(SIGQUIT);
   const uint64_t caught = node->process->caught;
-  if (node->process->has_timer) node->own_hope |= SD_HOPE_TIMEOUT;
   if (caught & (notices | quits | real_time)) add_any_signal(b, node);
   if (caught & (SD_SIGNAL_BIT(SIGCHLD) | SD_SIGNAL_BIT(SIGINT)))
     add_children(b, node, SD_EDGE_SIGNAL);
@@ -293,13 +292,14 @@ static void add_wait_wakers(builder *b, sd_node *node) {
   }
   // The C library goes back to waiting for an owner after any handler; Python may not.
   if (!has_owner(wait) || wait->kind == SD_WAIT_RLOCK) add_handlers(b, node);
-  // A timer's handler may be a watchdog, which never returns to the wait.
-  if (node->process->has_timer) node->own_hope |= SD_HOPE_TIMEOUT;
   if (wait->timed) node->own_hope |= hope_of_timeout(b, node->thread);
   if (node->thread->still_s == 0) node->own_hope |= hope_of_having_run(node);
 }
 
 static void add_thread_wakers(builder *b, sd_node *node) {
+  // A timer's handler may be a watchdog, which never returns to the wait.
+  bool waits = node->thread->activity == SD_BLOCKED || node->thread->activity == SD_SPINNING;
+  if (waits && node->process->has_timer) node->own_hope |= SD_HOPE_TIMEOUT;
   switch (node->thread->activity) {
   case SD_RUNNING: node->own_hope = SD_HOPE_WORK; break;
   case SD_BLOCKED: add_wait_wakers(b, node); break;
