@@ -100,11 +100,16 @@ static void check_manager_stop(mrt_worker_pool_options options) {
   if (options.make_host != mrt_managed_host_new) return;
   options.backstop_s = 0.05;
   SD_AUTO(mrt_worker_pool) *pool = make_pool(&options);
-  MRT_AUTO mrt_job *first = submit(pool, "hold", nothing, INFINITY);
+  // The stop may hold back the worker's "ready", which is awaited as long as its job would be.
+  MRT_AUTO mrt_job *first = submit(pool, "hold", nothing, sd_test_seconds(3));
   sd_require(wait_for_notice(first, &board->worker));
   board->let_go = true;
-  sd_require(finish(first) == SD_OK && kill(board->parent, SIGSTOP) == 0);
-  sd_require(waitid(P_PID, (id_t)board->parent, &(siginfo_t){0}, WSTOPPED | WNOWAIT) == 0);
+  sd_require(finish(first) == SD_OK);
+  // A supervisor that is still awake may see the stop first, and undo it.
+  for (siginfo_t info = {0}; info.si_code != CLD_STOPPED;) {
+    sd_require(kill(board->parent, SIGSTOP) == 0);
+    sd_require(waitid(P_PID, (id_t)board->parent, &info, WSTOPPED | WCONTINUED | WNOWAIT) == 0);
+  }
   board->let_go = false;
   MRT_AUTO mrt_job *late = submit(pool, "hold", nothing, 0.02);
   MRT_AUTO mrt_job *next = submit(pool, "pid", nothing, INFINITY);
