@@ -36,6 +36,8 @@ run_tests() {
   # The sanitizers of these compilers crash where the kernel randomises more than 28 address bits.
   local launcher=()
   [[ $1 != *san ]] || ! setarch -R true 2>/dev/null || launcher=(setarch -R)
+  # LeakSanitizer 14 now and then misreads the thread-local storage of a library loaded later.
+  local -x ASAN_OPTIONS=intercept_tls_get_addr=0${ASAN_OPTIONS:+:$ASAN_OPTIONS}
   "${launcher[@]}" ctest --test-dir "build/$1" -j "$cores" --output-on-failure --no-tests=error \
     "${@:2}"
 }
