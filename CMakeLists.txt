@@ -6,7 +6,7 @@ include(ci/cmake/Compiler.cmake)
 include(ci/cmake/Dependencies.cmake)
 include(ci/cmake/Targets.cmake)
 
-foreach(folder harness/base harness/testing harness/runtime harness/core harness/report hang leak
-               harness/probe fuzz harness/replay ci/gate harness/cli ci/package ci/tests)
+foreach(folder harness/base harness/testing harness/runtime harness/process harness/report
+               harness/watch hang leak harness/probe fuzz harness/replay ci/gate harness/cli ci/package ci/tests)
   add_subdirectory(${folder})
 endforeach()

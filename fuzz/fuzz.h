@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-#include "core/report.h"
 #include "fuzz/engine/subject.h"
+#include "report/report.h"
 
 typedef struct sd_campaign_options {
   const char *const *targets; // see sd_subjects_choose

@@ -2,7 +2,7 @@
 // for as long as it watches, and adds what it finds to a report that the caller owns.
 #pragma once
 
-#include "core/report.h"
+#include "report/report.h"
 
 // Strings are borrowed for the call.
 typedef struct sd_hang_options {

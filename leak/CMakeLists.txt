@@ -1,4 +1,4 @@
-sd_library(sd_leak LINKS sd_core PkgConfig::LIBXML2 PkgConfig::LIBDW m EXCEPT shim)
+sd_library(sd_leak LINKS sd_watch PkgConfig::LIBXML2 EXCEPT shim)
 if(NOT SHAKEDOWN_FUZZ_VARIANT)
   add_subdirectory(shim)
   add_dependencies(sd_leak shakedown-shim)

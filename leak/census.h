@@ -7,9 +7,9 @@
 //   sd_census_judge(census, NULL, report)
 #pragma once
 
-#include "core/job.h"
-#include "core/report.h"
 #include "leak/judge/rules.h"
+#include "process/job.h"
+#include "report/report.h"
 
 typedef struct sd_census sd_census;
 

@@ -1,8 +1,8 @@
 // history.h: what a census saw, as plain data. A history owns all that it points to.
 #pragma once
 
-#include "core/stack.h"
 #include "leak/resource.h"
+#include "process/stack.h"
 
 typedef struct sd_sample {
   double seconds;

@@ -1,9 +1,9 @@
 // leak.h: watches a process tree to its end, and reports what there is more of after every trial.
-// Both calls block until then, and catch interrupts: see core/interrupt.h.
+// Both calls block until then, and catch interrupts: see process/interrupt.h.
 #pragma once
 
-#include "core/report.h"
 #include "leak/judge/rules.h"
+#include "report/report.h"
 
 typedef struct sd_leak_options {
   const char *mark;  // a POSIX extended expression for the line that ends a trial; NULL for time

@@ -1,2 +1,2 @@
-sd_library(sd_gate LINKS sd_report PkgConfig::LIBYAML)
+sd_library(sd_gate LINKS sd_watch PkgConfig::LIBYAML)
 sd_tests(LINKS sd_gate)

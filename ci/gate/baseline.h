@@ -1,7 +1,7 @@
 // baseline.h: findings that a team knows of and accepts for now, by fingerprint.
 #pragma once
 
-#include "core/report.h"
+#include "report/report.h"
 
 #define SD_BASELINE_FILE "shakedown-baseline.yml"
 enum { SD_BASELINE_FORMAT = 1 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "core/memory.h"
+#include "base/memory.h"
 
 enum {
   SD_DOCUMENT_SIZE_MAX = 1 << 20,

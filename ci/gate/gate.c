@@ -1,11 +1,11 @@
 #include "ci/gate/gate.h"
 
 #include "base/file.h"
+#include "base/install.h"
 #include "base/text.h"
 #include "ci/gate/fields.h"
 #include "ci/gate/progress.h"
 #include "ci/gate/summary.h"
-#include "core/install.h"
 #include "report/wording.h"
 
 typedef struct gate {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ci/gate/invocation.h"
-#include "core/report.h"
+#include "report/report.h"
 
 typedef struct sd_gate_options {
   sd_gate_commands commands;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "core/memory.h"
+#include "base/memory.h"
 
 // Replaces each @PORT@ with one free port of 127.0.0.1, and each @PORT2@ with another.
 SD_MUST_USE sd_status sd_fill_ports(sd_strings *words, sd_error *err);

@@ -3,7 +3,7 @@
 #include <poll.h>
 
 #include "ci/gate/ports.h"
-#include "core/interrupt.h"
+#include "process/interrupt.h"
 #include "report/wording.h"
 
 enum {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ci/gate/plan.h"
-#include "core/subcommand.h"
+#include "watch/subcommand.h"
 
 typedef struct sd_check_run {
   const sd_gate_check *check;

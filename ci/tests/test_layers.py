@@ -5,23 +5,25 @@ import re
 import pytest
 from sdtest import LIBEXEC, MRT, ROOT, SHAKEDOWN
 
-DETECTORS = {"base", "core", "hang", "leak"}
+WATCH = {"base", "process", "report", "watch"}
+DETECTORS = WATCH | {"hang", "leak"}
 MAY_INCLUDE = {
     "harness/base": {"base"},
     "harness/runtime": {"base", "runtime"},
-    "harness/core": {"base", "core"},
-    "harness/report": {"base", "core", "report"},
-    "hang": {"base", "core", "hang"},
-    "leak": {"base", "core", "leak"},
+    "harness/process": {"base", "process"},
+    "harness/report": {"base", "process", "report"},
+    "harness/watch": WATCH,
+    "hang": WATCH | {"hang"},
+    "leak": WATCH | {"leak"},
     "harness/probe": DETECTORS | {"probe", "runtime/wire"},
-    "harness/replay": {"base", "core", "replay"},
+    "harness/replay": WATCH | {"replay"},
     "harness/replay/workloads": {"base", "runtime", "replay/workloads"},
     **{
         f"fuzz/{folder}": DETECTORS | {"fuzz"}
         for folder in ("campaign", "corpus", "sweep", "triage")
     },
     "fuzz/engine": DETECTORS | {"fuzz", "runtime/defect.h"},
-    "ci/gate": {"base", "core", "report", "ci/gate"},
+    "ci/gate": WATCH | {"ci/gate"},
 }
 
 
@@ -49,7 +51,7 @@ def test_includes_point_one_way(folder):
     assert not wrong
 
 
-@pytest.mark.parametrize("folder", ["hang", "leak", "harness/core"])
+@pytest.mark.parametrize("folder", ["hang", "leak", "harness/process", "harness/watch"])
 def test_detectors_do_not_name_the_runtime(folder):
     assert not [path for path in sources(folder) if re.search(r"\bmrt", path.read_text(), re.I)]
 

@@ -1,13 +1,13 @@
 // `fuzz coverage`: replays inputs on builds with clang's source coverage, and asks llvm-cov.
 #include <inttypes.h>
 
-#include "core/install.h"
-#include "core/scratch.h"
+#include "base/install.h"
 #include "fuzz/campaign/folder.h"
 #include "fuzz/corpus/files.h"
 #include "fuzz/corpus/lcov.h"
 #include "fuzz/engine/process.h"
 #include "fuzz/fuzz.h"
+#include "process/scratch.h"
 
 enum { INPUTS_PER_RUN = 500, TRACEFILE_BYTES_MAX = 1 << 30 };
 

@@ -8,7 +8,7 @@
 //   shards/N/turns/ENGINE.TARGET.N/  an engine's files, until they have been examined
 #pragma once
 
-#include "core/json.h"
+#include "base/json.h"
 #include "fuzz/engine/subject.h"
 
 enum { SD_CAMPAIGN_FORMAT = 1, SD_SHARDS_MAX = 10000 };

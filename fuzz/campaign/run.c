@@ -5,13 +5,13 @@
 #include <sys/random.h>
 #include <sys/statvfs.h>
 
-#include "core/interrupt.h"
-#include "core/scratch.h"
 #include "fuzz/campaign/status.h"
 #include "fuzz/campaign/summary.h"
 #include "fuzz/corpus/files.h"
 #include "fuzz/corpus/prune.h"
 #include "fuzz/engine/engine.h"
+#include "process/interrupt.h"
+#include "process/scratch.h"
 
 enum { RESERVE_BYTES = 1 << 20, FREE_BYTES_MIN = 1 << 20 };
 static const double tick_s = 0.05, save_interval_s = 1;

@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#include "core/interrupt.h"
 #include "fuzz/campaign/campaign.h"
 #include "fuzz/corpus/files.h"
 #include "fuzz/engine/engine.h"
+#include "process/interrupt.h"
 
 static void announce(sd_campaign *campaign, const sd_finding *finding) {
   pthread_mutex_lock(&campaign->lock);

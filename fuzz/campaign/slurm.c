@@ -1,9 +1,9 @@
 // `fuzz submit`: the shards as a Slurm job array, and a job that merges them once all have ended.
 #include <math.h>
 
+#include "base/install.h"
 #include "base/spawn.h"
 #include "base/text.h"
-#include "core/install.h"
 #include "fuzz/campaign/folder.h"
 #include "fuzz/fuzz.h"
 

@@ -1,7 +1,7 @@
 // state.h: what a shard has done over all its runs, as plain data.
 #pragma once
 
-#include "core/json.h"
+#include "base/json.h"
 #include "fuzz/engine/subject.h"
 
 enum { SD_HISTORY_POINTS_MAX = 200 };

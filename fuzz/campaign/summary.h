@@ -1,9 +1,9 @@
 // summary.h: shards as one report. A run's report is the summary of its own shard.
 #pragma once
 
-#include "core/report.h"
 #include "fuzz/campaign/state.h"
 #include "fuzz/triage/finds.h"
+#include "report/report.h"
 
 // Zero but for `report`, which it borrows, to begin with.
 typedef struct sd_summary {

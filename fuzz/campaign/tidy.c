@@ -1,11 +1,11 @@
 // `fuzz prune`: a campaign's corpora made small, in place or for a repository.
-#include "core/scratch.h"
 #include "fuzz/campaign/folder.h"
 #include "fuzz/campaign/state.h"
 #include "fuzz/corpus/files.h"
 #include "fuzz/corpus/prune.h"
 #include "fuzz/engine/process.h"
 #include "fuzz/fuzz.h"
+#include "process/scratch.h"
 
 typedef struct tidying {
   sd_strings shards;

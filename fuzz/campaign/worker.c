@@ -2,10 +2,10 @@
 #include <math.h>
 #include <sched.h>
 
-#include "core/interrupt.h"
 #include "fuzz/campaign/campaign.h"
 #include "fuzz/corpus/files.h"
 #include "fuzz/engine/engine.h"
+#include "process/interrupt.h"
 
 // Past this many failing inputs, a turn mostly finds the same causes again.
 enum { FAILURES_PER_TURN_MAX = 16 };

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/file.h"
-#include "core/memory.h"
+#include "base/memory.h"
 
 enum { SD_FUZZ_INPUT_BYTES_MAX = 64 << 20 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "core/memory.h"
+#include "base/memory.h"
 
 typedef struct sd_file_lines {
   char *path;

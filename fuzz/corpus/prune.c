@@ -1,8 +1,8 @@
 #include "fuzz/corpus/prune.h"
 
-#include "core/scratch.h"
 #include "fuzz/corpus/files.h"
 #include "fuzz/engine/engine.h"
+#include "process/scratch.h"
 
 typedef SD_LIST(uint64_t) hashes;
 static void hashes_free(hashes *list) { free(list->items); }

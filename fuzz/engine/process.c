@@ -6,9 +6,9 @@
 #include <sys/personality.h>
 #include <sys/resource.h>
 
-#include "core/interrupt.h"
-#include "core/scratch.h"
 #include "fuzz/support/protocol.h"
+#include "process/interrupt.h"
+#include "process/scratch.h"
 #include "runtime/defect.h"
 
 enum {

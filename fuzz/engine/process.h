@@ -1,8 +1,8 @@
 // process.h: a running engine or target, with its output and its memory. Use it from one thread.
 #pragma once
 
-#include "core/job.h"
 #include "fuzz/engine/subject.h"
+#include "process/job.h"
 
 typedef struct sd_fuzz_process {
   sd_job *job;

@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/install.h"
 #include "base/spawn.h"
 #include "base/text.h"
-#include "core/install.h"
 #include "fuzz/corpus/files.h"
 #include "fuzz/engine/engine.h"
 #include "fuzz/support/protocol.h"

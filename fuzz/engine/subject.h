@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/file.h"
-#include "core/memory.h"
+#include "base/memory.h"
 
 typedef enum sd_engine_id { SD_LIBFUZZER, SD_AFL, SD_ENGINE_COUNT } sd_engine_id;
 

@@ -2,14 +2,14 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "base/install.h"
 #include "base/spawn.h"
-#include "core/install.h"
-#include "core/interrupt.h"
-#include "core/scratch.h"
-#include "core/symbols.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/support/protocol.h"
 #include "fuzz/triage/explain.h"
+#include "process/interrupt.h"
+#include "process/scratch.h"
+#include "process/symbols.h"
 
 enum { LIST_BYTES_MAX = 16 << 20, POINTS_NAMED_MAX = 20, PROGRESS_STEPS = 10, JOBS_MAX = 256 };
 // Some faults are waited out, for a few seconds at most.

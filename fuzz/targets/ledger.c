@@ -1,5 +1,5 @@
 // The proxy's view of a connection. The input is a conversation: see probe/proxy/seeds.h.
-// Links: mrt sd_core
+// Links: mrt sd_report
 // Sources: harness/probe/proxy/[fls]*.c harness/probe/proxy/*_follower.c
 #include <inttypes.h>
 

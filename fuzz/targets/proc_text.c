@@ -1,7 +1,7 @@
 // Links: sd_hang
-#include "core/proc.h"
 #include "fuzz/support/target.h"
 #include "hang/observe/parse.h"
+#include "process/proc.h"
 
 static void require_advance(const char **before, const char *now, const char *end) {
   SD_FUZZ_REQUIRE(now > *before && now <= end, "wrong-result", "a parser stood still or overran");

@@ -1,5 +1,5 @@
 // The two kinds of text that the proxy's code reads: a trace, and the description of a fault.
-// Links: mrt sd_core
+// Links: mrt sd_report
 // Sources: harness/probe/proxy/[fls]*.c harness/probe/proxy/*_follower.c
 #include "fuzz/support/target.h"
 #include "probe/proxy/fault.h"

@@ -1,5 +1,5 @@
-// Links: sd_core
-#include "core/report.h"
+// Links: sd_report
+#include "report/report.h"
 #include "fuzz/support/target.h"
 
 static void run(sd_fuzz_input *input) {

@@ -2,10 +2,10 @@
 
 #include <sys/wait.h>
 
-#include "core/interrupt.h"
 #include "fuzz/corpus/files.h"
 #include "fuzz/engine/engine.h"
 #include "fuzz/support/protocol.h"
+#include "process/interrupt.h"
 
 enum { SIGNATURE_FRAMES = 8 };
 // A sanitizer that has started its report is given time to look up the names.

@@ -4,10 +4,10 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "core/subcommand.h"
 #include "fuzz/engine/engine.h"
 #include "fuzz/support/protocol.h"
 #include "leak/memcheck/sanitizer.h"
+#include "watch/subcommand.h"
 
 enum { STEPS_SHOWN = 200, INPUT_BYTES_SHOWN = 64, HANG_OUTPUT_BYTES = 256 << 10 };
 // How many input timeouts an input gets to show that it is only slow.

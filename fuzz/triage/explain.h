@@ -1,8 +1,8 @@
 // explain.h: from an input to a finding, through the sanitizers, the oracles or the hang diagnosis.
 #pragma once
 
-#include "core/finding.h"
 #include "fuzz/triage/attempt.h"
+#include "report/finding.h"
 
 // Owns what it holds.
 typedef struct sd_explanation {

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "core/interrupt.h"
 #include "fuzz/engine/engine.h"
 #include "fuzz/triage/minimise.h"
+#include "process/interrupt.h"
 
 enum { RERUNS = 5, HANG_RERUNS = 2 };
 static const double minimise_budget_s = 8, hang_candidate_patience_s = 0.5;

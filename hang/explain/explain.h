@@ -1,9 +1,9 @@
 // explain.h: from a cause to a finding. Pure functions of the diagnosis.
 #pragma once
 
-#include "core/proc.h"
-#include "core/report.h"
 #include "hang/judge/diagnosis.h"
+#include "process/proc.h"
+#include "report/report.h"
 
 // Appends the processes and threads whose stacks the finding shows, each once.
 void sd_cause_members(const sd_diagnosis *diagnosis, const sd_cause *cause, sd_pids *pids,

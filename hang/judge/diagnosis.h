@@ -1,8 +1,8 @@
 // diagnosis.h: the causes of a hang, as a pure function of a snapshot.
 #pragma once
 
-#include "core/finding.h"
 #include "hang/judge/graph.h"
+#include "report/finding.h"
 
 typedef enum sd_hang_kind {
   SD_STOPPED_PEER,

@@ -2,8 +2,8 @@
 // too many only delays a verdict, so every doubt adds one.
 #include <signal.h>
 
+#include "base/sorted.h"
 #include "hang/judge/graph.h"
-#include "hang/snapshot/sorted.h"
 
 typedef struct holding {
   uint64_t object;

@@ -1,7 +1,7 @@
 // alarm() shows nowhere in /proc. A candidate that sets one, and leaves it to kill the process, is
 // how many tuners keep time; so before a job is ended, its stuck processes are asked.
-#include "hang/observe/tracee.h"
 #include "hang/observe/trail.h"
+#include "process/tracee.h"
 
 typedef struct question {
   double left_s;

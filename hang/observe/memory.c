@@ -1,30 +1,12 @@
 // Another process's memory and its maps.
 #include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
-#include <sys/uio.h>
 
 #include "base/file.h"
 #include "hang/observe/trail.h"
 
 enum { PAGE = 4096, BATCH_PAGES = 256 };
 static const uint64_t RESIDENT_MAX = UINT64_C(2) << 30, MAPPED_MAX = UINT64_C(64) << 30;
-
-static int open_proc_file(pid_t tid, const char *name) {
-  char path[64];
-  snprintf(path, sizeof path, "/proc/%d/%s", tid, name);
-  return open(path, O_RDONLY | O_CLOEXEC);
-}
-
-bool sd_peek(pid_t tid, uint64_t address, void *out, size_t size) {
-  struct iovec here = {out, size}, there = {(void *)address, size};
-  ssize_t got = process_vm_readv(tid, &here, 1, &there, 1, 0);
-  if (got >= 0 || errno == EFAULT || errno == ESRCH) return got == (ssize_t)size;
-  // A seccomp filter may refuse that call and still allow the file.
-  SD_AUTO_FD fd = open_proc_file(tid, "mem");
-  return fd >= 0 && pread(fd, out, size, (off_t)address) == (ssize_t)size;
-}
 
 static bool is_device(const sd_mapping *mapping) {
   return fnmatch("anon_inode:*", mapping->path, 0) == 0 || strcmp(mapping->path, "/[aio]") == 0 ||
@@ -142,7 +124,7 @@ bool sd_hash_memory(const sd_process *process, const sd_shared_range *skipped, s
                     uint64_t *hash) {
   pid_t tid = sd_live_tid(process);
   SD_AUTO_BUFFER maps = {0};
-  SD_AUTO_FD pagemap = open_proc_file(tid, "pagemap");
+  SD_AUTO_FD pagemap = sd_proc_open(tid, "pagemap");
   SD_AUTO_FREE uint64_t *words = sd_alloc(BATCH_PAGES, PAGE);
   hasher h = {tid, pagemap, skipped, skipped_count, words, SD_HASH_START, 0};
   if (pagemap < 0 || !sd_proc_read(tid, "maps", &maps)) return false;

@@ -2,8 +2,9 @@
 #include <math.h>
 #include <signal.h>
 
-#include "hang/observe/sockets.h"
+#include "base/sorted.h"
 #include "hang/observe/trail.h"
+#include "process/sockets.h"
 
 // A longer gap means that we were suspended, most likely together with the job.
 static const double STEP_MAX_S = 3;
@@ -121,6 +122,23 @@ static bool read_details(sd_observer *observer) {
   return any;
 }
 
+static void keep_held_sockets(sd_snapshot *snapshot) {
+  SD_LIST(struct { uint64_t inode; }) held = {0};
+  SD_EACH(process, &snapshot->processes) {
+    SD_EACH(descriptor, &process->descriptors) {
+      if (descriptor->kind == SD_FD_SOCKET) SD_PUSH(&held)->inode = descriptor->object;
+    }
+  }
+  SD_SORT(&held, inode);
+  size_t kept = 0;
+  SD_EACH(socket, &snapshot->sockets) {
+    if (SD_FIND(&held, inode, socket->inode) || SD_FIND(&held, inode, socket->peer))
+      snapshot->sockets.items[kept++] = *socket;
+  }
+  snapshot->sockets.count = kept;
+  free(held.items);
+}
+
 static void read_sockets(sd_observer *observer, bool details_changed) {
   sd_snapshot *snapshot = &observer->snapshot;
   bool wanted = sd_is_thorough(observer);
@@ -128,7 +146,8 @@ static void read_sockets(sd_observer *observer, bool details_changed) {
   // Queues drain without anyone running, so a quiet tree is read again too, but seldom.
   double age_s = snapshot->watched_s - observer->sockets_at_s;
   if (!wanted || !(details_changed || age_s >= 2 * DETAILS_AGE_S)) return;
-  observer->sock_diag_error = sd_read_sockets(snapshot);
+  observer->sock_diag_error = sd_read_sockets(&snapshot->sockets);
+  keep_held_sockets(snapshot);
   observer->sockets_at_s = snapshot->watched_s;
 }
 

@@ -2,8 +2,8 @@
 // Routine looks read /proc and memory. Only running threads are ever stopped, for microseconds.
 #pragma once
 
-#include "core/job.h"
 #include "hang/snapshot/snapshot.h"
+#include "process/job.h"
 
 typedef struct sd_observer sd_observer;
 

@@ -2,8 +2,8 @@
 // they make the wait one that might still end; when attached to a pid they are followed.
 #include <sys/stat.h>
 
+#include "base/sorted.h"
 #include "hang/observe/trail.h"
-#include "hang/snapshot/sorted.h"
 
 enum { FOLLOWED_MAX = 256 };
 static const double SCAN_INTERVAL_S = 0.25, RESCAN_INTERVAL_S = 3;
@@ -16,7 +16,7 @@ typedef struct interests {
 // A job inherits our descriptors, whose other ends belong to whoever started us.
 void sd_note_own_descriptors(sd_observer *observer) {
   SD_AUTO_PIDS fds = {0};
-  sd_proc_list_numbers("/proc/self/fd", &fds);
+  sd_list_descriptors(getpid(), &fds);
   SD_EACH(fd, &fds) {
     sd_descriptor own;
     if (!sd_describe_descriptor(getpid(), *fd, true, &own)) continue;
@@ -73,10 +73,8 @@ static bool is_wanted(const interests *wanted, sd_outside_end held) {
 
 // Appends what the process holds of what is wanted.
 static void scan_process(sd_observer *observer, const interests *wanted, pid_t pid) {
-  char folder[64];
-  snprintf(folder, sizeof folder, "/proc/%d/fd", pid);
   SD_AUTO_PIDS fds = {0};
-  sd_proc_list_numbers(folder, &fds);
+  sd_list_descriptors(pid, &fds);
   SD_EACH(fd, &fds) {
     sd_descriptor held;
     if (!sd_describe_descriptor(pid, *fd, wanted->files, &held)) continue;
@@ -118,7 +116,7 @@ void sd_find_outsiders(sd_observer *observer) {
   observer->unfollowed = false;
   interests wanted = list_interests(observer);
   SD_AUTO_PIDS everyone = {0};
-  if (wanted.ends.count) sd_proc_list_numbers("/proc", &everyone);
+  if (wanted.ends.count) sd_proc_all(&everyone);
   SD_EACH(pid, &everyone) {
     size_t before = observer->outside.count;
     if (!sd_find_process(snapshot, *pid)) scan_process(observer, &wanted, *pid);

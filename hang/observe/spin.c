@@ -8,8 +8,8 @@
 #include <math.h>
 #include <sys/resource.h>
 
-#include "hang/observe/tracee.h"
 #include "hang/observe/trail.h"
+#include "process/tracee.h"
 
 enum { LOOP_STEPS_MAX = 2048, SPINNERS_MAX = 256 };
 

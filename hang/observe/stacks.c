@@ -1,10 +1,10 @@
 // Native stacks, unwound by libdw from the stack pointer and program counter that /proc gives.
 #include <errno.h>
 
-#include "core/symbols.h"
-#include "hang/observe/tracee.h"
+#include "base/sorted.h"
 #include "hang/observe/trail.h"
-#include "hang/snapshot/sorted.h"
+#include "process/symbols.h"
+#include "process/tracee.h"
 
 enum { FRAMES_MAX = 128, UNWINDERS_KEPT = 16 };
 

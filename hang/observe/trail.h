@@ -116,17 +116,14 @@ bool sd_restarts_unseen(const sd_thread *thread);
 void sd_refine_futex(const sd_process *process, sd_thread *thread);
 
 // memory.c
-bool sd_peek(pid_t tid, uint64_t address, void *out, size_t size);
 void sd_read_maps(sd_process *process);
 sd_shared_range sd_find_vdso(const sd_process *process);
 // Of all that the process can write, but for `skipped`. False if there is too much.
 bool sd_hash_memory(const sd_process *process, const sd_shared_range *skipped, size_t skipped_count,
                     uint64_t *hash);
 
-// descriptors.c. sd_describe_descriptor's caller frees out->path.
-bool sd_describe_descriptor(pid_t tid, int fd, bool with_files, sd_descriptor *out);
+// descriptors.c
 void sd_read_descriptors(sd_observer *observer, sd_process *process, bool with_locks);
-bool sd_is_alive(pid_t tid);
 
 // glibc.c
 // False if that is no thread descriptor; `*tid` is not positive if its thread is gone.

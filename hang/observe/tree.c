@@ -7,8 +7,8 @@
 #include <time.h>
 
 #include "base/file.h"
+#include "base/sorted.h"
 #include "hang/observe/trail.h"
-#include "hang/snapshot/sorted.h"
 
 enum {
   DEATHS_KEPT = 64,
@@ -147,10 +147,8 @@ static bool read_stat(sd_observer *observer, sd_process *process, sd_proc_stat *
 }
 
 static void add_new_threads(sd_process *process) {
-  char folder[64];
-  snprintf(folder, sizeof folder, "/proc/%d/task", process->pid);
   SD_AUTO_PIDS tids = {0};
-  sd_proc_list_numbers(folder, &tids);
+  sd_proc_threads(process->pid, &tids);
   // Both lists are in order of creation, so known threads are met in turn.
   size_t known = process->threads.count, next = 0;
   SD_EACH(tid, &tids) {
@@ -179,18 +177,12 @@ static void look_at_threads(sd_observer *observer, sd_process *process, size_t f
 }
 
 static void list_children(sd_observer *observer, const sd_process *process, sd_pids *found) {
-  if (sd_is_thorough(observer) || access("/proc/thread-self/children", F_OK) != 0) {
+  if (sd_is_thorough(observer) || !sd_proc_lists_children()) {
     sd_proc_children(process->pid, found);
     return;
   }
   SD_EACH(thread, &process->threads) {
-    const char *text =
-        thread->still_s > 0 ? NULL : sd_read_task_file(observer, thread->tid, "children");
-    for (char *end = NULL; text; text = end) {
-      long child = strtol(text, &end, 10);
-      if (child <= 0) break;
-      *SD_PUSH(found) = (pid_t)child;
-    }
+    if (thread->still_s == 0) sd_proc_thread_children(process->pid, thread->tid, found);
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "hang/snapshot/sorted.h"
+#include "base/sorted.h"
 
 void sd_thread_free(sd_thread *thread) {
   free(thread->wait.fds.items);

@@ -2,7 +2,9 @@
 // The observer writes it; the diagnosis reads it and nothing else.
 #pragma once
 
-#include "core/stack.h"
+#include "process/descriptors.h"
+#include "process/sockets.h"
+#include "process/stack.h"
 
 typedef enum sd_activity {
   SD_RUNNING, // or ready to run
@@ -81,41 +83,6 @@ typedef struct sd_thread {
   struct sd_thread_trail *trail; // the observer's own, which it frees; never saved or judged
 } sd_thread;
 
-typedef enum sd_descriptor_kind {
-  SD_FD_OTHER,
-  SD_FD_FILE,
-  SD_FD_PIPE,
-  SD_FD_FIFO,
-  SD_FD_SOCKET,
-  SD_FD_EVENT,
-  SD_FD_TIMER,
-  SD_FD_SIGNAL,
-  SD_FD_PROCESS,
-} sd_descriptor_kind;
-
-typedef struct sd_descriptor {
-  int fd;
-  sd_descriptor_kind kind;
-  uint64_t object; // the same in every process that holds it
-  bool readable, writable;
-  bool armed;   // a running timer, or a signalfd that takes SIGALRM
-  pid_t target; // of a pidfd
-  bool outside; // someone who is not in the snapshot holds the other end too
-  char *path;   // of a FIFO or file
-} sd_descriptor;
-
-typedef struct sd_socket {
-  uint64_t inode;
-  bool tcp;
-  bool listening;
-  uint64_t peer;        // 0 if there is none on this host, or it is not yet accepted
-  uint64_t queued_at;   // the listener that has yet to accept it
-  uint64_t accepted_by; // the listener that it came from
-  uint64_t unread, unsent;
-  bool spoke_last;
-  char local[112], remote[56];
-} sd_socket;
-
 typedef struct sd_shared_memory {
   uint64_t object;
   bool named;     // so that anyone may open it; or it is a device's
@@ -129,8 +96,6 @@ typedef struct sd_lost_thread {
   uint64_t routine;
   char *routine_name;
 } sd_lost_thread;
-
-#define SD_SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
 typedef struct sd_process {
   pid_t pid, parent;
@@ -168,7 +133,7 @@ typedef struct sd_snapshot {
   pid_t root;
   double watched_s;
   SD_LIST(sd_process) processes; // by pid
-  SD_LIST(sd_socket) sockets;    // by inode
+  sd_sockets sockets;            // by inode
   SD_LIST(sd_ended) deaths;      // the latest, oldest first
   sd_strings unseen;             // what kept us from judging, and how to allow it
   sd_strings notes;              // what only makes the report poorer

@@ -2,10 +2,10 @@
 #include <errno.h>
 #include <math.h>
 
-#include "core/interrupt.h"
 #include "hang/explain/explain.h"
 #include "hang/snapshot/saved.h"
 #include "hang/watch/watcher.h"
+#include "process/interrupt.h"
 
 // Enough to see a wait settle, and to follow it out of the tree.
 static const double WINDOW_MIN_S = 1;

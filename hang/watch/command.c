@@ -2,10 +2,10 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "core/interrupt.h"
 #include "hang/explain/explain.h"
 #include "hang/watch/disturb.h"
 #include "hang/watch/watcher.h"
+#include "process/interrupt.h"
 
 static const double DISTURBANCE_INTERVAL_S = 0.003, SETTLING_S = 0.5;
 

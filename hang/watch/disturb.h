@@ -3,8 +3,8 @@
 
 #include <sched.h>
 
-#include "core/job.h"
 #include "hang/snapshot/snapshot.h"
+#include "process/job.h"
 
 typedef struct sd_disturbance {
   uint64_t random;

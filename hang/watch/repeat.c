@@ -6,9 +6,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "core/interrupt.h"
-#include "core/subcommand.h"
 #include "hang/hang.h"
+#include "process/interrupt.h"
+#include "watch/subcommand.h"
 
 enum { OUTPUT_SHOWN = 600 };
 

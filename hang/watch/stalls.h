@@ -1,9 +1,9 @@
 // stalls.h: counts the times that a job was stuck until one of its own timeouts rescued it.
 #pragma once
 
-#include "core/proc.h"
-#include "core/report.h"
 #include "hang/judge/diagnosis.h"
+#include "process/proc.h"
+#include "report/report.h"
 
 typedef struct sd_stall_tally {
   int count;

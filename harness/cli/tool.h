@@ -3,7 +3,7 @@
 
 #include "base/program.h"
 #include "base/spawn.h"
-#include "core/report.h"
+#include "report/report.h"
 
 typedef struct sd_tool {
   sd_command command;

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "core/scratch.h"
 #include "probe/sockets.h"
+#include "process/scratch.h"
 
 static int open_log(const sd_launcher *launcher, int flags) {
   SD_AUTO_FREE char *path = sd_format("%s/stderr", launcher->folder);

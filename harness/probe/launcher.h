@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/file.h"
-#include "core/job.h"
+#include "process/job.h"
 
 // Zero with a `command` is one that is not running. It stays usable after sd_launcher_stop.
 typedef struct sd_launcher {

@@ -3,14 +3,14 @@
 
 #include <stdio.h>
 
+#include "base/install.h"
 #include "base/text.h"
-#include "core/install.h"
-#include "core/interrupt.h"
 #include "probe/checks/checks.h"
 #include "probe/checks/steps.h"
 #include "probe/guard.h"
 #include "probe/results.h"
 #include "probe/startup.h"
+#include "process/interrupt.h"
 
 static const double RECOVERY_S = 5;
 // TVM's server notices an unused ticket after up to 8 s, and retries its tracker every 5 s.

@@ -5,7 +5,7 @@
 #include <dlpack/dlpack.h>
 
 #include "base/net.h"
-#include "core/report.h"
+#include "report/report.h"
 
 // Strings are borrowed for the run. NULL and 0 mean "not given".
 typedef struct sd_probe_settings {

@@ -1,7 +1,7 @@
 // sockets.h: this machine's TCP sockets, and the processes that hold them. It only reads /proc.
 #pragma once
 
-#include "core/proc.h"
+#include "process/proc.h"
 
 // Whether someone other than this process has a connection that the server on `port` has accepted.
 bool sd_port_serves_others(uint16_t port);

@@ -1,3 +1,3 @@
-sd_library(sd_replay LINKS sd_core EXCEPT workloads)
+sd_library(sd_replay LINKS sd_watch EXCEPT workloads)
 add_subdirectory(workloads)
 sd_tests(LINKS sd_replay)

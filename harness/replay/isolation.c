@@ -4,8 +4,8 @@
 
 #include "base/io.h"
 #include "base/text.h"
-#include "core/interrupt.h"
-#include "core/job.h"
+#include "process/interrupt.h"
+#include "process/job.h"
 
 typedef struct outcomes {
   sd_strings names, texts; // in the order printed

@@ -4,7 +4,7 @@
 // when `only_option` and its name are added to its arguments.
 #pragma once
 
-#include "core/report.h"
+#include "report/report.h"
 
 enum { SD_ISOLATION_CANDIDATES_MAX = 1000, SD_ISOLATION_OUTPUT_MAX = 64 << 20 };
 

@@ -2,11 +2,11 @@
 
 #include <poll.h>
 
+#include "base/install.h"
 #include "base/net.h"
 #include "base/text.h"
-#include "core/install.h"
-#include "core/interrupt.h"
-#include "core/subcommand.h"
+#include "process/interrupt.h"
+#include "watch/subcommand.h"
 
 // A backstop, far beyond what any workload takes: a detector that misses a hang would wait for
 // ever.

@@ -1,8 +1,8 @@
 // replay.h: runs each mode's workload under its detector, with the defect and with the cure.
 #pragma once
 
-#include "core/report.h"
 #include "replay/catalogue.h"
+#include "report/report.h"
 
 typedef enum sd_twin { SD_TWIN_DEFECT, SD_TWIN_CURED, SD_TWIN_COUNT } sd_twin;
 

@@ -1,7 +1,7 @@
 // checks.h: the checks in a gate's report. Each is a whole report of its own.
 #pragma once
 
-#include "core/report.h"
+#include "report/report.h"
 
 typedef struct sd_check_result {
   const char *name;   // borrowed from the gate's report

@@ -1,7 +1,7 @@
 // formats.h: each of these appends a whole document, whatever bytes the report holds.
 #pragma once
 
-#include "core/report.h"
+#include "report/report.h"
 
 typedef struct sd_format_entry {
   const char *name; // also its option

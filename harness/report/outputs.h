@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/options.h"
-#include "core/report.h"
+#include "report/report.h"
 
 extern const sd_option sd_output_options[];
 

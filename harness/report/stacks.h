@@ -1,7 +1,7 @@
 // stacks.h: a finding's stacks, arranged for reading.
 #pragma once
 
-#include "core/finding.h"
+#include "report/finding.h"
 
 // Threads with the same title and frames, as the idle workers of a pool are.
 typedef struct sd_stack_group {

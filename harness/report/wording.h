@@ -1,7 +1,7 @@
 // wording.h: the phrases that every format shares. The caller frees each string that is not const.
 #pragma once
 
-#include "core/report.h"
+#include "report/report.h"
 
 typedef enum sd_tone { SD_TONE_PLAIN, SD_TONE_GOOD, SD_TONE_BAD, SD_TONE_DOUBT } sd_tone;
 sd_tone sd_verdict_tone(sd_verdict verdict);

@@ -1,7 +1,7 @@
 // wrap.h: breaking text into lines that fit a terminal. The lines are printable, whatever went in.
 #pragma once
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 // The columns that printable text takes.
 size_t sd_text_width(const char *text);

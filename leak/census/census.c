@@ -2,7 +2,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#include "core/install.h"
+#include "base/install.h"
 #include "leak/census/internal.h"
 #include "leak/judge/judge.h"
 

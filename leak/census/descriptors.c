@@ -1,12 +1,12 @@
 // Counts a process's descriptors from /proc, by type and by the stack that made them.
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
 #include "leak/census/internal.h"
+#include "process/descriptors.h"
 
 static const char *type_of(const char *target, mode_t mode) {
   static const struct {
@@ -38,45 +38,35 @@ static bool is_channel(pid_t pid, int fd, const char *type) {
          memcmp(protocol, "UNIX", 4) == 0;
 }
 
-static void count_descriptor(sd_census *census, sd_process *process, int folder, int fd) {
-  char name[16], target[PATH_MAX];
-  snprintf(name, sizeof name, "%d", fd);
-  ssize_t size = readlinkat(folder, name, target, sizeof target - 1);
-  if (size < 0) return;
-  target[size] = '\0';
-  // A file server that has stopped answering must not stop the census.
-  struct statx status = {0};
-  statx(folder, name, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &status);
+static void count_descriptor(sd_census *census, sd_process *process, int fd) {
+  sd_descriptor_link link;
+  if (!sd_read_descriptor_link(process->pid, fd, true, &link)) return;
   const sd_slot *slot = fd < SD_FDS_HINTED ? sd_census_slot(census, process) : NULL;
   sd_fd_hint hint = slot ? slot->fds[fd] : (sd_fd_hint){0};
-  bool hinted = slot && hint.inode == (uint32_t)status.stx_ino;
+  bool hinted = slot && hint.inode == (uint32_t)link.inode;
   sd_counter *counter = sd_counter_of(
       process, (sd_counter_key){.resource = SD_RESOURCE_FD,
-                                .type = type_of(target, status.stx_mode),
+                                .type = type_of(link.target, link.type),
                                 .stack = hinted ? sd_site_stack(census->shared, hint.site) : 0});
   // The second stands for the rest: the first may be a listener, or inherited.
   if (++counter->amount.of[SD_ITEMS] == 2)
     counter->series->is_channel = is_channel(process->pid, fd, counter->key.type);
-  if (*target == '/') sd_set_text(&counter->series->example, "%s", target);
+  if (*link.target == '/') sd_set_text(&counter->series->example, "%s", link.target);
 }
 
 void sd_count_descriptors(sd_census *census, sd_process *process) {
-  char path[64];
-  snprintf(path, sizeof path, "/proc/%d/fd", process->pid);
-  SD_AUTO_FD folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (folder < 0 && errno == EACCES && !process->lifetime->unseen)
+  SD_AUTO_PIDS fds = {0};
+  if (!sd_list_descriptors(process->pid, &fds) && errno == EACCES && !process->lifetime->unseen)
     sd_set_text(&process->lifetime->unseen,
                 "we may not read its descriptors\n  Run shakedown as the user of that process");
   uint32_t made = process->slot >= 0 ? census->shared->owners[process->slot].fds_made : 0;
-  SD_AUTO_PIDS fds = {0};
   // Idle workers are many, and each may have inherited the pipes of all the others. A process that
   // is exiting has no descriptors, which is no news either.
-  if (folder < 0 || !sd_proc_list_numbers(path, &fds) || !fds.count ||
-      (fds.count == process->fd_count && made == process->fds_made)) {
+  if (!fds.count || (fds.count == process->fd_count && made == process->fds_made)) {
     sd_counters_repeat(process, SD_RESOURCE_FD);
     return;
   }
   process->fd_count = fds.count;
   process->fds_made = made;
-  SD_EACH(fd, &fds) count_descriptor(census, process, folder, *fd);
+  SD_EACH(fd, &fds) count_descriptor(census, process, *fd);
 }

@@ -3,32 +3,15 @@
 
 #include "leak/binary.h"
 #include "leak/census/internal.h"
-
-typedef struct mapping {
-  int64_t size;
-  const char *access; // "rw-p"
-  const char *path;   // or ""
-} mapping;
-
-static mapping parse_mapping(char *line) {
-  char *at;
-  uint64_t start = strtoull(line, &at, 16);
-  uint64_t end = strtoull(*at ? at + 1 : at, &at, 16);
-  at += strspn(at, " ");
-  mapping parsed = {(int64_t)(end - start), strlen(at) < 4 ? "----" : at, at};
-  for (int field = 0; field < 4; field++) {
-    parsed.path += strcspn(parsed.path, " ");
-    parsed.path += strspn(parsed.path, " ");
-  }
-  return parsed;
-}
+#include "process/fields.h"
+#include "process/maps.h"
 
 // The shim counts the program's own mappings, but not the loader's. Without it, all count that an
 // allocator or a thread's stack would not explain.
-static bool counts(const mapping *each, bool has_shim) {
-  if (has_shim) return each->access[2] == 'x' && *each->path == '/';
-  return *each->path == '/' || (*each->path != '[' && strncmp(each->access, "rw-p", 4) != 0 &&
-                                strncmp(each->access, "---p", 4) != 0);
+static bool counts(const sd_mapping *each, bool has_shim) {
+  if (*each->path == '/') return !has_shim || each->executable;
+  bool like_heap_or_guard = !each->shared && !each->executable && each->readable == each->writable;
+  return !has_shim && *each->path != '[' && !like_heap_or_guard;
 }
 
 static void note_libraries(sd_process *process, const char *maps) {
@@ -44,26 +27,23 @@ static void count_maps(sd_process *process, bool has_shim) {
     process->mapped_at_size = process->stat.virtual_bytes;
     process->mapped = (sd_amount){{0}};
     note_libraries(process, sd_buffer_text(&text));
-    char *rest = (char *)text.data;
-    for (char *line = strsep(&rest, "\n"); line && *line; line = strsep(&rest, "\n")) {
-      mapping each = parse_mapping(line);
-      if (counts(&each, has_shim)) process->mapped.of[SD_BYTES] += each.size;
-    }
+    sd_mapping each;
+    for (const char *rest = sd_buffer_text(&text); sd_parse_mapping(&rest, &each);)
+      if (counts(&each, has_shim)) process->mapped.of[SD_BYTES] += (int64_t)(each.end - each.start);
   }
   sd_counter_key key = {.resource = has_shim ? SD_RESOURCE_LIBRARY : SD_RESOURCE_MAPPED};
   sd_counter_of(process, key)->amount = process->mapped;
 }
 
 static int64_t status_bytes(const sd_buffer *status, const char *field) {
-  const char *found = strstr(sd_buffer_text(status), field);
-  return found ? strtoll(found + strlen(field), NULL, 10) * 1024 : 0;
+  return (int64_t)sd_parse_number(sd_buffer_text(status), field, 10) * 1024;
 }
 
 static void count_resident(sd_process *process) {
   SD_AUTO_BUFFER status = {0};
   sd_counter *counter = sd_counter_of(process, (sd_counter_key){.resource = SD_RESOURCE_RESIDENT});
   sd_proc_read(process->pid, "status", &status);
-  int64_t bytes = status_bytes(&status, "\nRssAnon:") + status_bytes(&status, "\nVmSwap:");
+  int64_t bytes = status_bytes(&status, "RssAnon:") + status_bytes(&status, "VmSwap:");
   counter->amount = bytes ? (sd_amount){{[SD_BYTES] = bytes}} : sd_series_latest(counter->series);
 }
 

@@ -49,7 +49,7 @@ static void refresh(sd_census *census, pid_t pid) {
 
 static void list_processes(sd_census *census) {
   SD_AUTO_PIDS pids = {0};
-  sd_proc_list_numbers("/proc", &pids);
+  sd_proc_all(&pids);
   SD_EACH(pid, &pids) refresh(census, *pid);
   sd_process *process, *next;
   HASH_ITER(hh, census->processes, process, next) {

@@ -1,8 +1,8 @@
 // From the number of a site to its frames, each of which is looked up once.
 #include <inttypes.h>
 
-#include "core/symbols.h"
 #include "leak/census/internal.h"
+#include "process/symbols.h"
 
 // Each module is opened by itself, as if it had been loaded here.
 #define MODULE_START (UINT64_C(1) << 32)

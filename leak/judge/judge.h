@@ -1,9 +1,9 @@
 // judge.h: the verdict on a history. A pure function: it reads neither clock nor /proc.
 #pragma once
 
-#include "core/report.h"
 #include "leak/history.h"
 #include "leak/judge/rules.h"
+#include "report/report.h"
 
 enum { SD_TRIALS_MIN = 20 };
 

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "leak/judge/shapes.h"
 
 // Chosen with the families of tests/curves.c.

@@ -1,7 +1,7 @@
 // rules.h: the growth that a user accepts.
 #pragma once
 
-#include "core/stack.h"
+#include "process/stack.h"
 
 typedef enum sd_growth_kind {
   SD_GROWTH_HEAP,

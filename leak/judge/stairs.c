@@ -1,7 +1,7 @@
 // Series without noise, where what matters is when the floor rises and by how much.
 #include <math.h>
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "leak/judge/shapes.h"
 
 enum { MANY_RISES = 10, STRONG_RISES = 8, WIDENING_RISES = 4 };

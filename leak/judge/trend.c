@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "leak/judge/shapes.h"
 
 static int compare_numbers(const void *a, const void *b) {

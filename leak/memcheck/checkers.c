@@ -1,7 +1,7 @@
 #include "leak/memcheck/checkers.h"
 
 #include "base/file.h"
-#include "core/install.h"
+#include "base/install.h"
 #include "leak/binary.h"
 
 // Compilers are slow under Valgrind and are not what is being tested.

@@ -1,7 +1,7 @@
 // fault.h: one error as Valgrind or a sanitizer reported it, and its way into a finding.
 #pragma once
 
-#include "core/report.h"
+#include "report/report.h"
 
 typedef enum sd_fault_class {
   SD_FAULT_USE_AFTER_FREE,

@@ -5,13 +5,13 @@
 #include <stdio.h>
 #include <sys/inotify.h>
 
-#include "core/job.h"
-#include "core/scratch.h"
 #include "leak/binary.h"
 #include "leak/memcheck/checkers.h"
 #include "leak/memcheck/sanitizer.h"
 #include "leak/memcheck/valgrind_xml.h"
-#include "leak/relay.h"
+#include "process/job.h"
+#include "process/scratch.h"
+#include "watch/relay.h"
 
 enum { LOG_SIZE_MAX = 1 << 30 };
 // Workers that are told to stop as the command ends need a moment for their search for lost blocks.

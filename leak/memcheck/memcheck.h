@@ -1,7 +1,7 @@
 // memcheck.h: runs a process tree under Valgrind, or under the sanitizers that it was built with.
 #pragma once
 
-#include "core/report.h"
+#include "report/report.h"
 
 typedef enum sd_checker {
   SD_CHECKER_AUTO, // the sanitizers for a program that was built with them, and else Memcheck

@@ -2,7 +2,7 @@
 // Reports may be cut short and mixed with other output. Memory is bounded, and nothing blocks.
 #pragma once
 
-#include "core/report.h"
+#include "report/report.h"
 
 // Adds a finding for each cause in `text` that the report does not have yet, and returns the number
 // of sanitizer reports in it. The kinds are memory-error, lost-memory, data-race and crash, and

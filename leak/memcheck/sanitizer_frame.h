@@ -1,7 +1,7 @@
 // sanitizer_frame.h: one line of a sanitizer's stack.
 #pragma once
 
-#include "core/stack.h"
+#include "process/stack.h"
 
 // Reads "#3 0x4f1 in function file.c:12:5" and its variants, changing `line`, into which the
 // frame's strings then point. False for any other line.

@@ -1,7 +1,7 @@
 // valgrind_xml.h: turns the XML that Memcheck or Helgrind wrote for one process into findings.
 #pragma once
 
-#include "core/report.h"
+#include "report/report.h"
 
 // What the file says of its process. The caller frees `program`.
 typedef struct sd_valgrind_process {

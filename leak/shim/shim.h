@@ -9,7 +9,7 @@
 #include <sys/types.h>
 
 #include "leak/shim/layout.h"
-#include "leak/shim/x86_64.h"
+#include "process/arch/x86_64/shim.h"
 
 #define SHIM_EXPORT __attribute__((visibility("default")))
 #define SHIM_LIKELY(condition) __builtin_expect(!!(condition), 1)

@@ -1,12 +1,12 @@
 #include <errno.h>
 #include <math.h>
 
-#include "core/interrupt.h"
 #include "leak/census/hold.h"
 #include "leak/leak.h"
-#include "leak/relay.h"
-#include "leak/watch/marks.h"
 #include "leak/watch/pace.h"
+#include "process/interrupt.h"
+#include "watch/marks.h"
+#include "watch/relay.h"
 
 static const double tending_interval_s = 0.05;
 // For what helpers such as tee still print once the command has ended.

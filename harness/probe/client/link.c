@@ -4,8 +4,8 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include "core/interrupt.h"
-#include "core/memory.h"
+#include "base/memory.h"
+#include "process/interrupt.h"
 
 enum { RECEIVE_SIZE = 256 << 10, NARROW_BUFFER_SIZE = 64 << 10, LENGTH_SIZE = 8 };
 static const double PATIENCE_PERIOD_S = 0.1;

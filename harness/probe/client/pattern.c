@@ -1,6 +1,6 @@
 #include "probe/client/pattern.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 enum { SAMPLE_SIZE = 8, TEXT_SIZE_MIN = 16, TEXT_SIZE_MAX = 120 };
 

@@ -4,7 +4,7 @@
 // session's expiry and a Shutdown are SD_CLOSED. What a reply borrows lasts until the next call.
 #pragma once
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "probe/client/link.h"
 #include "runtime/wire/result.h"
 

@@ -1,7 +1,7 @@
 // tracker.h: a client's side of a conversation with a tracker. Calls block as the link allows.
 #pragma once
 
-#include "core/json.h"
+#include "base/json.h"
 #include "probe/client/link.h"
 #include "runtime/wire/tracker.h"
 

@@ -1,7 +1,7 @@
 // fault.h: the faults that the proxy injects, and which messages they strike. No I/O, no clock.
 #pragma once
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "probe/proxy/piece.h"
 
 // Gravest first.

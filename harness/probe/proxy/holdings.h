@@ -1,9 +1,9 @@
 // holdings.h: from ledgers to the report: who holds what, and whether that is a finding.
 #pragma once
 
-#include "core/proc.h"
-#include "core/report.h"
 #include "probe/proxy/relay.h"
+#include "process/proc.h"
+#include "report/report.h"
 
 // Finds the local process at the client's end, among `likely` first. It reads /proc.
 void sd_find_client(sd_relay *relay, const sd_pids *likely);

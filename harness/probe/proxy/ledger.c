@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "runtime/wire/result.h"
 
 #define SERVER_FUNCTION(name) "tvm.rpc.server." name

@@ -4,9 +4,9 @@
 #include <netdb.h>
 #include <sys/socket.h>
 
-#include "core/interrupt.h"
-#include "core/job.h"
 #include "probe/proxy/holdings.h"
+#include "process/interrupt.h"
+#include "process/job.h"
 
 enum { FIXED_ENTRIES = 2, STRIKES_LISTED_MAX = 20 };
 static const double IDLE_CHECK_PERIOD_S = 0.1;

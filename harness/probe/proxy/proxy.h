@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/net.h"
-#include "core/report.h"
+#include "report/report.h"
 
 // All is borrowed for the run. Lists end with NULL, and any pointer but the last two may be NULL.
 typedef struct sd_proxy_settings {

@@ -3,11 +3,11 @@
 
 #include <poll.h>
 
-#include "core/finding.h"
 #include "probe/proxy/fault.h"
 #include "probe/proxy/rpc_follower.h"
 #include "probe/proxy/trace.h"
 #include "probe/proxy/tracker_follower.h"
+#include "report/finding.h"
 
 // A port of the proxy, and where it leads.
 typedef struct sd_door {

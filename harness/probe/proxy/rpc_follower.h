@@ -3,7 +3,7 @@
 // packet.
 #pragma once
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "probe/proxy/piece.h"
 
 typedef struct sd_framing {

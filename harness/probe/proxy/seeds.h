@@ -1,7 +1,7 @@
 // seeds.h: turning a trace (see trace.h) into inputs for the fuzzers. No I/O.
 #pragma once
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "probe/proxy/piece.h"
 
 // A conversation is the bytes of one connection as runs: a byte that is odd for the server's side,

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/memory.h"
 #include "base/text.h"
-#include "core/memory.h"
 
 enum { LINE_BYTES_MAX = 1024 };
 

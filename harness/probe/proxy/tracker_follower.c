@@ -1,6 +1,6 @@
 #include "probe/proxy/tracker_follower.h"
 
-#include "core/json.h"
+#include "base/json.h"
 
 void sd_tracker_follower_free(sd_tracker_follower *follower) {
   sd_buffer_free(&follower->rewritten);

@@ -1,7 +1,7 @@
 // chart.h: line charts as inline SVG. A line that never leaves zero is left out.
 #pragma once
 
-#include "core/json.h"
+#include "base/json.h"
 
 // A leak's "series": a chart for each kind of resource. An axis that starts at zero keeps noise
 // small; one that does not shows slow growth on a large base.

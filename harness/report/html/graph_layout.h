@@ -4,7 +4,7 @@
 // the culprit stay, and an arrow stands for each stretch that was left out.
 #pragma once
 
-#include "core/json.h"
+#include "base/json.h"
 
 enum { SD_BOXES_MAX = 20, SD_ARROWS_MAX = 6 };
 

@@ -1,0 +1,46 @@
+// finding.h: the one type that every tool ends in, and every report format shows.
+// A finding owns all that it points to. Strings may be NULL and may hold any bytes.
+#pragma once
+
+#include "process/stack.h"
+
+typedef enum sd_level { SD_LEVEL_ERROR, SD_LEVEL_WARNING } sd_level;
+typedef enum sd_certainty { SD_PROVEN, SD_LIKELY, SD_SUSPECTED } sd_certainty;
+
+const char *sd_level_name(sd_level level);
+const char *sd_certainty_name(sd_certainty certainty);
+
+typedef struct sd_finding {
+  char *kind;
+  sd_level level;
+  sd_certainty certainty;
+  uint64_t fingerprint;
+  char *summary;       // one sentence
+  sd_strings chain;    // who waits for whom on what, a step in each entry
+  sd_strings seen;     // observed facts
+  sd_strings inferred; // what we conclude from them
+  char *advice;        // what to try
+  char *repeat;        // a shell command that shows it again
+  pid_t culprit_pid;   // the process to look at first, or 0
+  char *culprit_name;
+  SD_LIST(sd_stack) stacks;
+  json_t *details; // an object of the tool's own fields, such as "growth" and "input"
+} sd_finding;
+
+// The fingerprint starts from the kind.
+sd_finding *sd_finding_new(const char *kind, sd_level level, sd_certainty certainty);
+void sd_finding_free(sd_finding *finding);
+SD_DEFINE_AUTO(sd_finding, sd_finding_free)
+
+// Appends a copy of `stack`, under `title` unless that is NULL.
+void sd_finding_add_stack(sd_finding *finding, const sd_stack *stack, const char *title);
+
+// These mix what identifies the cause into the fingerprint; their order does not matter. Pass
+// nothing that changes between runs or hosts: no pid, address, port, folder or line number.
+void sd_fingerprint_add(sd_finding *finding, const char *text);
+// The names of the innermost `depth` functions of the program's own code.
+void sd_fingerprint_add_stack(sd_finding *finding, const sd_stack *stack, size_t depth);
+
+json_t *sd_finding_to_json(const sd_finding *finding);
+// Keeps fields that it does not know in `details`.
+SD_MUST_USE sd_status sd_finding_from_json(const json_t *json, sd_finding **out, sd_error *err);
