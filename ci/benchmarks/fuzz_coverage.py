@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import json
 import re
-import subprocess
 
-from common import SHAKEDOWN, print_section
+from common import SHAKEDOWN, print_section, run
 
 PARTS = {
     "The codec": r"wire/",
@@ -25,8 +24,7 @@ def part_row(name: str, files: list[list[str]]) -> list[object]:
 
 
 def main() -> None:
-    command = [str(SHAKEDOWN), "fuzz", "coverage", "--json", "-"]
-    report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    report = json.loads(run(SHAKEDOWN, "fuzz", "coverage", "--json", "-"))
     print_section(
         "Coverage of the corpora",
         "`shakedown fuzz coverage`. The server's logic leaves out the four files that fork "

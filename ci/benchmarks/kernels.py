@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import socket
-import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -12,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import tvm
-from common import MRT, print_section
+from common import MRT, listening, print_section
 from tvm import rpc, te
 
 THREADS = 2
@@ -37,15 +35,6 @@ def product(size: int) -> tuple[Any, list[tuple[int, ...]]]:
     schedule.reorder(depth, columns)
     schedule.parallel(rows)
     return schedule.mod, [(size, size)] * 3
-
-
-def connect(port: int) -> Any:
-    for _ in range(500):
-        try:
-            return rpc.connect("127.0.0.1", port)
-        except RuntimeError:
-            time.sleep(0.01)
-    raise SystemExit("mrt server did not start")
 
 
 def seconds_per_call(module: Any, device: Any, shapes: list[tuple[int, ...]]) -> float:
@@ -83,14 +72,11 @@ def measure_all(remote: Any, folder: Path) -> list[list[str]]:
 
 def main() -> None:
     os.environ["TVM_NUM_THREADS"] = str(THREADS)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
-    command = [str(MRT), "server", "--port", str(port), "--silent"]
-    with subprocess.Popen(command) as server, tempfile.TemporaryDirectory() as folder:
-        try:
-            rows = measure_all(connect(port), Path(folder))
-        finally:
-            server.terminate()
+    with (
+        listening(MRT, "server", "--port", 0, "--silent") as port,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        rows = measure_all(rpc.connect("127.0.0.1", port), Path(folder))
     print_section(
         "Timing kernels",
         f"Time per call of one library from TVM's compiler, as each runtime's time evaluator "

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 import statistics
-import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-from common import PREFIX, ROOT, print_section
+from common import PREFIX, ROOT, print_section, run
 from tvm.support.popen_pool import PopenPoolExecutor
 
 ROUNDS = 9
@@ -19,11 +18,11 @@ def compile_timer(program: Path) -> None:
     source = ROOT / "ci" / "benchmarks" / "programs" / "pool_restart.c"
     libraries = [PREFIX / "harness/runtime/libmrt.a", PREFIX / "harness/base/libsd_base.a"]
     flags = ["-O2", "-D_GNU_SOURCE", f"-I{ROOT / 'harness'}"]
-    subprocess.run(["cc", *flags, "-o", program, source, *libraries, "-lm"], check=True)
+    run("cc", *flags, "-o", program, source, *libraries, "-lm")
 
 
 def time_mrt(program: Path, host: str, workers: int) -> float:
-    output = subprocess.check_output([program, host, str(workers), str(10 * ROUNDS)])
+    output = run(program, host, workers, 10 * ROUNDS)
     return statistics.median(map(float, output.split()))
 
 
@@ -53,17 +52,15 @@ def main() -> None:
         program = Path(folder) / "pool_restart"
         compile_timer(program)
         for workers in (1, 2):
+            ours = [time_mrt(program, host, workers) for host in ("managed", "direct")]
             peer = time_tvm(workers)
-            for host in ("managed", "direct"):
-                ours = time_mrt(program, host, workers)
-                times = [f"{ours * 1e3:.2f} ms", f"{peer * 1e3:.0f} ms"]
-                rows.append([workers, host, *times, f"{peer / ours:.0f}x"])
+            rows.append([workers, *(f"{s * 1e3:.2f} ms" for s in ours), f"{peer * 1e3:.0f} ms"])
     print_section(
         "Restarting a worker pool",
         "From asking for a restart until the old workers have gone and each new one has run its "
         "initializer and an empty job: the median. TVM's pool starts a Python interpreter for each "
-        "worker, and mrt's forks. The target is 20x.",
-        ["Workers", "mrt's host", "mrt", "TVM", "TVM / mrt"],
+        "worker, and mrt's forks. So the two do different work, and no ratio is given.",
+        ["Workers", "mrt, managed host", "mrt, direct host", "TVM"],
         rows,
     )
 

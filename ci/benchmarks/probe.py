@@ -7,13 +7,10 @@ import shlex
 import socket
 import statistics
 import struct
-import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-from common import MRT, SHAKEDOWN, print_section
+from common import MRT, SHAKEDOWN, listening, print_section, run
 
 LOOPBACK = "127.0.0.1"
 GREETING = struct.pack("<ii", 0xFF271, 7) + b"client:"
@@ -22,30 +19,17 @@ SYNC = struct.pack("<QiiiiiiQ", 32, 15, 2, 6, 1, 0, 4, 0)
 CALLS = 5000
 
 
-def probe_row(name: str, program: list[str]) -> list[object]:
+def probe_row(name: str, program: list[str], status: int) -> list[object]:
     with socket.create_server((LOOPBACK, 0)) as unused:
         port = unused.getsockname()[1]
     start = [*program, "--host", LOOPBACK, "--port", str(port), "--port-end", str(port + 1)]
     words = ["--server", f"{LOOPBACK}:{port}", "--start", f"{shlex.join(start)} >&2", "--json", "-"]
-    report = json.loads(subprocess.run([SHAKEDOWN, "probe", *words], capture_output=True).stdout)
+    report = json.loads(run(SHAKEDOWN, "probe", *words, expected=[status]))
     checks = report["checks"]
     made = sum(check["verdict"] != "skipped" for check in checks)
     failed = sum(check["verdict"] == "findings" for check in checks)
     in_checks = sum(check["seconds"] for check in checks)
     return [name, made, failed, f"{report['seconds']:.0f} s", f"{in_checks:.0f} s"]
-
-
-@contextmanager
-def listening(*argv: object) -> Iterator[int]:
-    """Runs a program whose first line ends with the port that it took."""
-    words = [str(word) for word in argv]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
-        try:
-            assert process.stdout
-            yield int(process.stdout.readline().rsplit(b":", 1)[1])
-        finally:
-            process.terminate()
-            process.communicate()
 
 
 def call_microseconds(port: int) -> float:
@@ -62,16 +46,16 @@ def call_microseconds(port: int) -> float:
 
 def main() -> None:
     servers = {
-        "`mrt server`": [str(MRT), "server"],
-        "`mrt server --no-fork`": [str(MRT), "server", "--no-fork"],
-        "TVM's server": [sys.executable, "-m", "tvm.exec.rpc_server"],
+        "`mrt server`": ([str(MRT), "server"], 0),
+        "`mrt server --no-fork`": ([str(MRT), "server", "--no-fork"], 0),
+        "TVM's server": ([sys.executable, "-m", "tvm.exec.rpc_server"], 1),
     }
     print_section(
         "The whole probe",
         "`shakedown probe --server ... --start ...` with default options. The time outside the "
         "checks is spent restarting the server.",
         ["Server", "Checks made", "Failed", "Time", "In checks"],
-        (probe_row(name, program) for name, program in servers.items()),
+        (probe_row(name, *server) for name, server in servers.items()),
     )
     with listening(MRT, "server", "--host", LOOPBACK, "--port", 0, "--silent") as server:
         direct = call_microseconds(server)

@@ -11,7 +11,7 @@ import sys
 import time
 from collections.abc import Iterator
 
-from common import SHAKEDOWN, print_section
+from common import SHAKEDOWN, check_status, print_section
 
 FOUNDING_MODES = 6
 
@@ -32,6 +32,7 @@ def replay(modes: list[str]) -> tuple[bool, float]:
     done = subprocess.run([SHAKEDOWN, "replay", *modes], capture_output=True, text=True)
     if done.returncode:
         print(done.stderr, file=sys.stderr)
+    check_status(done.args, done.returncode, expected=(0, 1))
     return done.returncode == 0, time.monotonic() - start
 
 

@@ -6,11 +6,9 @@ import contextlib
 import json
 import os
 import resource
-import signal
 import socket
 import statistics
 import struct
-import subprocess
 import sys
 import tempfile
 import time
@@ -18,36 +16,32 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from common import MRT, print_section
+from common import MRT, daemon, print_section, run
 
 HOST = "127.0.0.1"
 CALLS, COPY_MIB, SESSIONS, ROUNDS, FARM = 5000, 64, 20, 9, 1000
+COPIES = 3  # as in `mrt ping` and bare_tcp.c
 Times = dict[str, float]  # milliseconds, by the labels of `mrt ping`
 
 
 @contextlib.contextmanager
-def daemon(program: list[str], *options: str) -> Iterator[tuple[int, int]]:
+def on_port(program: list[str], *options: str) -> Iterator[tuple[int, int]]:
     """Runs a server or a tracker, and gives its port and pid once it listens."""
     with socket.create_server((HOST, 0)) as spare:
         port = spare.getsockname()[1]
     ports = ["--host", HOST, "--port", str(port), "--port-end", str(port + 1), "--silent"]
-    command = [*program, *ports, *options]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True)
-    try:
+    with daemon(*program, *ports, *options) as process:
         while f":{port:04X} 00000000:0000 0A" not in Path("/proc/net/tcp").read_text():
             assert process.poll() is None, f"{program} did not start"
             time.sleep(0.02)
         yield port, process.pid
-    finally:
-        os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
 
 
 @contextlib.contextmanager
 def tracked_server(program: Callable[[str], list[str]]) -> Iterator[int]:
     """Gives the port of a tracker that has one server."""
-    with daemon(program("tracker")) as (port, _):  # noqa: SIM117
-        with daemon(program("server"), "--key", "dev", "--tracker", f"{HOST}:{port}"):
+    with on_port(program("tracker")) as (port, _):  # noqa: SIM117
+        with on_port(program("server"), "--key", "dev", "--tracker", f"{HOST}:{port}"):
             yield port
 
 
@@ -60,7 +54,7 @@ def stock(command: str) -> list[str]:
 
 
 def printed_times(*command: object) -> Times:
-    lines = subprocess.check_output([str(word) for word in command], text=True).splitlines()
+    lines = run(*command).splitlines()
     return {line.split()[0]: float(line.split()[1]) for line in lines}
 
 
@@ -85,8 +79,9 @@ def time_stock_client(port: int) -> Times:
     times["call"] = median_ms(remote.get_function("cache_flush_cpu_non_first_arg"), CALLS)
     block = numpy.ones(COPY_MIB << 20, "uint8")
     tensor = tvm.runtime.empty(block.shape, "uint8", remote.cpu(0))
-    times["copy-there"] = median_ms(lambda: tensor.copyfrom(block), 1)
-    times["copy-back"] = median_ms(tensor.numpy, 1)
+    times["copy-there"] = median_ms(lambda: tensor.copyfrom(block), COPIES)
+    times["copy-back"] = median_ms(tensor.numpy, COPIES)
+    assert numpy.array_equal(tensor.numpy(), block)
     return times
 
 
@@ -131,7 +126,7 @@ def framed(*message: object) -> bytes:
 def time_large_farm() -> list[str]:
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    with daemon(mrt("tracker")) as (port, pid), contextlib.ExitStack() as stack:
+    with on_port(mrt("tracker")) as (port, pid), contextlib.ExitStack() as stack:
 
         def join(first_message: bytes) -> socket.socket:
             link = stack.enter_context(socket.create_connection((HOST, port), timeout=60))
@@ -155,7 +150,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         bare_tcp = Path(folder) / "bare_tcp"
         source = Path(__file__).parent / "programs" / "bare_tcp.c"
-        subprocess.run(["cc", "-O2", source, "-o", bare_tcp], check=True)
+        run("cc", "-O2", source, "-o", bare_tcp)
         farm = time_large_farm()
         rows = compare("any", *measure_all(bare_tcp))
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
@@ -163,7 +158,8 @@ def main() -> None:
     print_section(
         "RPC",
         "Medians over loopback, each runtime with its own client, server and tracker at their "
-        "default settings. Ratios are to bare sockets. On one core no time goes to waking another, "
+        f"default settings. Each side's copy is the median of {COPIES} in a row. "
+        "Ratios are to bare sockets. On one core no time goes to waking another, "
         "so the software's own cost weighs most.",
         ["Operation", "Cores", "Bare sockets", "mrt", "TVM"],
         rows,
