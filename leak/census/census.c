@@ -98,7 +98,7 @@ void sd_census_watch_job(sd_census *census, const sd_job *job) {
 }
 
 // Most processes that appear during a run are gone by the next sample.
-static bool is_worth_counting(const sd_process *process) {
+static bool is_worth_counting(const sd_member *process) {
   const sd_lifetime *lifetime = process->lifetime;
   return lifetime &&
          (lifetime->first_sample == 0 || lifetime->first_sample < lifetime->last_sample);
@@ -107,9 +107,9 @@ static bool is_worth_counting(const sd_process *process) {
 static void count_members(sd_census *census) {
   census->probes_left = PROBES_PER_SAMPLE;
   // The fastest to change come first.
-  for (sd_process *process = census->processes; process; process = process->hh.next)
+  for (sd_member *process = census->processes; process; process = process->hh.next)
     if (is_worth_counting(process)) sd_count_tallies(census, process);
-  for (sd_process *process = census->processes; process; process = process->hh.next) {
+  for (sd_member *process = census->processes; process; process = process->hh.next) {
     if (!is_worth_counting(process)) continue;
     sd_count_from_proc(census, process);
     sd_count_descriptors(census, process);
@@ -122,13 +122,13 @@ static void count_members(sd_census *census) {
 static void commit(sd_census *census) {
   size_t sample = census->history.samples.count - 1;
   sd_amount totals[SD_RESOURCES] = {0};
-  for (sd_process *process = census->processes; process; process = process->hh.next)
+  for (sd_member *process = census->processes; process; process = process->hh.next)
     if (process->lifetime) sd_counters_commit(process, sample, totals);
   sd_counters_commit(&census->tree, sample, totals);
   for (size_t i = 0; i < SD_RESOURCES; i++)
     sd_series_record(&census->history.totals[i], sample, totals[i]);
   census->tree.lifetime->last_sample = sample;
-  const sd_process *root = sd_census_process(census, census->root);
+  const sd_member *root = sd_census_member(census, census->root);
   if (root) memcpy(census->tree.lifetime->name, root->stat.name, sizeof root->stat.name);
 }
 

@@ -1,6 +1,6 @@
 #include "leak/census/internal.h"
 
-sd_counter *sd_counter_of(sd_process *process, sd_counter_key key) {
+sd_counter *sd_counter_of(sd_member *process, sd_counter_key key) {
   sd_counter *counter = NULL;
   unsigned hash = (key.stack * 0x9e3779b1U) ^ (key.via * 31 + key.resource);
   HASH_FIND_BYHASHVALUE(hh, process->counters, &key, sizeof key, hash, counter);
@@ -14,7 +14,7 @@ sd_counter *sd_counter_of(sd_process *process, sd_counter_key key) {
   return counter;
 }
 
-void sd_counters_commit(sd_process *process, size_t sample, sd_amount totals[SD_RESOURCES]) {
+void sd_counters_commit(sd_member *process, size_t sample, sd_amount totals[SD_RESOURCES]) {
   for (sd_counter *counter = process->counters; counter; counter = counter->hh.next) {
     sd_series_record(counter->series, sample, counter->amount);
     for (int i = 0; i < SD_MEASURES; i++)
@@ -23,12 +23,12 @@ void sd_counters_commit(sd_process *process, size_t sample, sd_amount totals[SD_
   }
 }
 
-void sd_counters_repeat(sd_process *process, sd_resource resource) {
+void sd_counters_repeat(sd_member *process, sd_resource resource) {
   for (sd_counter *counter = process->counters; counter; counter = counter->hh.next)
     if (counter->key.resource == resource) counter->amount = sd_series_latest(counter->series);
 }
 
-void sd_counters_free(sd_process *process) {
+void sd_counters_free(sd_member *process) {
   sd_counter *counter = process->counters;
   HASH_CLEAR(hh, process->counters);
   while (counter) {

@@ -38,7 +38,7 @@ static bool is_channel(pid_t pid, int fd, const char *type) {
          memcmp(protocol, "UNIX", 4) == 0;
 }
 
-static void count_descriptor(sd_census *census, sd_process *process, int fd) {
+static void count_descriptor(sd_census *census, sd_member *process, int fd) {
   sd_descriptor_link link;
   if (!sd_read_descriptor_link(process->pid, fd, true, &link)) return;
   const sd_slot *slot = fd < SD_FDS_HINTED ? sd_census_slot(census, process) : NULL;
@@ -54,7 +54,7 @@ static void count_descriptor(sd_census *census, sd_process *process, int fd) {
   if (*link.target == '/') sd_set_text(&counter->series->example, "%s", link.target);
 }
 
-void sd_count_descriptors(sd_census *census, sd_process *process) {
+void sd_count_descriptors(sd_census *census, sd_member *process) {
   SD_AUTO_PIDS fds = {0};
   if (!sd_list_descriptors(process->pid, &fds) && errno == EACCES && !process->lifetime->unseen)
     sd_set_text(&process->lifetime->unseen,

@@ -14,13 +14,13 @@ static bool counts(const sd_mapping *each, bool has_shim) {
   return !has_shim && *each->path != '[' && !like_heap_or_guard;
 }
 
-static void note_libraries(sd_process *process, const char *maps) {
+static void note_libraries(sd_member *process, const char *maps) {
   static const char *const drivers[] = {"/libpocl", "-opencl.so", "/libamdocl", "/libigdrcl"};
   for (size_t i = 0; i < SD_COUNT(drivers); i++) process->has_opencl |= !!strstr(maps, drivers[i]);
   process->lifetime->runs_python = strstr(maps, "/bin/python3") || strstr(maps, "/libpython3");
 }
 
-static void count_maps(sd_process *process, bool has_shim) {
+static void count_maps(sd_member *process, bool has_shim) {
   SD_AUTO_BUFFER text = {0};
   if (process->stat.virtual_bytes != process->mapped_at_size &&
       sd_proc_read(process->pid, "maps", &text) && text.size) {
@@ -39,7 +39,7 @@ static int64_t status_bytes(const sd_buffer *status, const char *field) {
   return (int64_t)sd_parse_number(sd_buffer_text(status), field, 10) * 1024;
 }
 
-static void count_resident(sd_process *process) {
+static void count_resident(sd_member *process) {
   SD_AUTO_BUFFER status = {0};
   sd_counter *counter = sd_counter_of(process, (sd_counter_key){.resource = SD_RESOURCE_RESIDENT});
   sd_proc_read(process->pid, "status", &status);
@@ -47,7 +47,7 @@ static void count_resident(sd_process *process) {
   counter->amount = bytes ? (sd_amount){{[SD_BYTES] = bytes}} : sd_series_latest(counter->series);
 }
 
-static const char *why_memory_is_unseen(const sd_census *census, const sd_process *process) {
+static const char *why_memory_is_unseen(const sd_census *census, const sd_member *process) {
   if (!census->shared)
     return "it was not started under the shim\n  Start it with: shakedown leak -- COMMAND";
   if (process->slot >= 0 && sd_census_flags(census, process) & SD_OWNER_SANITIZED)
@@ -63,7 +63,7 @@ static const char *why_memory_is_unseen(const sd_census *census, const sd_proces
          "low limit on address space";
 }
 
-static void explain_blindness(const sd_census *census, sd_process *process) {
+static void explain_blindness(const sd_census *census, sd_member *process) {
   bool counts_the_rest =
       process->slot >= 0 && !(sd_census_flags(census, process) & SD_OWNER_SANITIZED);
   sd_set_text(&process->lifetime->unseen, "only /proc was read, which leaves out %s, because %s",
@@ -73,7 +73,7 @@ static void explain_blindness(const sd_census *census, sd_process *process) {
               why_memory_is_unseen(census, process));
 }
 
-static void explain_gaps(const sd_process *process, uint32_t flags) {
+static void explain_gaps(const sd_member *process, uint32_t flags) {
   if (flags & SD_OWNER_OVERFLOWED)
     sd_set_text(&process->lifetime->unseen,
                 "it holds more mappings, threads or OpenCL objects than the shim can count");
@@ -84,7 +84,7 @@ static void explain_gaps(const sd_process *process, uint32_t flags) {
   else free(SD_MOVE(process->lifetime->unseen));
 }
 
-void sd_count_from_proc(sd_census *census, sd_process *process) {
+void sd_count_from_proc(sd_census *census, sd_member *process) {
   uint32_t flags = process->slot >= 0 ? sd_census_flags(census, process) : SD_OWNER_SANITIZED;
   bool sees_memory = !(flags & (SD_OWNER_SANITIZED | SD_OWNER_OTHER_ALLOCATOR));
   sd_counter_of(process, (sd_counter_key){.resource = SD_RESOURCE_TASK})->amount.of[SD_ITEMS] =

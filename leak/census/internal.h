@@ -25,7 +25,7 @@ typedef struct sd_counter {
 } sd_counter;
 
 // Any process of the machine: outsiders are remembered so that they are read only once.
-typedef struct sd_process {
+typedef struct sd_member {
   pid_t pid;
   bool member, examined;
   size_t listed_at; // the number of samples when it was last in /proc
@@ -40,7 +40,7 @@ typedef struct sd_process {
   sd_amount mapped;
   bool has_opencl;
   UT_hash_handle hh;
-} sd_process;
+} sd_member;
 
 typedef struct sd_file_census sd_file_census;
 typedef struct sd_site_names sd_site_names;
@@ -52,8 +52,8 @@ struct sd_census {
   sd_strings environment;
   pid_t root, keeper;
   int64_t start_ns;
-  sd_process *processes;
-  sd_process tree; // the counters of the first lifetime
+  sd_member *processes;
+  sd_member tree; // the counters of the first lifetime
   sd_file_census *files;
   int probes_left; // of blocks, in this sample
   sd_history history;
@@ -61,26 +61,26 @@ struct sd_census {
 
 // counters.c
 // The counter's amount is zero at the start of each sample.
-sd_counter *sd_counter_of(sd_process *process, sd_counter_key key);
+sd_counter *sd_counter_of(sd_member *process, sd_counter_key key);
 // Records every counter at the latest sample, adds it to `totals`, and zeroes it.
-void sd_counters_commit(sd_process *process, size_t sample, sd_amount totals[SD_RESOURCES]);
+void sd_counters_commit(sd_member *process, size_t sample, sd_amount totals[SD_RESOURCES]);
 // For a resource that is known not to have changed.
-void sd_counters_repeat(sd_process *process, sd_resource resource);
-void sd_counters_free(sd_process *process);
+void sd_counters_repeat(sd_member *process, sd_resource resource);
+void sd_counters_free(sd_member *process);
 
 // members.c: brings `processes` and their lifetimes up to date, for the sample just begun.
 void sd_census_find_members(sd_census *census);
-sd_process *sd_census_process(const sd_census *census, pid_t pid);
+sd_member *sd_census_member(const sd_census *census, pid_t pid);
 void sd_census_forget_processes(sd_census *census);
 // NULL if it has none.
-const sd_slot *sd_census_slot(sd_census *census, const sd_process *process);
+const sd_slot *sd_census_slot(sd_census *census, const sd_member *process);
 // The SD_OWNER_ flags of a process that has a slot.
-uint32_t sd_census_flags(const sd_census *census, const sd_process *process);
+uint32_t sd_census_flags(const sd_census *census, const sd_member *process);
 
 // Each of these adds to the counters of a living member, or of the tree.
-void sd_count_tallies(sd_census *census, sd_process *process);
-void sd_count_descriptors(sd_census *census, sd_process *process);
-void sd_count_from_proc(sd_census *census, sd_process *process);
+void sd_count_tallies(sd_census *census, sd_member *process);
+void sd_count_descriptors(sd_census *census, sd_member *process);
+void sd_count_from_proc(sd_census *census, sd_member *process);
 void sd_count_processes(sd_census *census);
 void sd_count_files(sd_census *census);
 
@@ -89,8 +89,7 @@ uint32_t sd_stack_of_child(const sd_census *census, pid_t creator, pid_t child);
 
 // links.c: notes which stacks acquired the blocks, children and descriptors that this block refers
 // to.
-void sd_probe_block(sd_census *census, const sd_process *process, uint64_t block,
-                    sd_series *series);
+void sd_probe_block(sd_census *census, const sd_member *process, uint64_t block, sd_series *series);
 
 // files.c
 sd_file_census *sd_file_census_new(void);
@@ -109,5 +108,5 @@ sd_stack_source sd_site_names_open(const sd_shared *shared);
 void sd_site_names_close(sd_stack_source *source);
 
 // limits.c
-void sd_read_process_limits(const sd_census *census, sd_process *process);
+void sd_read_process_limits(const sd_census *census, sd_member *process);
 void sd_read_machine_limits(sd_history *history);

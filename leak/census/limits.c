@@ -19,7 +19,7 @@ static double resource_limit(pid_t pid, __rlimit_resource_t resource) {
   return limited ? (double)limit.rlim_cur : NAN;
 }
 
-static void read_device_limit(const sd_census *census, sd_process *process) {
+static void read_device_limit(const sd_census *census, sd_member *process) {
   double room = process->slot < 0 ? 0 : (double)census->shared->owners[process->slot].device_bytes;
   if (room == 0) return;
   for (const sd_counter *counter = process->counters; counter; counter = counter->hh.next)
@@ -28,7 +28,7 @@ static void read_device_limit(const sd_census *census, sd_process *process) {
   process->lifetime->device_limit = (sd_limit){"the end of its device's memory", fmax(room, 0)};
 }
 
-void sd_read_process_limits(const sd_census *census, sd_process *process) {
+void sd_read_process_limits(const sd_census *census, sd_member *process) {
   read_device_limit(census, process);
   double fds = resource_limit(process->pid, RLIMIT_NOFILE) - (double)process->fd_count;
   double addresses = resource_limit(process->pid, RLIMIT_AS) - (double)process->stat.virtual_bytes;

@@ -17,14 +17,14 @@ static uint32_t site_of_block(pid_t pid, uint64_t block, size_t *words) {
 }
 
 // Any small number is some descriptor's, so it must be the last of those that one stack made.
-static uint32_t stack_of_descriptor(sd_census *census, const sd_process *process, uint32_t fd) {
+static uint32_t stack_of_descriptor(sd_census *census, const sd_member *process, uint32_t fd) {
   const sd_slot *slot = sd_census_slot(census, process);
   if (!slot || fd <= STDERR_FILENO || fd >= SD_FDS_HINTED - 1) return 0;
   uint32_t site = slot->fds[fd].site;
   return site == slot->fds[fd + 1].site ? 0 : sd_site_stack(census->shared, site);
 }
 
-void sd_probe_block(sd_census *census, const sd_process *process, uint64_t block,
+void sd_probe_block(sd_census *census, const sd_member *process, uint64_t block,
                     sd_series *series) {
   pid_t pid = process->pid;
   uint64_t words[WORDS_PROBED];

@@ -5,13 +5,13 @@
 
 #include "leak/census/internal.h"
 
-sd_process *sd_census_process(const sd_census *census, pid_t pid) {
-  sd_process *process = NULL;
+sd_member *sd_census_member(const sd_census *census, pid_t pid) {
+  sd_member *process = NULL;
   HASH_FIND_INT(census->processes, &pid, process);
   return process;
 }
 
-static void end_lifetime(sd_process *process) {
+static void end_lifetime(sd_member *process) {
   sd_counters_free(process);
   process->lifetime = NULL;
   process->fd_count = 0;
@@ -19,7 +19,7 @@ static void end_lifetime(sd_process *process) {
   process->has_opencl = false;
 }
 
-static void forget(sd_census *census, sd_process *process) {
+static void forget(sd_census *census, sd_member *process) {
   end_lifetime(process);
   HASH_DEL(census->processes, process); // NOLINT(clang-analyzer-core.NullDereference)
   free(process);
@@ -30,7 +30,7 @@ void sd_census_forget_processes(sd_census *census) {
 }
 
 static void refresh(sd_census *census, pid_t pid) {
-  sd_process *process = sd_census_process(census, pid);
+  sd_member *process = sd_census_member(census, pid);
   if (!process || process->member) {
     sd_proc_stat stat;
     if (!sd_proc_read_stat(pid, &stat)) return;
@@ -51,7 +51,7 @@ static void list_processes(sd_census *census) {
   SD_AUTO_PIDS pids = {0};
   sd_proc_all(&pids);
   SD_EACH(pid, &pids) refresh(census, *pid);
-  sd_process *process, *next;
+  sd_member *process, *next;
   HASH_ITER(hh, census->processes, process, next) {
     if (process->listed_at != census->history.samples.count) forget(census, process);
   }
@@ -64,7 +64,7 @@ static bool is_locked(const sd_census *census, uint32_t slot) {
 
 static void find_slots(sd_census *census) {
   for (uint32_t slot = 0; slot < SD_SLOTS && slot < census->shared->slots_used; slot++) {
-    sd_process *process = sd_census_process(census, census->shared->owners[slot].pid);
+    sd_member *process = sd_census_member(census, census->shared->owners[slot].pid);
     if (!process || !is_locked(census, slot)) continue;
     // Having the shim makes it ours, even if it was orphaned before we first saw it.
     if (!process->member && !sd_proc_read_stat(process->pid, &process->stat)) continue;
@@ -73,10 +73,10 @@ static void find_slots(sd_census *census) {
   }
 }
 
-static bool descends_from_root(sd_census *census, sd_process *process) {
+static bool descends_from_root(sd_census *census, sd_member *process) {
   if (process->member || process->examined) return process->member;
   process->examined = true;
-  sd_process *parent = sd_census_process(census, process->stat.parent);
+  sd_member *parent = sd_census_member(census, process->stat.parent);
   bool adopted = census->keeper && process->stat.parent == census->keeper;
   process->member = adopted || (parent && descends_from_root(census, parent));
   // Its parent ended while /proc was being read: look again next time.
@@ -86,7 +86,7 @@ static bool descends_from_root(sd_census *census, sd_process *process) {
   return process->member;
 }
 
-static void follow_lifetime(sd_census *census, sd_process *process) {
+static void follow_lifetime(sd_census *census, sd_member *process) {
   bool ended = process->stat.state == 'Z' && process->stat.thread_count <= 1;
   uint32_t claim = 0;
   if (census->shared && process->slot >= 0)
@@ -103,12 +103,12 @@ static void follow_lifetime(sd_census *census, sd_process *process) {
 void sd_census_find_members(sd_census *census) {
   list_processes(census);
   if (census->shared) find_slots(census);
-  for (sd_process *process = census->processes; process; process = process->hh.next)
+  for (sd_member *process = census->processes; process; process = process->hh.next)
     if (process->pid != getpid() && descends_from_root(census, process))
       follow_lifetime(census, process);
 }
 
-const sd_slot *sd_census_slot(sd_census *census, const sd_process *process) {
+const sd_slot *sd_census_slot(sd_census *census, const sd_member *process) {
   if (process->slot < 0) return NULL;
   const sd_slot **slot = &census->slots[process->slot];
   if (*slot) return *slot;
@@ -117,6 +117,6 @@ const sd_slot *sd_census_slot(sd_census *census, const sd_process *process) {
   return *slot = sd_must(mapped == MAP_FAILED ? NULL : mapped);
 }
 
-uint32_t sd_census_flags(const sd_census *census, const sd_process *process) {
+uint32_t sd_census_flags(const sd_census *census, const sd_member *process) {
   return census->shared->owners[process->slot].flags;
 }

@@ -24,7 +24,7 @@ static void add_tally(site_sum *sum, const volatile sd_tally *tally, uint32_t ep
 
 // A few looks at a site that keeps growing are enough to learn what its blocks point to.
 // The first comes early, since a table that doubles rises only a few times in a whole run.
-static void probe_if_growing(sd_census *census, const sd_process *process, sd_counter *counter,
+static void probe_if_growing(sd_census *census, const sd_member *process, sd_counter *counter,
                              uint64_t block) {
   if (counter->amount.of[SD_BYTES] <= sd_series_latest(counter->series).of[SD_BYTES]) return;
   unsigned rises = ++counter->rises;
@@ -33,7 +33,7 @@ static void probe_if_growing(sd_census *census, const sd_process *process, sd_co
   sd_probe_block(census, process, block, counter->series);
 }
 
-static void count_site(sd_census *census, sd_process *process, uint32_t site, const site_sum *sum) {
+static void count_site(sd_census *census, sd_member *process, uint32_t site, const site_sum *sum) {
   const sd_record *record = sd_site_record(census->shared, site);
   uint32_t resource = record ? record->words[0] : site;
   if (resource >= SD_RESOURCES) return;
@@ -47,7 +47,7 @@ static void count_site(sd_census *census, sd_process *process, uint32_t site, co
   if (resource == SD_RESOURCE_HEAP) probe_if_growing(census, process, counter, sum->block);
 }
 
-static void count_chunk(sd_census *census, sd_process *process, const sd_slot *slot,
+static void count_chunk(sd_census *census, sd_member *process, const sd_slot *slot,
                         uint32_t chunk) {
   site_sum sums[SD_CHUNK_SITES];
   uint32_t first = chunk * SD_CHUNK_SITES, epoch = census->shared->epoch;
@@ -64,7 +64,7 @@ static void count_chunk(sd_census *census, sd_process *process, const sd_slot *s
     if (sums[i].bytes || sums[i].count) count_site(census, process, first + i, &sums[i]);
 }
 
-void sd_count_tallies(sd_census *census, sd_process *process) {
+void sd_count_tallies(sd_census *census, sd_member *process) {
   const sd_slot *slot = sd_census_slot(census, process);
   if (!slot) return;
   uint32_t sites = census->shared->sites_used;
