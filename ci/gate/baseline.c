@@ -90,7 +90,7 @@ void sd_baseline_apply(sd_baseline *baseline, const char *check, sd_report *repo
       sd_strings_add(&report->notes, "%s, which an accepted finding explains", failure);
     }
     finding->level = SD_LEVEL_WARNING;
-    sd_json_set_text(sd_json_set(finding->details, "accepted", json_object()), "reason", reason);
+    sd_set_text(&finding->accepted.reason, "%s", reason);
   }
 }
 

@@ -4,10 +4,9 @@
 #include "report/wording.h"
 
 static void mark_origin(const sd_plan *plan, const sd_gate_check *check, sd_finding *finding) {
-  json_t *source = sd_json_set(finding->details, "gate", json_object());
-  sd_json_set_text(source, "check", check->name);
-  sd_json_set_text(source, "file", plan->file);
-  sd_json_set_integer(source, "line", (int64_t)check->line);
+  sd_set_text(&finding->gate.check, "%s", check->name);
+  sd_set_text(&finding->gate.file, "%s", plan->file);
+  finding->gate.line = (int64_t)check->line;
 }
 
 // The tool's own command lacks the check's folder and variables.
@@ -68,17 +67,16 @@ static void add_row(const sd_check_run *run, sd_table *table) {
 void sd_summarise_checks(const sd_plan *plan, const sd_check_runs *runs, sd_report *report) {
   static const char *const columns[] = {"Check", "Tool", "Verdict", "Time", "Found", NULL};
   sd_table *table = sd_report_add_table(report, "Checks", columns);
-  json_t *checks = sd_json_set(report->details, "checks", json_array());
   size_t clean = 0;
   SD_EACH(run, runs) {
     add_findings(plan, run, report);
     add_remarks(run, report);
     add_row(run, table);
-    json_t *entry = sd_json_append(checks, json_object());
-    sd_json_set_text(entry, "name", run->check->name);
-    SD_AUTO(json_t) *own = sd_report_to_json(run->report);
-    json_object_update_missing(entry, own);
-    sd_json_set_text(entry, "output", run->output);
+    SD_AUTO(json_t) *json = sd_report_to_json(run->report);
+    sd_check_result *result = SD_PUSH(&report->checks);
+    *result = (sd_check_result){sd_copy_text(run->check->name), sd_copy_text(run->output)};
+    sd_error err;
+    if (sd_report_from_json(json, &result->report, &err) != SD_OK) abort();
     clean += sd_report_verdict(run->report) == SD_VERDICT_CLEAN;
   }
   sd_set_text(&report->summary, "%zu of %zu check%s passed.", clean, runs->count,

@@ -22,13 +22,13 @@ sd_duration_text sd_short_duration(double seconds) {
 void sd_summary_free(sd_summary *summary) { sd_shard_state_free(&summary->totals); }
 
 static void add_lane(sd_summary *summary, int shard, const sd_lane *lane, double shard_seconds) {
-  json_t *coverage = json_object_get(summary->report->details, "coverage");
-  if (!coverage) coverage = sd_json_set(summary->report->details, "coverage", json_array());
-  json_t *json = sd_json_append(coverage, sd_lane_to_json(lane));
-  if (shard) sd_json_set_integer(json, "shard", shard);
+  SD_AUTO(json_t) *json = sd_lane_to_json(lane);
+  sd_coverage_curve *curve = SD_PUSH(&summary->report->coverage);
+  sd_record_read(&sd_coverage_curve_type, json, curve);
+  curve->shard = shard;
   // The curve runs on to the end, since how long it has been flat is what it is read for.
-  sd_json_append(json_object_get(json, "seconds"), sd_json_number(ceil(shard_seconds * 100) / 100));
-  sd_json_append(json_object_get(json, "edges"), json_integer(lane->edges));
+  *SD_PUSH(&curve->seconds) = ceil(shard_seconds * 100) / 100;
+  *SD_PUSH(&curve->edges) = (double)lane->edges;
 
   sd_lane *total = sd_shard_lane(&summary->totals, lane->target, lane->engine);
   total->runs += lane->runs;

@@ -65,9 +65,9 @@ static void run(sd_fuzz_input *input) {
   SD_FUZZ_REQUIRE(samples >= SD_TRIALS_MIN || sd_report_verdict(report) == SD_VERDICT_INCONCLUSIVE,
                   "wrong-result", "a verdict on too few samples");
   SD_EACH(finding, &report->findings) {
-    const json_t *growth = json_object_get((*finding)->details, "growth");
-    SD_FUZZ_REQUIRE(sd_json_real(growth, history.by_marks ? "per_trial" : "per_second") > 0,
-                    "wrong-result", "a finding without growth");
+    const sd_growth_figure *growth = &(*finding)->growth;
+    SD_FUZZ_REQUIRE((history.by_marks ? growth->per_trial : growth->per_second) > 0, "wrong-result",
+                    "a finding without growth");
   }
 }
 

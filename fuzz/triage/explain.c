@@ -196,9 +196,9 @@ sd_status sd_explain(const sd_bench *bench, const char *path, sd_explanation *ou
 }
 
 void sd_finding_move_input(sd_finding *finding, const char *path) {
-  sd_json_set_text(finding->details, "input", path);
+  sd_set_text(&finding->input, "%s", path);
   SD_AUTO_STRINGS words = {0};
-  sd_strings_add_all(&words, (const char *[]){"shakedown", "fuzz", "repro", path, NULL});
+  sd_strings_add_all(&words, (const char *[]){"shakedown", "fuzz", "repro", finding->input, NULL});
   sd_json_read_strings(json_object_get(finding->details, "repro_options"), &words);
   SD_AUTO_BUFFER command = {0};
   sd_append_command(&command, sd_strings_argv(&words));

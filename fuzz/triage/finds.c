@@ -24,7 +24,7 @@ static sd_status write_part(const char *folder, const char *name, sd_bytes conte
 
 sd_status sd_find_save(const sd_finding *finding, sd_bytes input, sd_bytes original,
                        sd_bytes output, sd_error *err) {
-  const char *path = sd_json_text(finding->details, "input");
+  const char *path = finding->input;
   SD_AUTO_FREE char *folder = sd_format("%.*s", (int)(sd_base_name(path) - path - 1), path);
   SD_TRY(sd_make_dirs(folder, err));
   SD_TRY(write_part(folder, "original", original, err));

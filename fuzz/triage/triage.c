@@ -194,7 +194,7 @@ sd_status sd_triage_examine(sd_triage *triage, const sd_suspect *suspect, sd_tri
 sd_status sd_triage_is_fixed(const sd_bench *bench, const sd_finding *finding, bool *out,
                              sd_error *err) {
   const json_t *reruns = json_object_get(finding->details, "reruns");
-  const char *path = sd_json_text(finding->details, "input");
+  const char *path = finding->input;
   *out =
       sd_json_integer(reruns, "failed") == sd_json_integer(reruns, "of") && access(path, R_OK) == 0;
   for (int i = 0; *out && i < RERUNS; i++) {

@@ -112,27 +112,25 @@ static void add_bystanders(sd_finding *finding, const sd_snapshot *snapshot,
                    count == 1 ? " stands" : "s stand", sd_buffer_text(&places));
 }
 
-static void draw_step(json_t *graph, const sd_snapshot *snapshot, const sd_cause *cause,
+static void draw_step(sd_picture *graph, const sd_snapshot *snapshot, const sd_cause *cause,
                       sd_step step) {
-  json_t *nodes = json_object_get(graph, "nodes");
-  json_t *node = sd_json_append(nodes, json_object());
-  SD_AUTO_FREE char *place = sd_frame_describe(sd_place_of(step.node->thread));
   SD_AUTO_BUFFER wait = {0};
   sd_say_wait(&wait, snapshot, step);
-  sd_json_set_integer(node, "id", (int64_t)json_array_size(nodes) - 1);
-  sd_json_set_integer(node, "pid", step.node->process->pid);
-  sd_json_set_integer(node, "tid", step.node->thread->tid);
-  sd_json_set_text(node, "name", step.node->process->name);
-  sd_json_set_text(node, "where", place);
-  sd_json_set_text(node, "wait", sd_buffer_text(&wait));
-  sd_json_set(node, "culprit", json_boolean(step.node->process == cause->culprit));
+  sd_picture_node node = {.id = (int64_t)graph->nodes.count,
+                          .pid = step.node->process->pid,
+                          .tid = step.node->thread->tid,
+                          .name = sd_copy_text(step.node->process->name),
+                          .where = sd_frame_describe(sd_place_of(step.node->thread)),
+                          .wait = sd_copy_text(sd_buffer_text(&wait)),
+                          .culprit = step.node->process == cause->culprit};
+  *SD_PUSH(&graph->nodes) = node;
 }
 
-static void draw_edge(json_t *graph, size_t from, size_t to, bool ring) {
-  json_t *node = json_array_get(json_object_get(graph, "nodes"), from);
-  sd_json_append(json_object_get(graph, "edges"),
-                 json_pack("{sIsIsOsb}", "from", (json_int_t)from, "to", (json_int_t)to, "label",
-                           json_object_get(node, "wait"), "ring", ring));
+static void draw_edge(sd_picture *graph, size_t from, size_t to, bool ring) {
+  *SD_PUSH(&graph->edges) = (sd_picture_edge){.from = (int64_t)from,
+                                              .to = (int64_t)to,
+                                              .label = sd_copy_text(graph->nodes.items[from].wait),
+                                              .ring = ring};
 }
 
 // The index of the step that `step` waits for, or `steps->count`.
@@ -150,19 +148,17 @@ static size_t awaited_step(const sd_chain *steps, sd_step step) {
   return steps->count;
 }
 
-static json_t *draw(const sd_snapshot *snapshot, const sd_cause *cause) {
-  json_t *graph = sd_must(json_pack("{s[]s[]}", "nodes", "edges"));
+static void draw(sd_picture *graph, const sd_snapshot *snapshot, const sd_cause *cause) {
   sd_chain steps = {0};
   SD_EACH(step, &cause->lead_in) *SD_PUSH(&steps) = *step;
   SD_EACH(step, &cause->chain) *SD_PUSH(&steps) = *step;
   SD_EACH(step, &steps) draw_step(graph, snapshot, cause, *step);
-  if (steps.count == 0) return graph;
+  if (steps.count == 0) return;
   size_t last = steps.count - 1;
   size_t back = cause->ring ? cause->lead_in.count : awaited_step(&steps, steps.items[last]);
   for (size_t i = 0; i < last; i++) draw_edge(graph, i, i + 1, back <= i);
   if (back <= last) draw_edge(graph, last, back, true);
   free(steps.items);
-  return graph;
 }
 
 static void add_fingerprint(sd_finding *finding, const sd_cause *cause) {
@@ -210,7 +206,7 @@ sd_finding *sd_explain_cause(const sd_diagnosis *diagnosis, const sd_cause *caus
   add_bystanders(finding, snapshot, cause);
   add_fingerprint(finding, cause);
   sd_json_set(finding->details, "quiet_s", sd_json_number(cause->quiet_s));
-  sd_json_set(finding->details, "graph", draw(snapshot, cause));
+  draw(&finding->graph, snapshot, cause);
   return finding;
 }
 

@@ -71,9 +71,8 @@ static void make_warning(sd_finding *finding, const sd_stall_tally *tally) {
       sd_format("Stuck %d times until a timeout came, losing %.1f s; the first time, %s",
                 tally->count, tally->lost_s, summary);
   sd_fingerprint_add(finding, finding->kind);
-  sd_json_set(
-      finding->details, "stall",
-      json_pack("{sssisf}", "cause", cause, "count", tally->count, "lost_s", tally->lost_s));
+  finding->stall =
+      (sd_stall_count){.cause = SD_MOVE(cause), .count = tally->count, .lost_s = tally->lost_s};
 }
 
 void sd_stalls_report(sd_stalls *stalls, bool ended, sd_report *report) {

@@ -32,14 +32,14 @@ static void add_row(sd_results *results, const sd_check *check, row values) {
   sd_table_add_row(
       &results->report->tables.items[results->table],
       (const char *[]){check->name, values.result, recovery, time, values.detail, NULL});
-  json_t *entry =
-      sd_json_append(json_object_get(results->report->details, "checks"), json_object());
-  sd_json_set_text(entry, "name", check->name);
-  sd_json_set_text(entry, "verdict", values.verdict);
+  sd_probe_outcome *outcome = SD_PUSH(&results->report->probe_checks);
+  *outcome = (sd_probe_outcome){.name = sd_copy_text(check->name),
+                                .verdict = sd_copy_text(values.verdict),
+                                .detail = sd_copy_text(values.detail),
+                                .seconds = values.seconds};
+  json_t *entry = sd_record_details(&outcome->record);
   sd_json_set_text(entry, "result", values.result);
-  sd_json_set(entry, "seconds", sd_json_number(values.seconds));
   if (values.recovery_s >= 0) sd_json_set(entry, "recovery_s", sd_json_number(values.recovery_s));
-  sd_json_set_text(entry, "detail", values.detail);
   results->count++;
 }
 

@@ -37,7 +37,7 @@ void sd_probe_claim(const sd_probe *probe, sd_finding *finding) {
   const char *name = probe->now.check->name, *options = probe->now.repeat_options;
   sd_set_text(&finding->repeat, "%s --only %s%s", probe->settings->repeat, name,
               options ? options : "");
-  sd_json_set_text(finding->details, "check", name);
+  sd_set_text(&finding->check, "%s", name);
 }
 
 // Takes over the summary.

@@ -82,10 +82,10 @@ static json_t *mode_to_json(const sd_replayed *replayed) {
 }
 
 void sd_replay_judge(const sd_replay *replay, sd_report *report) {
-  json_t *modes = sd_json_set(report->details, "modes", json_array());
   size_t done = 0, as_expected[SD_TWIN_COUNT] = {0};
   SD_EACH(replayed, replay) {
-    sd_json_append(modes, mode_to_json(replayed));
+    SD_AUTO(json_t) *mode = mode_to_json(replayed);
+    sd_record_read(&sd_mode_result_type, mode, SD_PUSH(&report->modes));
     if (!sd_replayed_is_done(replayed)) continue;
     done++;
     for (sd_twin twin = 0; twin < SD_TWIN_COUNT; twin++) {

@@ -8,6 +8,36 @@ static const char *const certainty_names[] = {"proven", "likely", "suspected"};
 const char *sd_level_name(sd_level level) { return level_names[level]; }
 const char *sd_certainty_name(sd_certainty certainty) { return certainty_names[certainty]; }
 
+static json_t *write_fingerprint(const sd_json_type *type, const void *value) {
+  return sd_must(json_sprintf("%016" PRIx64, *(const uint64_t *)value));
+}
+
+static bool read_fingerprint(const sd_json_type *type, const json_t *json, void *value) {
+  const char *text = json_string_value(json);
+  if (!text || strspn(text, "0123456789abcdef") != 16 || text[16]) return false;
+  *(uint64_t *)value = strtoull(text, NULL, 16);
+  return true;
+}
+
+static const sd_json_type fingerprint_type = {sizeof(uint64_t), write_fingerprint,
+                                              read_fingerprint};
+static const sd_json_type fingerprints_type = SD_LIST_TYPE(&fingerprint_type);
+
+static const sd_json_member optional_members[] = {
+    {"cause", &sd_cause_claim_type, offsetof(sd_finding, cause)},
+    {"growth", &sd_growth_figure_type, offsetof(sd_finding, growth)},
+    {"series", &sd_plots_type, offsetof(sd_finding, series)},
+    {"graph", &sd_picture_type, offsetof(sd_finding, graph)},
+    {"stall", &sd_stall_count_type, offsetof(sd_finding, stall)},
+    {"input", &sd_text_type, offsetof(sd_finding, input)},
+    {"check", &sd_text_type, offsetof(sd_finding, check)},
+    {"gate", &sd_gate_origin_type, offsetof(sd_finding, gate)},
+    {"accepted", &sd_accepted_type, offsetof(sd_finding, accepted)},
+    {"former_fingerprints", &fingerprints_type, offsetof(sd_finding, former_fingerprints)},
+    {"indistinct", &sd_flag_type, offsetof(sd_finding, indistinct)},
+    {0},
+};
+
 sd_finding *sd_finding_new(const char *kind, sd_level level, sd_certainty certainty) {
   sd_finding *finding = sd_alloc(1, sizeof *finding);
   finding->kind = sd_copy_text(kind);
@@ -30,6 +60,7 @@ void sd_finding_free(sd_finding *finding) {
   free(finding->culprit_name);
   SD_EACH(stack, &finding->stacks) sd_stack_free(stack);
   free(finding->stacks.items);
+  sd_members_free(optional_members, finding);
   json_decref(finding->details);
   free(finding);
 }
@@ -65,11 +96,10 @@ void sd_fingerprint_add_stack(sd_finding *finding, const sd_stack *stack, size_t
 
 json_t *sd_finding_to_json(const sd_finding *finding) {
   json_t *json = sd_must(json_object());
-  SD_AUTO_FREE char *fingerprint = sd_format("%016" PRIx64, finding->fingerprint);
   sd_json_set_text(json, "kind", finding->kind);
   sd_json_set_text(json, "level", sd_level_name(finding->level));
   sd_json_set_text(json, "certainty", sd_certainty_name(finding->certainty));
-  sd_json_set_text(json, "fingerprint", fingerprint);
+  sd_json_set(json, "fingerprint", write_fingerprint(NULL, &finding->fingerprint));
   sd_json_set_text(json, "summary", finding->summary ? finding->summary : "");
   if (finding->chain.count)
     sd_json_set(json, "chain", sd_json_strings(sd_strings_argv(&finding->chain)));
@@ -82,6 +112,7 @@ json_t *sd_finding_to_json(const sd_finding *finding) {
   sd_json_set_text(culprit, "name", finding->culprit_name);
   json_t *stacks = sd_json_set(json, "stacks", json_array());
   SD_EACH(stack, &finding->stacks) sd_json_append(stacks, sd_stack_to_json(stack));
+  sd_members_write(optional_members, finding, json);
   json_object_update_missing(json, finding->details);
   return json;
 }
@@ -105,12 +136,12 @@ sd_status sd_finding_from_json(const json_t *json, sd_finding **out, sd_error *e
       name_index(sd_json_text(json, "certainty"), certainty_names, SD_COUNT(certainty_names));
   if (certainty < 0)
     return sd_fail(err, SD_INVALID, "a finding's \"certainty\" is not proven, likely or suspected");
-  const char *fingerprint = sd_json_text(json, "fingerprint");
-  if (!fingerprint || strspn(fingerprint, "0123456789abcdef") != 16 || fingerprint[16])
+  uint64_t fingerprint = 0;
+  if (!read_fingerprint(NULL, json_object_get(json, "fingerprint"), &fingerprint))
     return sd_fail(err, SD_INVALID, "a finding's \"fingerprint\" is not 16 hexadecimal digits");
 
   sd_finding *finding = sd_finding_new(kind, (sd_level)level, (sd_certainty)certainty);
-  finding->fingerprint = strtoull(fingerprint, NULL, 16);
+  finding->fingerprint = fingerprint;
   finding->summary = sd_copy_text(sd_json_text(json, "summary"));
   sd_json_read_strings(json_object_get(json, "chain"), &finding->chain);
   sd_json_read_strings(json_object_get(json, "seen"), &finding->seen);
@@ -126,6 +157,24 @@ sd_status sd_finding_from_json(const json_t *json, sd_finding **out, sd_error *e
   json_object_update(finding->details, (json_t *)json);
   for (size_t i = 0; i < SD_COUNT(own_fields); i++)
     json_object_del(finding->details, own_fields[i]);
+  sd_members_take(optional_members, finding->details, finding);
   *out = finding;
   return SD_OK;
 }
+
+static json_t *write_finding(const sd_json_type *type, const void *value) {
+  return sd_finding_to_json(*(sd_finding *const *)value);
+}
+
+static bool read_finding(const sd_json_type *type, const json_t *json, void *value) {
+  sd_error err;
+  return sd_finding_from_json(json, value, &err) == SD_OK;
+}
+
+static void free_finding(const sd_json_type *type, void *value) {
+  sd_finding_free(*(sd_finding **)value);
+}
+
+static const sd_json_type finding_type = {sizeof(sd_finding *), write_finding, read_finding,
+                                          free_finding};
+const sd_json_type sd_findings_type = SD_LIST_TYPE(&finding_type);

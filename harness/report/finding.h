@@ -3,6 +3,7 @@
 #pragma once
 
 #include "process/stack.h"
+#include "report/evidence.h"
 
 typedef enum sd_level { SD_LEVEL_ERROR, SD_LEVEL_WARNING } sd_level;
 typedef enum sd_certainty { SD_PROVEN, SD_LIKELY, SD_SUSPECTED } sd_certainty;
@@ -24,8 +25,22 @@ typedef struct sd_finding {
   pid_t culprit_pid;   // the process to look at first, or 0
   char *culprit_name;
   SD_LIST(sd_stack) stacks;
-  json_t *details; // an object of the tool's own fields, such as "growth" and "input"
+  sd_cause_claim cause;
+  sd_growth_figure growth;
+  sd_plots series;
+  sd_picture graph;
+  sd_stall_count stall;
+  char *input; // a file for `shakedown fuzz repro`
+  char *check; // the probe's check that found it
+  sd_gate_origin gate;
+  sd_accepted accepted;
+  // What version 1 of the fingerprint gives, where that differs, so that old baselines still apply.
+  SD_LIST(uint64_t) former_fingerprints;
+  bool indistinct; // the fingerprint names no place in the code, so other causes would share it
+  json_t *details; // an object of the tool's own fields, which no format but JSON shows
 } sd_finding;
+typedef SD_LIST(sd_finding *) sd_findings;
+extern const sd_json_type sd_findings_type;
 
 // The fingerprint starts from the kind.
 sd_finding *sd_finding_new(const char *kind, sd_level level, sd_certainty certainty);
@@ -40,6 +55,15 @@ void sd_finding_add_stack(sd_finding *finding, const sd_stack *stack, const char
 void sd_fingerprint_add(sd_finding *finding, const char *text);
 // The names of the innermost `depth` functions of the program's own code.
 void sd_fingerprint_add_stack(sd_finding *finding, const sd_stack *stack, size_t depth);
+
+// Version 1 of the fingerprint is the sum of these terms, the kind's among them. They never change.
+uint64_t sd_former_text_term(const char *text);
+// Counts Python's frames only if `with_python`: version 1 had them for hangs, if py-spy was there.
+uint64_t sd_former_stack_term(const sd_stack *stack, size_t depth, bool with_python);
+// Whether version 1 had a function's name for the stack, which leaks went by.
+bool sd_former_stack_is_named(const sd_stack *stack);
+// Call it once the fingerprint is complete. Adds nothing that the finding has already.
+void sd_finding_add_former_fingerprint(sd_finding *finding, uint64_t sum);
 
 json_t *sd_finding_to_json(const sd_finding *finding);
 // Keeps fields that it does not know in `details`.

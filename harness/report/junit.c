@@ -1,5 +1,4 @@
 // JUnit XML: a test case for each check of a gate or a probe, and one for any other command.
-#include "report/checks.h"
 #include "report/formats.h"
 #include "report/markup.h"
 #include "report/terminal.h"
@@ -38,7 +37,7 @@ static void add_case(suite *all, const test_case *each) {
 // The first error, of the probe's `check` unless that is NULL.
 static const sd_finding *first_error(const sd_report *report, const char *check) {
   SD_EACH(each, &report->findings) {
-    const char *its_check = sd_or_empty(sd_json_text((*each)->details, "check"));
+    const char *its_check = sd_or_empty((*each)->check);
     if ((*each)->level == SD_LEVEL_ERROR && (!check || strcmp(its_check, check) == 0)) return *each;
   }
   return NULL;
@@ -64,16 +63,12 @@ static void add_report(suite *all, const char *name, const sd_report *report, co
                              .output = output});
 }
 
-static void add_probe_check(suite *all, const sd_report *report, const json_t *check) {
+static void add_probe_check(suite *all, const sd_report *report, const sd_probe_outcome *check) {
   static const char *const verdicts[] = {"clean", "findings", "inconclusive", "skipped"};
-  const char *verdict = sd_or_empty(sd_json_text(check, "verdict"));
-  const char *detail = sd_json_text(check, "detail");
-  test_case each = {report->tool,
-                    sd_or_empty(sd_json_text(check, "name")),
-                    sd_json_real(check, "seconds"),
-                    .type = verdict,
-                    .message = detail,
-                    .text = detail};
+  const char *verdict = sd_or_empty(check->verdict);
+  const char *detail = check->detail;
+  test_case each = {report->tool,    sd_or_empty(check->name), check->seconds,
+                    .type = verdict, .message = detail,        .text = detail};
   while (each.result < OUTCOME_COUNT && strcmp(verdict, verdicts[each.result]) != 0) each.result++;
   if (each.result == OUTCOME_COUNT) return;
   SD_AUTO_BUFFER text = {0};
@@ -89,11 +84,8 @@ static void add_probe_check(suite *all, const sd_report *report, const json_t *c
 }
 
 static void add_cases(suite *all, const sd_report *report) {
-  SD_AUTO_CHECK_RESULTS checks = sd_report_checks(report);
-  SD_EACH(check, &checks) add_report(all, check->name, check->report, check->output);
-  const json_t *faults = json_object_get(report->details, "checks");
-  for (size_t i = 0; strcmp(report->tool, "probe") == 0 && i < json_array_size(faults); i++)
-    add_probe_check(all, report, json_array_get(faults, i));
+  SD_EACH(check, &report->checks) add_report(all, check->name, check->report, check->output);
+  SD_EACH(check, &report->probe_checks) add_probe_check(all, report, check);
   // The file must never look better than the verdict, even if no one check is to blame.
   bool all_well = !all->outcomes[FAILURE] && !all->outcomes[ERROR];
   if (all->count && (!all_well || sd_report_verdict(report) == SD_VERDICT_CLEAN)) return;

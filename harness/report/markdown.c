@@ -1,5 +1,4 @@
 // GitHub-flavoured Markdown for a CI job's page, which takes at most 1 MiB.
-#include "report/checks.h"
 #include "report/formats.h"
 #include "report/terminal.h"
 #include "report/wrap.h"
@@ -117,8 +116,7 @@ void sd_render_markdown(const sd_report *report, sd_buffer *out) {
   if (report->failure) put_line(out, "**Failed:** ", report->failure, "\n\n");
   SD_EACH(table, &report->tables) put_table(out, table);
   put_findings(out, report);
-  SD_AUTO_CHECK_RESULTS checks = sd_report_checks(report);
-  SD_EACH(check, &checks) {
+  SD_EACH(check, &report->checks) {
     const char *output = sd_check_telling_output(check);
     if (!output) continue;
     put_line(out, "### The last output of ", check->name, "\n\n");

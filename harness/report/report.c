@@ -13,6 +13,68 @@ const char *sd_verdict_name(sd_verdict verdict) {
   }
 }
 
+static const sd_json_member mode_members[] = {
+    {"id", &sd_text_type, offsetof(sd_mode_result, id)},
+    {"kind", &sd_text_type, offsetof(sd_mode_result, kind)},
+    {"source", &sd_text_type, offsetof(sd_mode_result, source)},
+    {"mechanism", &sd_text_type, offsetof(sd_mode_result, mechanism)},
+    {"cure", &sd_text_type, offsetof(sd_mode_result, cure)},
+    {"findings", &sd_findings_type, offsetof(sd_mode_result, findings)},
+    {"cured_findings", &sd_findings_type, offsetof(sd_mode_result, cured_findings)},
+    {0},
+};
+const sd_json_type sd_mode_result_type = SD_RECORD_TYPE(sd_mode_result, mode_members);
+static const sd_json_type modes_type = SD_LIST_TYPE(&sd_mode_result_type);
+
+static json_t *write_check(const sd_json_type *type, const void *value) {
+  const sd_check_result *check = value;
+  json_t *json = sd_must(json_object());
+  sd_json_set_text(json, "name", check->name);
+  SD_AUTO(json_t) *report = sd_report_to_json(check->report);
+  json_object_update_missing(json, report);
+  sd_json_set_text(json, "output", check->output);
+  return json;
+}
+
+static bool read_check(const sd_json_type *type, const json_t *json, void *value) {
+  sd_check_result *check = value;
+  const char *name = sd_json_text(json, "name");
+  check->name = sd_copy_text(name ? name : "(unnamed)");
+  check->output = sd_copy_text(sd_json_text(json, "output"));
+  sd_error err;
+  if (sd_report_from_json(json, &check->report, &err) == SD_OK) return true;
+  check->report = sd_report_new("unknown");
+  sd_strings_add(&check->report->unseen, "%s", err.message);
+  return true;
+}
+
+static void free_check(const sd_json_type *type, void *value) {
+  sd_check_result *check = value;
+  free(check->name);
+  free(check->output);
+  sd_report_free(check->report);
+}
+
+static const sd_json_type check_type = {sizeof(sd_check_result), write_check, read_check,
+                                        free_check};
+static const sd_json_type checks_type = SD_LIST_TYPE(&check_type);
+
+static const sd_json_member optional_members[] = {
+    {"series", &sd_plots_type, offsetof(sd_report, series)},
+    {"coverage", &sd_coverage_curves_type, offsetof(sd_report, coverage)},
+    {"modes", &modes_type, offsetof(sd_report, modes)},
+    {0},
+};
+static const sd_json_member gate_members[] = {{"checks", &checks_type, offsetof(sd_report, checks)},
+                                              {0}};
+static const sd_json_member probe_members[] = {
+    {"checks", &sd_probe_outcomes_type, offsetof(sd_report, probe_checks)}, {0}};
+
+// Two tools have "checks", with different shapes.
+static const sd_json_member *tool_members(const sd_report *report) {
+  return strcmp(report->tool, "gate") == 0 ? gate_members : probe_members;
+}
+
 sd_report *sd_report_new(const char *tool) {
   sd_report *report = sd_alloc(1, sizeof *report);
   report->tool = sd_copy_text(tool);
@@ -22,11 +84,12 @@ sd_report *sd_report_new(const char *tool) {
 
 void sd_report_free(sd_report *report) {
   if (!report) return;
+  sd_members_free(optional_members, report);
+  sd_members_free(tool_members(report), report);
   free(report->tool);
   free(report->summary);
   sd_strings_free(&report->command);
-  SD_EACH(finding, &report->findings) sd_finding_free(*finding);
-  free(report->findings.items);
+  sd_list_free(&sd_findings_type, &report->findings);
   sd_strings_free(&report->unseen);
   sd_strings_free(&report->notes);
   free(report->failure);
@@ -77,6 +140,12 @@ sd_verdict sd_report_verdict(const sd_report *report) {
   return report->failure ? SD_VERDICT_FAILED : SD_VERDICT_CLEAN;
 }
 
+const char *sd_check_telling_output(const sd_check_result *check) {
+  sd_verdict verdict = sd_report_verdict(check->report);
+  bool explained = verdict == SD_VERDICT_CLEAN || verdict == SD_VERDICT_FINDINGS;
+  return explained || !check->output || !*check->output ? NULL : check->output;
+}
+
 static void set_strings(json_t *json, const char *key, const sd_strings *strings) {
   if (strings->count) sd_json_set(json, key, sd_json_strings(sd_strings_argv(strings)));
 }
@@ -101,10 +170,11 @@ json_t *sd_report_to_json(const sd_report *report) {
   sd_json_set_text(json, "failure", report->failure);
   set_strings(json, "unseen", &report->unseen);
   set_strings(json, "notes", &report->notes);
-  json_t *findings = sd_json_set(json, "findings", json_array());
-  SD_EACH(finding, &report->findings) sd_json_append(findings, sd_finding_to_json(*finding));
+  sd_json_set(json, "findings", sd_list_write(&sd_findings_type, &report->findings));
   json_t *tables = report->tables.count ? sd_json_set(json, "tables", json_array()) : NULL;
   SD_EACH(table, &report->tables) sd_json_append(tables, table_to_json(table));
+  sd_members_write(optional_members, report, json);
+  sd_members_write(tool_members(report), report, json);
   json_object_update_missing(json, report->details);
   return json;
 }
@@ -159,6 +229,8 @@ sd_status sd_report_from_json(const json_t *json, sd_report **out, sd_error *err
   SD_TRY(restore_verdict(report, sd_json_text(json, "verdict"), err));
   json_object_update(report->details, (json_t *)json);
   for (size_t i = 0; i < SD_COUNT(own_fields); i++) json_object_del(report->details, own_fields[i]);
+  sd_members_take(optional_members, report->details, report);
+  sd_members_take(tool_members(report), report->details, report);
   *out = SD_MOVE(report);
   return SD_OK;
 }

@@ -21,17 +21,37 @@ typedef struct sd_table {
   SD_LIST(sd_strings) rows;
 } sd_table;
 
+// An entry of a replay's "modes": what the detector said of a defect, and of its cure.
+typedef struct sd_mode_result {
+  sd_json_record record;
+  char *id, *kind, *source, *mechanism, *cure;
+  sd_findings findings, cured_findings;
+} sd_mode_result;
+extern const sd_json_type sd_mode_result_type;
+
+// An entry of a gate's "checks". One that is damaged in a saved report is read as inconclusive.
+typedef struct sd_check_result {
+  char *name;
+  char *output; // the end of what the check printed, or NULL
+  struct sd_report *report;
+} sd_check_result;
+
 typedef struct sd_report {
   char *tool;
   char *summary;      // one sentence on what was examined, or NULL
   sd_strings command; // the watched command, if any
-  SD_LIST(sd_finding *) findings;
+  sd_findings findings;
   sd_strings unseen; // why we could not judge, and how to allow it; any entry rules out `clean`
   sd_strings notes;  // worth knowing, but with no effect on the verdict
   char *failure;     // how the watched command failed, or NULL
   SD_LIST(sd_table) tables;
   double seconds;
-  json_t *details; // an object of the tool's own fields, such as "graph" and "modes"
+  sd_plots series; // the totals of the process tree
+  sd_coverage_curves coverage;
+  sd_probe_outcomes probe_checks;
+  SD_LIST(sd_mode_result) modes;
+  SD_LIST(sd_check_result) checks;
+  json_t *details; // an object of the tool's own fields, which no format but JSON shows
 } sd_report;
 
 sd_report *sd_report_new(const char *tool);
@@ -50,6 +70,9 @@ void sd_table_add_row(sd_table *table, const char *const *cells);
 
 // The first that applies: an error-level finding, something unseen, a failure, clean.
 sd_verdict sd_report_verdict(const sd_report *report);
+
+// The output if it is all that explains the check's verdict, else NULL.
+const char *sd_check_telling_output(const sd_check_result *check);
 
 json_t *sd_report_to_json(const sd_report *report);
 // Keeps fields that it does not know in `details`. The caller owns *out.

@@ -85,12 +85,11 @@ static void add_location(json_t *result, const char *root, const sd_finding *fin
     }
   }
   // Without a source line, the gate's check is the place.
-  const json_t *check = json_object_get(finding->details, "gate");
-  const char *file = sd_json_text(check, "file");
+  const char *file = finding->gate.file;
   if (!best && !file) return;
   json_t *location = add_object(sd_json_set(result, "locations", json_array()), NULL);
   if (best) set_frame(location, root, best);
-  else set_place(location, root, file, sd_json_integer(check, "line"));
+  else set_place(location, root, file, finding->gate.line);
 }
 
 static void add_stack(json_t *stacks, const char *root, const sd_stack_group *group) {

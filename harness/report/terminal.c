@@ -1,6 +1,5 @@
 #include "report/terminal.h"
 
-#include "report/checks.h"
 #include "report/stacks.h"
 #include "report/wrap.h"
 
@@ -160,8 +159,7 @@ static void put_verdict(const sd_screen *screen, const sd_report *report) {
 
 void sd_render_report(const sd_screen *screen, const sd_report *report) {
   put_findings(screen, report);
-  SD_AUTO_CHECK_RESULTS checks = sd_report_checks(report);
-  SD_EACH(check, &checks) put_output(screen, check);
+  SD_EACH(check, &report->checks) put_output(screen, check);
   SD_EACH(table, &report->tables) {
     sd_screen_table(screen, table);
     sd_buffer_printf(screen->out, "\n");

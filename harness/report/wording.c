@@ -97,7 +97,7 @@ const char *sd_finding_status(const sd_finding *finding) {
 
 const char *sd_finding_accepted(const sd_finding *finding) {
   if (finding->level == SD_LEVEL_ERROR) return NULL;
-  return sd_json_text(json_object_get(finding->details, "accepted"), "reason");
+  return finding->accepted.reason;
 }
 
 sd_fingerprint_text sd_format_fingerprint(uint64_t fingerprint) {
@@ -125,22 +125,20 @@ static char *describe_culprit(const sd_finding *finding) {
   return sd_format("pid %d (%s)", finding->culprit_pid, finding->culprit_name);
 }
 
-static char *describe_growth(const sd_finding *finding) {
-  const json_t *growth = json_object_get(finding->details, "growth");
-  if (!growth) return NULL;
-  bool by_trial = json_object_get(growth, "per_trial") != NULL;
-  SD_AUTO_FREE char *amount = sd_describe_amount(
-      sd_json_real(growth, by_trial ? "per_trial" : "per_second"), sd_json_text(growth, "unit"));
+char *sd_describe_growth(const sd_growth_figure *growth) {
+  bool by_trial = growth->per_trial != 0;
+  if (!by_trial && growth->per_second == 0) return NULL;
+  SD_AUTO_FREE char *amount =
+      sd_describe_amount(by_trial ? growth->per_trial : growth->per_second, growth->unit);
   return sd_format("%s per %s", amount, by_trial ? "trial" : "second");
 }
 
 sd_parts sd_finding_parts(const sd_finding *finding) {
   SD_AUTO_FREE char *culprit = describe_culprit(finding);
-  SD_AUTO_FREE char *growth = describe_growth(finding);
+  SD_AUTO_FREE char *growth = sd_describe_growth(&finding->growth);
   sd_parts parts = {0};
-  const json_t *gate = json_object_get(finding->details, "gate");
-  add_text(&parts, "Gate", SD_PART_PROSE, sd_json_text(gate, "check"));
-  add_text(&parts, "Check", SD_PART_PROSE, sd_json_text(finding->details, "check"));
+  add_text(&parts, "Gate", SD_PART_PROSE, finding->gate.check);
+  add_text(&parts, "Check", SD_PART_PROSE, finding->check);
   add_text(&parts, "Accepted", SD_PART_PROSE, sd_finding_accepted(finding));
   add_text(&parts, "Culprit", SD_PART_PROSE, culprit);
   add_text(&parts, "Growth", SD_PART_PROSE, growth);
@@ -148,7 +146,7 @@ sd_parts sd_finding_parts(const sd_finding *finding) {
   add_part(&parts, "Seen", SD_PART_LIST, sd_strings_argv(&finding->seen));
   add_part(&parts, "Inferred", SD_PART_LIST, sd_strings_argv(&finding->inferred));
   add_text(&parts, "Try", SD_PART_PROSE, finding->advice);
-  add_text(&parts, "Input", SD_PART_PROSE, sd_json_text(finding->details, "input"));
+  add_text(&parts, "Input", SD_PART_PROSE, finding->input);
   add_text(&parts, "Repeat", SD_PART_SHELL, finding->repeat);
   return parts;
 }

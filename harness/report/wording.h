@@ -17,6 +17,8 @@ const char *sd_explain_verdict(sd_verdict verdict);
 char *sd_describe_seconds(double seconds);
 // "2.0 KiB" for the unit "bytes", else "3 descriptors". Without a unit, the number alone.
 char *sd_describe_amount(double amount, const char *unit);
+// "2 KiB per trial", or NULL if it has no rate.
+char *sd_describe_growth(const sd_growth_figure *growth);
 // The watched command as a shell line, or NULL.
 char *sd_describe_command(const sd_report *report);
 

@@ -213,14 +213,13 @@ static void add_holders(sd_finding *finding, const sd_growths *growths, size_t c
 
 static void add_evidence(sd_finding *finding, const sd_stack_source *stacks,
                          const sd_growths *growths, size_t cause) {
-  json_t *plots = sd_json_set(finding->details, "series", json_array());
   size_t parts = 0;
   SD_EACH(growth, growths) {
     if (growth->cause != cause) continue;
     bool repeats = growth->stack.frames.count && repeats_a_stack(growths, growth);
     if (!repeats && ++parts <= LINES_MAX) add_course(finding, growth);
-    if (!growth->dragged && json_array_size(plots) < PLOTS_MAX)
-      sd_json_append(plots, sd_plot_growth(growth));
+    if (!growth->dragged && finding->series.count < PLOTS_MAX)
+      *SD_PUSH(&finding->series) = sd_plot_growth(growth);
     if (!repeats) add_stacks(finding, stacks, growth);
   }
   if (count_holders(growths, cause, NULL) > 1) add_holders(finding, growths, cause);
@@ -246,12 +245,11 @@ static void add_growth(sd_finding *finding, const sd_history *history, const sd_
                        size_t cause) {
   const sd_growth *lead = &growths->items[cause];
   bool per_trial = is_per_trial(&lead->axis), is_own;
-  json_t *growth = sd_json_set(finding->details, "growth", json_object());
   double rate = sd_cause_rate(growths, cause);
-  sd_json_set(growth, per_trial ? "per_trial" : "per_second",
-              sd_json_number(rate >= 0.01 ? rounded(rate) : rate));
-  sd_json_set_text(growth, "unit", unit_of(lead));
-  sd_json_set_text(growth, "of", what_of(lead));
+  sd_growth_figure *growth = &finding->growth;
+  *(per_trial ? &growth->per_trial : &growth->per_second) = rate >= 0.01 ? rounded(rate) : rate;
+  growth->unit = sd_copy_text(unit_of(lead));
+  growth->of = sd_copy_text(what_of(lead));
   sd_limit limit = limit_for(history, lead, &is_own);
   double left = floor(limit.room / rate_in(growths, cause, is_own ? lead->holder : NULL));
   if (!limit.name || !isfinite(left)) return;

@@ -77,5 +77,5 @@ sd_finding *sd_describe_cause(const sd_history *history, const sd_stack_source *
                               const sd_growths *growths, size_t cause);
 
 // plot.c: the "series" of a finding and of the report.
-json_t *sd_plot_growth(const sd_growth *growth);
-json_t *sd_plot_totals(const sd_history *history, const sd_axis *axis);
+sd_plot sd_plot_growth(const sd_growth *growth);
+sd_plots sd_plot_totals(const sd_history *history, const sd_axis *axis);

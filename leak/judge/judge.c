@@ -227,7 +227,7 @@ static void summarise(const sd_history *history, const sd_axis *axis, sd_report 
     sd_set_text(&report->summary, "%.1f seconds, %zu samples of %zu process%s.",
                 axis->count ? end_of(axis) : 0, axis->count, processes, plural);
   }
-  sd_json_set(report->details, "series", sd_plot_totals(history, axis));
+  report->series = sd_plot_totals(history, axis);
 }
 
 void sd_judge(const sd_history *history, const sd_stack_source *stacks, const sd_leak_rules *rules,

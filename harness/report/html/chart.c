@@ -9,13 +9,17 @@ enum { WIDTH = 460, HEIGHT = 220, LEFT = 84, RIGHT = 436, TOP = 20, BOTTOM = 180
 enum { LINES_MAX = 6, CHARTS_MAX = 64, BUCKETS = 300, TICKS = 4 };
 
 typedef struct line {
-  const json_t *entry, *xs, *ys;
+  const sd_numbers *xs, *ys;
+  double base; // is taken from each of `ys`
+  double warmup;
+  char *label; // owned
 } line;
 
 typedef struct chart {
   const char *title, *x_name, *unit;
   line lines[LINES_MAX];
   size_t count, left_out;
+  bool gains; // the lines show what was gained, not what is held
 } chart;
 typedef SD_LIST(chart) charts;
 
@@ -23,12 +27,14 @@ typedef struct axis {
   double low, high, step;
 } axis;
 
-static double value_at(const json_t *array, size_t index) {
-  return fmax(-1e15, fmin(1e15, json_number_value(json_array_get(array, index))));
+static double bounded(double value) { return fmax(-1e15, fmin(1e15, value)); }
+static double x_at(const line *each, size_t index) { return bounded(each->xs->items[index]); }
+static double y_at(const line *each, size_t index) {
+  return bounded(each->ys->items[index] - each->base);
 }
 
 static size_t point_count(const line *each) {
-  size_t xs = json_array_size(each->xs), ys = json_array_size(each->ys);
+  size_t xs = each->xs->count, ys = each->ys->count;
   return xs < ys ? xs : ys;
 }
 
@@ -43,11 +49,11 @@ static axis round_axis(axis range, const char *unit) {
   return (axis){low, fmax(ceil(range.high / step) * step, low + step), step};
 }
 
-static axis measure(const chart *self, bool vertical, bool from_zero) {
-  axis range = {from_zero ? 0 : INFINITY, -INFINITY};
+static axis measure(const chart *self, bool vertical) {
+  axis range = {vertical ? 0 : INFINITY, -INFINITY};
   for (const line *each = self->lines; each < self->lines + self->count; each++) {
     for (size_t i = 0; i < point_count(each); i++) {
-      double value = value_at(vertical ? each->ys : each->xs, i);
+      double value = vertical ? y_at(each, i) : x_at(each, i);
       range.low = fmin(range.low, value);
       range.high = fmax(range.high, value);
     }
@@ -88,7 +94,7 @@ static void draw_axes(const chart *self, axis x, axis y, sd_buffer *out) {
 }
 
 static void draw_warmup(const chart *self, axis x, sd_buffer *out) {
-  double warmup = fmin(sd_json_real(self->lines[0].entry, "warmup"), x.high);
+  double warmup = fmin(self->lines[0].warmup, x.high);
   if (warmup <= x.low) return;
   double width = place(x, warmup, LEFT, RIGHT) - LEFT;
   sd_markup(out, "<rect class=\"warmup\" x=\"%d\" y=\"%d\" width=\"%.1f\" height=\"%d\"/>", LEFT,
@@ -103,33 +109,28 @@ static void draw_line(const line *each, size_t colour, axis x, axis y, sd_buffer
   for (size_t first = 0; first < count; first += bucket) {
     size_t low = first, high = first;
     for (size_t i = first; i < first + bucket && i < count; i++) {
-      if (value_at(each->ys, i) < value_at(each->ys, low)) low = i;
-      if (value_at(each->ys, i) >= value_at(each->ys, high)) high = i;
+      if (y_at(each, i) < y_at(each, low)) low = i;
+      if (y_at(each, i) >= y_at(each, high)) high = i;
     }
     size_t kept[] = {low < high ? low : high, low < high ? high : low};
     for (size_t i = low == high; i < SD_COUNT(kept); i++)
-      sd_markup(out, "%.1f,%.1f ", place(x, value_at(each->xs, kept[i]), LEFT, RIGHT),
-                place(y, value_at(each->ys, kept[i]), BOTTOM, TOP));
+      sd_markup(out, "%.1f,%.1f ", place(x, x_at(each, kept[i]), LEFT, RIGHT),
+                place(y, y_at(each, kept[i]), BOTTOM, TOP));
   }
   sd_markup(out, "\"/><circle class=\"dot c%zu\" r=\"3\" cx=\"%.1f\" cy=\"%.1f\"/>", colour,
-            place(x, value_at(each->xs, count - 1), LEFT, RIGHT),
-            place(y, value_at(each->ys, count - 1), BOTTOM, TOP));
+            place(x, x_at(each, count - 1), LEFT, RIGHT),
+            place(y, y_at(each, count - 1), BOTTOM, TOP));
 }
 
 static void draw_key(const chart *self, size_t index, sd_buffer *out) {
   const line *each = &self->lines[index];
-  const char *name = sd_json_text(each->entry, "name");
-  SD_AUTO_FREE char *last =
-      sd_describe_amount(value_at(each->ys, point_count(each) - 1), self->unit);
-  sd_markup(out, "<span class=\"key\"><i class=\"c%zu\"></i>%s", index,
-            name ? name : sd_json_text(each->entry, "engine"));
-  int shard = (int)sd_json_integer(each->entry, "shard");
-  if (shard) sd_markup(out, ", shard %d", shard);
-  sd_markup(out, ": ends at %s</span> ", last);
+  SD_AUTO_FREE char *last = sd_describe_amount(y_at(each, point_count(each) - 1), self->unit);
+  sd_markup(out, "<span class=\"key\"><i class=\"c%zu\"></i>%s: %s %s</span> ", index, each->label,
+            self->gains ? "gained" : "ends at", last);
 }
 
-static void draw_chart(const chart *self, bool from_zero, sd_buffer *out) {
-  axis x = measure(self, false, false), y = measure(self, true, from_zero);
+static void draw_chart(const chart *self, sd_buffer *out) {
+  axis x = measure(self, false), y = measure(self, true);
   sd_markup(out,
             "<figure class=\"chart\"><b>%s</b><svg role=\"img\" aria-label=\"%s by %s\" "
             "width=\"%d\" height=\"%d\" viewBox=\"0 0 %d %d\">",
@@ -145,8 +146,9 @@ static void draw_chart(const chart *self, bool from_zero, sd_buffer *out) {
 
 // Puts the line on the chart that has the same title and axes as `like`.
 static void add_line(charts *all, chart like, line added) {
+  SD_AUTO_FREE char *label = added.label;
   bool ever_used = false;
-  for (size_t i = 0; i < point_count(&added); i++) ever_used |= value_at(added.ys, i) != 0;
+  for (size_t i = 0; i < point_count(&added); i++) ever_used |= y_at(&added, i) != 0;
   if (!ever_used) return;
   chart *home = NULL;
   SD_EACH(each, all) {
@@ -156,37 +158,51 @@ static void add_line(charts *all, chart like, line added) {
   }
   if (!home && all->count == CHARTS_MAX) return;
   if (!home) *(home = SD_PUSH(all)) = like;
-  if (home->count < LINES_MAX) home->lines[home->count++] = added;
-  else home->left_out++;
+  if (home->count == LINES_MAX) home->left_out++;
+  else
+    home->lines[home->count++] =
+        (line){added.xs, added.ys, added.base, added.warmup, SD_MOVE(label)};
 }
 
-static void draw_and_free(charts *all, bool from_zero, sd_buffer *out) {
+static void draw_and_free(charts *all, sd_buffer *out) {
   if (all->count) sd_markup(out, "<div class=\"charts\">");
-  SD_EACH(each, all) draw_chart(each, from_zero, out);
+  SD_EACH(each, all) {
+    draw_chart(each, out);
+    for (size_t i = 0; i < each->count; i++) free(each->lines[i].label);
+  }
   if (all->count) sd_markup(out, "</div>\n");
   free(all->items);
 }
 
-void sd_draw_series(const json_t *series, bool from_zero, sd_buffer *out) {
-  charts all = {0};
-  for (size_t i = 0; i < json_array_size(series); i++) {
-    const json_t *entry = json_array_get(series, i), *trials = json_object_get(entry, "trials");
-    // The kind is that of a finding, and a chart of a healthy run must not be headed "growth".
-    const char *title = sd_json_text(entry, from_zero ? "name" : "kind");
-    add_line(&all,
-             (chart){sd_or_empty(title), trials ? "trial" : "seconds", sd_json_text(entry, "unit")},
-             (line){entry, trials ? trials : json_object_get(entry, "seconds"),
-                    json_object_get(entry, "values")});
-  }
-  draw_and_free(&all, from_zero, out);
+static char *label_plot(const sd_plot *plot) {
+  if (plot->place && plot->name) return sd_format("%s, %s", plot->place, plot->name);
+  return sd_copy_text(plot->place ? plot->place : plot->name);
 }
 
-void sd_draw_coverage(const json_t *coverage, sd_buffer *out) {
+static void draw_plots(const sd_plots *series, bool gains, sd_buffer *out) {
   charts all = {0};
-  for (size_t i = 0; i < json_array_size(coverage); i++) {
-    const json_t *entry = json_array_get(coverage, i);
-    add_line(&all, (chart){sd_or_empty(sd_json_text(entry, "target")), "seconds", "edges"},
-             (line){entry, json_object_get(entry, "seconds"), json_object_get(entry, "edges")});
+  SD_EACH(plot, series) {
+    bool by_trial = plot->trials.count > 0;
+    // The kind is that of a finding, and a chart of a healthy run must not be headed "growth".
+    const char *title = sd_or_empty(gains ? plot->kind : plot->name);
+    double base = gains && plot->values.count ? plot->values.items[0] : 0;
+    add_line(&all, (chart){title, by_trial ? "trial" : "seconds", plot->unit, .gains = gains},
+             (line){by_trial ? &plot->trials : &plot->seconds, &plot->values, base, plot->warmup,
+                    label_plot(plot)});
   }
-  draw_and_free(&all, true, out);
+  draw_and_free(&all, out);
+}
+
+void sd_draw_growth(const sd_plots *series, sd_buffer *out) { draw_plots(series, true, out); }
+void sd_draw_totals(const sd_plots *series, sd_buffer *out) { draw_plots(series, false, out); }
+
+void sd_draw_coverage(const sd_coverage_curves *coverage, sd_buffer *out) {
+  charts all = {0};
+  SD_EACH(curve, coverage) {
+    char *label = sd_format("%s", sd_or_empty(curve->engine));
+    if (curve->shard) sd_set_text(&label, "%s, shard %d", label, (int)curve->shard);
+    add_line(&all, (chart){sd_or_empty(curve->target), "seconds", "edges"},
+             (line){&curve->seconds, &curve->edges, .label = label});
+  }
+  draw_and_free(&all, out);
 }

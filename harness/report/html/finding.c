@@ -81,8 +81,8 @@ void sd_html_finding(const sd_finding *finding, bool open, sd_buffer *out) {
             sd_finding_status(finding), finding->kind, finding->summary,
             sd_kind_meaning(finding->kind), sd_certainty_name(finding->certainty),
             sd_format_fingerprint(finding->fingerprint).text);
-  sd_draw_graph(json_object_get(finding->details, "graph"), out);
-  sd_draw_series(json_object_get(finding->details, "series"), false, out);
+  sd_draw_graph(&finding->graph, out);
+  sd_draw_growth(&finding->series, out);
   SD_AUTO_PARTS parts = sd_finding_parts(finding);
   sd_markup(out, "<dl>\n");
   SD_EACH(part, &parts) put_part(part, out);

@@ -23,8 +23,8 @@ static void draw_text(const picture *self, const char *style, int x, int y, cons
 }
 
 static char *describe_box(const sd_box *box) {
-  int pid = (int)sd_json_integer(box->node, "pid"), tid = (int)sd_json_integer(box->node, "tid");
-  char *text = sd_shorten(sd_or_empty(sd_json_text(box->node, "name")), NAME_COLUMNS);
+  int pid = (int)box->node->pid, tid = (int)box->node->tid;
+  char *text = sd_shorten(sd_or_empty(box->node->name), NAME_COLUMNS);
   if (pid) sd_set_text(&text, "%s%spid %d", text, *text ? ", " : "", pid);
   if (tid && tid != pid) sd_set_text(&text, "%s, thread %d", text, tid);
   if (box->count > 1) sd_set_text(&text, "%s, and %zu more like it", text, box->count - 1);
@@ -33,14 +33,14 @@ static char *describe_box(const sd_box *box) {
 
 static void draw_box(const picture *self, size_t index) {
   const sd_box *box = &self->layout.boxes[index];
-  bool culprit = sd_json_flag(box->node, "culprit");
+  bool culprit = box->node->culprit;
   int top = self->tops[index];
   sd_markup(self->out,
             "<g class=\"node%s%s\"><rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" rx=\"5\"/>",
             box->ring ? " ring" : "", culprit ? " culprit" : "", self->left, top, BOX_WIDTH,
             BOX_HEIGHT);
   SD_AUTO_FREE char *name = describe_box(box);
-  const char *where = sd_or_empty(sd_json_text(box->node, "where"));
+  const char *where = sd_or_empty(box->node->where);
   draw_text(self, "name", 12, top + (*where ? 18 : 26), name);
   draw_text(self, "faint", 12, top + 35, where);
   if (culprit) draw_text(self, "name alarm", BOX_WIDTH - 62, top + 18, "culprit");
@@ -71,7 +71,7 @@ static void draw_arrow(const picture *self, size_t from, size_t index) {
   sd_markup(self->out, "</g>\n");
 }
 
-void sd_draw_graph(const json_t *graph, sd_buffer *out) {
+void sd_draw_graph(const sd_picture *graph, sd_buffer *out) {
   picture self = {.out = out, .tops = {MARGIN}};
   sd_lay_out_graph(graph, &self.layout);
   const sd_graph_layout *layout = &self.layout;

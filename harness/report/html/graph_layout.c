@@ -7,7 +7,7 @@
 #define NONE SIZE_MAX
 
 typedef struct vertex {
-  const json_t *node;
+  const sd_picture_node *node;
   uint64_t neighbours; // a hash of them
   size_t leader;       // the first of its twins
   size_t count;        // of those that it leads
@@ -18,7 +18,7 @@ typedef struct vertex {
 
 typedef struct wait_edge {
   size_t from, to;
-  const json_t *edge;
+  const sd_picture_edge *edge;
 } wait_edge;
 
 typedef struct graph {
@@ -35,22 +35,21 @@ static size_t intern(json_t *table, uint64_t key, size_t index) {
   return known ? (size_t)json_integer_value(known) : index;
 }
 
-static void read_graph(const json_t *json, graph *self) {
+static void read_graph(const sd_picture *picture, graph *self) {
   SD_AUTO(json_t) *ids = sd_must(json_object());
-  const json_t *nodes = json_object_get(json, "nodes"), *edges = json_object_get(json, "edges");
-  for (size_t i = 0; i < json_array_size(nodes); i++) {
-    const json_t *node = json_array_get(nodes, i);
+  for (size_t i = 0; i < picture->nodes.count; i++) {
+    const sd_picture_node *node = &picture->nodes.items[i];
     *SD_PUSH(&self->vertices) = (vertex){.node = node, .onward = NONE, .box = NONE};
-    intern(ids, (uint64_t)sd_json_integer(node, "id"), i);
+    intern(ids, (uint64_t)node->id, i);
   }
-  for (size_t i = 0; self->vertices.count && i < json_array_size(edges); i++) {
-    const json_t *edge = json_array_get(edges, i);
-    uint64_t from = intern(ids, (uint64_t)sd_json_integer(edge, "from"), NONE);
-    uint64_t to = intern(ids, (uint64_t)sd_json_integer(edge, "to"), NONE);
+  for (size_t i = 0; self->vertices.count && i < picture->edges.count; i++) {
+    const sd_picture_edge *edge = &picture->edges.items[i];
+    uint64_t from = intern(ids, (uint64_t)edge->from, NONE);
+    uint64_t to = intern(ids, (uint64_t)edge->to, NONE);
     if (from == NONE || to == NONE) continue;
     *SD_PUSH(&self->waits) = (wait_edge){from, to, edge};
     vertex *waiter = &self->vertices.items[from], *awaited = &self->vertices.items[to];
-    if (sd_json_flag(edge, "ring")) waiter->ring = awaited->ring = true;
+    if (edge->ring) waiter->ring = awaited->ring = true;
     waiter->neighbours += sd_random_next(&(uint64_t){2 * to});
     awaited->neighbours += sd_random_next(&(uint64_t){2 * from + 1});
   }
@@ -61,15 +60,14 @@ static void merge_twins(graph *self) {
   vertex *all = self->vertices.items;
   for (size_t i = 0; i < self->vertices.count; i++) {
     uint64_t hash = all[i].neighbours + all[i].ring;
-    hash = sd_hash(hash, sd_bytes_of(sd_or_empty(sd_json_text(all[i].node, "name"))));
-    hash = sd_hash(hash, sd_bytes_of(sd_or_empty(sd_json_text(all[i].node, "where"))));
-    all[i].leader = sd_json_flag(all[i].node, "culprit") ? i : intern(leaders, hash, i);
+    hash = sd_hash(hash, sd_bytes_of(sd_or_empty(all[i].node->name)));
+    hash = sd_hash(hash, sd_bytes_of(sd_or_empty(all[i].node->where)));
+    all[i].leader = all[i].node->culprit ? i : intern(leaders, hash, i);
     all[all[i].leader].count++;
   }
   SD_EACH(each, &self->waits) {
     *each = (wait_edge){all[each->from].leader, all[each->to].leader, each->edge};
-    if (all[each->from].onward == NONE || sd_json_flag(each->edge, "ring"))
-      all[each->from].onward = each->to;
+    if (all[each->from].onward == NONE || each->edge->ring) all[each->from].onward = each->to;
   }
 }
 
@@ -89,12 +87,12 @@ static void choose(graph *self, size_t index, choice *chosen) {
 static void choose_vertices(graph *self) {
   choice chosen = {0};
   for (size_t i = 0; i < self->vertices.count; i++)
-    if (sd_json_flag(self->vertices.items[i].node, "culprit")) choose(self, i, &chosen);
+    if (self->vertices.items[i].node->culprit) choose(self, i, &chosen);
   if (!chosen.count) choose(self, 0, &chosen);
   for (int ring_only = 1; ring_only >= 0; ring_only--) {
     for (size_t at = 0; at < chosen.count; at++) {
       SD_EACH(each, &self->waits) {
-        if (ring_only && !sd_json_flag(each->edge, "ring")) continue;
+        if (ring_only && !each->edge->ring) continue;
         if (each->from == chosen.vertices[at]) choose(self, each->to, &chosen);
         if (each->to == chosen.vertices[at]) choose(self, each->from, &chosen);
       }
@@ -138,7 +136,7 @@ static void add_arrow(const graph *self, const wait_edge *each, sd_graph_layout 
   const vertex *all = self->vertices.items;
   size_t from = all[each->from].box, to = each->to, skipped = 0;
   if (from == NONE || out->boxes[from].arrow_count == SD_ARROWS_MAX) return;
-  bool ring = sd_json_flag(each->edge, "ring");
+  bool ring = each->edge->ring;
   for (; to != NONE && all[to].box == NONE && skipped < self->vertices.count; skipped++)
     to = all[to].onward;
   if (to == NONE || all[to].box == NONE) return;
@@ -153,7 +151,7 @@ static void add_arrow(const graph *self, const wait_edge *each, sd_graph_layout 
     box->arrows[at] = box->arrows[at - 1];
     at--;
   }
-  box->arrows[at] = (sd_arrow){all[to].box, sd_json_text(each->edge, "label"), ring, skipped};
+  box->arrows[at] = (sd_arrow){all[to].box, each->edge->label, ring, skipped};
 }
 
 // The rows that the arrows from afar to a box pass, as bits. A box has two: its own, and its gap.
@@ -182,9 +180,9 @@ static void assign_lanes(sd_graph_layout *layout) {
   }
 }
 
-void sd_lay_out_graph(const json_t *json, sd_graph_layout *out) {
+void sd_lay_out_graph(const sd_picture *picture, sd_graph_layout *out) {
   graph self = {0};
-  read_graph(json, &self);
+  read_graph(picture, &self);
   *out = (sd_graph_layout){.left_out = self.vertices.count};
   if (self.vertices.count) {
     merge_twins(&self);

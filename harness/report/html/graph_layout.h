@@ -4,7 +4,7 @@
 // the culprit stay, and an arrow stands for each stretch that was left out.
 #pragma once
 
-#include "base/json.h"
+#include "report/evidence.h"
 
 enum { SD_BOXES_MAX = 20, SD_ARROWS_MAX = 6 };
 
@@ -16,7 +16,7 @@ typedef struct sd_arrow {
 } sd_arrow;
 
 typedef struct sd_box {
-  const json_t *node; // borrowed: the first of `count`
+  const sd_picture_node *node; // borrowed: the first of `count`
   size_t count;
   bool ring;
   sd_arrow arrows[SD_ARROWS_MAX]; // one to the next box, if any, comes last
@@ -31,5 +31,5 @@ typedef struct sd_graph_layout {
   size_t left_out; // nodes in no box
 } sd_graph_layout;
 
-// `json` is a finding's "graph". Whatever in it makes no sense is ignored.
-void sd_lay_out_graph(const json_t *json, sd_graph_layout *out);
+// Whatever in the picture makes no sense is ignored.
+void sd_lay_out_graph(const sd_picture *picture, sd_graph_layout *out);

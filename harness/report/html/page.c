@@ -1,6 +1,5 @@
 // One HTML file that needs no other. It has no script, and its policy forbids any.
 #include "base/program.h"
-#include "report/checks.h"
 #include "report/formats.h"
 #include "report/html/chart.h"
 #include "report/html/finding.h"
@@ -71,41 +70,25 @@ static void put_findings(const sd_report *report, sd_buffer *out) {
   free(order.items);
 }
 
-static void put_saved_findings(const json_t *findings, sd_buffer *out) {
-  for (size_t i = 0; i < json_array_size(findings); i++) {
-    SD_AUTO(sd_finding) *finding = NULL;
-    sd_error err;
-    if (sd_finding_from_json(json_array_get(findings, i), &finding, &err) == SD_OK)
-      sd_html_finding(finding, true, out);
-  }
-}
-
-static void put_mode(const json_t *mode, sd_buffer *out) {
-  static const char *const fields[][2] = {
-      {"source", "Source"}, {"mechanism", "Mechanism"}, {"cure", "Cure"}};
-  sd_markup(out, "<details class=\"card\"><summary><b>%s</b> %s</summary><dl>",
-            sd_json_text(mode, "id"), sd_json_text(mode, "kind"));
-  for (size_t i = 0; i < SD_COUNT(fields); i++)
-    sd_markup(out, "<dt>%s</dt><dd>%s</dd>", fields[i][1], sd_json_text(mode, fields[i][0]));
-  sd_markup(out, "</dl>\n");
-  put_saved_findings(json_object_get(mode, "findings"), out);
-  const json_t *cured = json_object_get(mode, "cured_findings");
-  if (json_array_size(cured)) sd_markup(out, "<p>With the cure in place:</p>");
-  put_saved_findings(cured, out);
+static void put_mode(const sd_mode_result *mode, sd_buffer *out) {
+  sd_markup(out,
+            "<details class=\"card\"><summary><b>%s</b> %s</summary><dl><dt>Source</dt><dd>%s</dd>"
+            "<dt>Mechanism</dt><dd>%s</dd><dt>Cure</dt><dd>%s</dd></dl>\n",
+            mode->id, mode->kind, mode->source, mode->mechanism, mode->cure);
+  SD_EACH(finding, &mode->findings) sd_html_finding(*finding, true, out);
+  if (mode->cured_findings.count) sd_markup(out, "<p>With the cure in place:</p>");
+  SD_EACH(finding, &mode->cured_findings) sd_html_finding(*finding, true, out);
   sd_markup(out, "</details>\n");
 }
 
 // What a tool measured, beyond its findings and tables.
 static void put_evidence(const sd_report *report, sd_buffer *out) {
-  const json_t *series = json_object_get(report->details, "series");
-  if (json_array_size(series)) sd_markup(out, "<h2>Resources of the whole process tree</h2>\n");
-  sd_draw_series(series, true, out);
-  const json_t *coverage = json_object_get(report->details, "coverage");
-  if (json_array_size(coverage)) sd_markup(out, "<h2>Edges covered</h2>\n");
-  sd_draw_coverage(coverage, out);
-  const json_t *modes = json_object_get(report->details, "modes");
-  if (json_array_size(modes)) sd_markup(out, "<h2>What the detectors said</h2>\n");
-  for (size_t i = 0; i < json_array_size(modes); i++) put_mode(json_array_get(modes, i), out);
+  if (report->series.count) sd_markup(out, "<h2>Resources of the whole process tree</h2>\n");
+  sd_draw_totals(&report->series, out);
+  if (report->coverage.count) sd_markup(out, "<h2>Edges covered</h2>\n");
+  sd_draw_coverage(&report->coverage, out);
+  if (report->modes.count) sd_markup(out, "<h2>What the detectors said</h2>\n");
+  SD_EACH(mode, &report->modes) put_mode(mode, out);
 }
 
 static void put_notes(const sd_report *report, sd_buffer *out) {
@@ -158,9 +141,8 @@ void sd_render_html(const sd_report *report, sd_buffer *out) {
   SD_EACH(table, &report->tables) put_table(table, out);
   put_findings(report, out);
   put_evidence(report, out);
-  SD_AUTO_CHECK_RESULTS checks = sd_report_checks(report);
-  if (checks.count) sd_markup(out, "<h2>Each check</h2>\n");
-  SD_EACH(check, &checks) put_check(check, out);
+  if (report->checks.count) sd_markup(out, "<h2>Each check</h2>\n");
+  SD_EACH(check, &report->checks) put_check(check, out);
   if (report->notes.count) sd_markup(out, "<h2>Notes</h2>\n");
   put_notes(report, out);
   sd_markup(out, "</main><footer>Written by shakedown %s.</footer></body></html>\n", sd_version());

@@ -44,7 +44,7 @@ SD_TEST(a_report_comes_back_whole_from_json) {
   SD_AUTO_STACK stack = {.pid = 7, .tid = 8};
   sd_stack_add_frame(&stack, &(sd_frame){.function = (char *)"f", .line = 3, .python = true});
   sd_finding_add_stack(finding, &stack, "opened here");
-  sd_json_set_text(finding->details, "input", "file");
+  finding->input = sd_copy_text("file");
   sd_json_set_integer(report->details, "trials", 60);
   sd_table_add_row(sd_report_add_table(report, "t", (const char *[]){"a", NULL}),
                    (const char *[]){"1", NULL});

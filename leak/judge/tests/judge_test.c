@@ -55,9 +55,7 @@ static sd_report *judged(const sd_history *history, const sd_leak_rules *rules) 
   return report;
 }
 
-static double per_trial(const sd_finding *finding) {
-  return sd_json_real(json_object_get(finding->details, "growth"), "per_trial");
-}
+static double per_trial(const sd_finding *finding) { return finding->growth.per_trial; }
 
 SD_TEST(twenty_trials_are_the_least_that_is_judged) {
   for (uint64_t trials = 19; trials <= 20; trials++) {
