@@ -1,6 +1,5 @@
 #include "process/stack.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "base/file.h"
@@ -30,40 +29,6 @@ void sd_stack_free(sd_stack *stack) {
   *stack = (sd_stack){0};
 }
 
-static bool matches_any(const char *text, const char *const *patterns) {
-  for (; text && *patterns; patterns++)
-    if (fnmatch(*patterns, text, 0) == 0) return true;
-  return false;
-}
-
-bool sd_frame_is_own_code(const sd_frame *frame) {
-  static const char *const system_modules[] = {
-      "libc.so*", "libc-[0-9]*", "libpthread*", "ld-linux*",   "libm.so*",     "libstdc++*",
-      "libc++*",  "libgcc_s*",   "libgomp*",    "libomp*",     "libffi*",      "libpython*",
-      "python",   "python[23]*", "vgpreload_*", "lib?san.so*", "libubsan.so*", "libclang_rt*",
-      "\\[vdso*", "linux-vdso*", NULL};
-  static const char *const system_paths[] = {"/usr/include/*",   "*/include/c++/*",
-                                             "*/lib-dynload/*",  "*/compiler-rt/*",
-                                             "*/libsanitizer/*", NULL};
-  static const char *const python_library[] = {"*/lib/python[23]*", "*/lib64/python[23]*",
-                                               "<frozen *", NULL};
-  static const char *const python_packages[] = {"*/site-packages/*", "*/dist-packages/*", NULL};
-  static const char *const checker_functions[] = {"__interceptor_*", "__?san*", "__ubsan*",
-                                                  "__sanitizer*", NULL};
-  if (frame->python)
-    return !matches_any(frame->file, python_library) || matches_any(frame->file, python_packages);
-  if (frame->module && matches_any(sd_base_name(frame->module), system_modules)) return false;
-  return !matches_any(frame->module, system_paths) && !matches_any(frame->file, system_paths) &&
-         !matches_any(frame->function, checker_functions);
-}
-
-const sd_frame *sd_stack_own_frame(const sd_stack *stack) {
-  SD_EACH(frame, &stack->frames) {
-    if (frame->function && sd_frame_is_own_code(frame)) return frame;
-  }
-  return stack->frames.count ? stack->frames.items : NULL;
-}
-
 char *sd_frame_describe(const sd_frame *frame) {
   if (!frame) return sd_format("an unknown place");
   const char *function = frame->function ? frame->function : "??";
@@ -83,6 +48,7 @@ static json_t *frame_to_json(const sd_frame *frame) {
   if (frame->offset) sd_json_set_integer(json, "offset", (int64_t)frame->offset);
   if (frame->inlined) sd_json_set(json, "inlined", json_true());
   if (frame->python) sd_json_set(json, "python", json_true());
+  if (frame->line_hash) sd_json_set_integer(json, "line_hash", frame->line_hash);
   return json;
 }
 
@@ -103,13 +69,15 @@ sd_stack sd_stack_from_json(const json_t *json) {
   const json_t *frames = json_object_get(json, "frames");
   for (size_t i = 0; i < json_array_size(frames); i++) {
     const json_t *frame = json_array_get(frames, i);
-    *SD_PUSH(&stack.frames) = (sd_frame){.function = sd_copy_text(sd_json_text(frame, "function")),
-                                         .file = sd_copy_text(sd_json_text(frame, "file")),
-                                         .line = (int)sd_json_integer(frame, "line"),
-                                         .module = sd_copy_text(sd_json_text(frame, "module")),
-                                         .offset = (uint64_t)sd_json_integer(frame, "offset"),
-                                         .inlined = sd_json_flag(frame, "inlined"),
-                                         .python = sd_json_flag(frame, "python")};
+    *SD_PUSH(&stack.frames) =
+        (sd_frame){.function = sd_copy_text(sd_json_text(frame, "function")),
+                   .file = sd_copy_text(sd_json_text(frame, "file")),
+                   .line = (int)sd_json_integer(frame, "line"),
+                   .module = sd_copy_text(sd_json_text(frame, "module")),
+                   .offset = (uint64_t)sd_json_integer(frame, "offset"),
+                   .inlined = sd_json_flag(frame, "inlined"),
+                   .python = sd_json_flag(frame, "python"),
+                   .line_hash = (uint32_t)sd_json_integer(frame, "line_hash")};
   }
   return stack;
 }

@@ -81,17 +81,14 @@ void sd_fingerprint_add(sd_finding *finding, const char *text) {
 }
 
 void sd_fingerprint_add_stack(sd_finding *finding, const sd_stack *stack, size_t depth) {
-  uint64_t hash = SD_HASH_START;
-  SD_EACH(frame, &stack->frames) {
-    if (!frame->function || !sd_frame_is_own_code(frame)) continue;
-    if (depth-- == 0) break;
-    // Compilers name their copies of a function f.constprop.0 or "f() [clone .isra.0]".
-    const char *clone = strstr(frame->function, " [clone");
-    size_t size = clone ? (size_t)(clone - frame->function) : strcspn(frame->function, ".");
-    hash = sd_hash(hash, (sd_bytes){(const uint8_t *)frame->function, size});
-    hash = sd_hash(hash, sd_bytes_of("\n"));
-  }
-  add_hash(finding, hash);
+  sd_place place = sd_stack_place(stack, depth);
+  add_hash(finding, place.names);
+  // Offsets change with each build, so they count only while no stack has a name.
+  finding->fingerprint -= finding->fallback_terms;
+  finding->has_named_place |= place.is_named;
+  finding->fallback_terms = finding->has_named_place ? 0 : finding->fallback_terms + place.fallback;
+  finding->fingerprint += finding->fallback_terms;
+  finding->indistinct = !finding->has_named_place && !finding->fallback_terms;
 }
 
 json_t *sd_finding_to_json(const sd_finding *finding) {

@@ -16,6 +16,8 @@ typedef struct sd_finding {
   sd_level level;
   sd_certainty certainty;
   uint64_t fingerprint;
+  uint64_t fallback_terms; // this and the next are sd_fingerprint_add_stack's own
+  bool has_named_place;
   char *summary;       // one sentence
   sd_strings chain;    // who waits for whom on what, a step in each entry
   sd_strings seen;     // observed facts
@@ -53,7 +55,7 @@ void sd_finding_add_stack(sd_finding *finding, const sd_stack *stack, const char
 // These mix what identifies the cause into the fingerprint; their order does not matter. Pass
 // nothing that changes between runs or hosts: no pid, address, port, folder or line number.
 void sd_fingerprint_add(sd_finding *finding, const char *text);
-// The names of the innermost `depth` functions of the program's own code.
+// The stack's place in the code: see sd_stack_place. Sets `indistinct` while no stack had one.
 void sd_fingerprint_add_stack(sd_finding *finding, const sd_stack *stack, size_t depth);
 
 // Version 1 of the fingerprint is the sum of these terms, the kind's among them. They never change.
