@@ -5,8 +5,8 @@ install(TARGETS mrt sd_base DESTINATION lib COMPONENT library)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/harness/base ${PROJECT_SOURCE_DIR}/harness/runtime
         DESTINATION include/mrt COMPONENT library FILES_MATCHING PATTERN *.h PATTERN tests EXCLUDE
         PATTERN program EXCLUDE
-        # These serve the tools alone.
-        REGEX "/base/(install|json|memory|sorted)\\.h$" EXCLUDE)
+        # These are no part of its interface.
+        REGEX "/base/(eviction|install|json|memory|sorted)\\.h$" EXCLUDE)
 
 configure_file(mrt.pc.in mrt.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/mrt.pc DESTINATION lib/pkgconfig COMPONENT library)

@@ -4,8 +4,9 @@
 
 #include "probe/diagnosis.h"
 #include "probe/guard.h"
-#include "probe/sockets.h"
 #include "probe/verdict.h"
+#include "process/holders.h"
+#include "process/sockets.h"
 
 // A short --recovery must not turn one slow reply of a loaded server into a finding.
 static const double REPLY_PATIENCE_MIN_S = 10;
@@ -47,12 +48,21 @@ static void extend(turn *self) {
   self->probe->now.fault_ns = sd_now_ns();
 }
 
+static bool serves_others(uint16_t port) {
+  sd_inodes clients = {0};
+  sd_port_clients(port, &clients);
+  bool found = false;
+  SD_EACH(client, &clients) found = found || !sd_socket_is_ours(*client);
+  free(clients.items);
+  return found;
+}
+
 static sd_status check_turn(void *context, sd_error *err) {
   turn *self = context;
   sd_probe *probe = self->probe;
   if (sd_launcher_has_failed(&probe->server_launcher))
     return sd_fail(err, SD_TIMEOUT, "the server is gone");
-  if (!self->is_behind_self && can_see_queue(probe) && sd_port_serves_others(probe->server.port)) {
+  if (!self->is_behind_self && can_see_queue(probe) && serves_others(probe->server.port)) {
     if (sd_deadline_passed(self->end_of_queueing))
       return sd_fail(err, SD_LIMIT,
                      "the server was still busy with other clients after %.0f s\n  Try when it is "

@@ -1,7 +1,7 @@
 #include "probe/diagnosis.h"
 
 #include "hang/hang.h"
-#include "probe/sockets.h"
+#include "process/holders.h"
 
 static const double DIAGNOSIS_WINDOW_S = 0.2;
 static const double STILLNESS_S = 0.4;

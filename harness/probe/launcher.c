@@ -3,8 +3,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "probe/sockets.h"
+#include "process/holders.h"
 #include "process/scratch.h"
+#include "process/sockets.h"
 
 static int open_log(const sd_launcher *launcher, int flags) {
   SD_AUTO_FREE char *path = sd_format("%s/stderr", launcher->folder);
@@ -42,7 +43,7 @@ pid_t sd_launcher_listener(const sd_launcher *launcher, uint16_t port) {
   SD_AUTO_PIDS members = {0};
   if (!launcher->job || port == 0) return 0;
   sd_job_members(launcher->job, &members);
-  return sd_socket_holder(sd_listener_inode(port), &members);
+  return sd_socket_holder(sd_listener_inode(port), &members).pid;
 }
 
 static bool is_shell(pid_t pid) {

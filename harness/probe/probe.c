@@ -82,7 +82,7 @@ static sd_status check_server_suits(sd_probe *probe, const sd_check *check, sd_e
     return sd_fail(err, SD_ABSENT, "needs a kernel that the server can load");
   if (check->needs & SD_NEEDS_PROCESSES &&
       !sd_launcher_listener(&probe->server_launcher, probe->server.port))
-    return sd_fail(err, SD_ABSENT, "the server is not among the processes of --start");
+    return sd_fail(err, SD_ABSENT, "the server was not found among the processes of --start");
   return SD_OK;
 }
 

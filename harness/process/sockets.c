@@ -88,7 +88,8 @@ static bool spoke_last(const struct tcp_info *info) {
   return info->tcpi_data_segs_out > info->tcpi_data_segs_in;
 }
 
-static void add_tcp(table *all, const struct nlmsghdr *header) {
+static void add_tcp(void *context, const struct nlmsghdr *header) {
+  table *all = context;
   const struct inet_diag_msg *message = NLMSG_DATA(header);
   endpoint local =
       endpoint_of(message->idiag_family, message->id.idiag_src, message->id.idiag_sport);
@@ -113,7 +114,8 @@ static void add_tcp(table *all, const struct nlmsghdr *header) {
     print_endpoint(added->socket.remote, sizeof added->socket.remote, remote);
 }
 
-static void add_unix(table *all, const struct nlmsghdr *header) {
+static void add_unix(void *context, const struct nlmsghdr *header) {
+  table *all = context;
   const struct unix_diag_msg *message = NLMSG_DATA(header);
   sd_bytes name = attribute(header, sizeof *message, UNIX_DIAG_NAME);
   // Anyone may send to a datagram socket that has a name.
@@ -137,13 +139,15 @@ static void add_unix(table *all, const struct nlmsghdr *header) {
     *SD_PUSH(&all->queued) = (link_entry){sd_load_le32(clients.data + at), message->udiag_ino};
 }
 
-static int dump(table *all, const void *request, size_t size,
-                void (*add)(table *, const struct nlmsghdr *)) {
+typedef void reply_reader(void *context, const struct nlmsghdr *header);
+
+// With NLM_F_DUMP in `flags` the request is a filter, and without it names one socket.
+static int query(const void *request, size_t size, int flags, reply_reader *add, void *context) {
   enum { REPLY_MAX = 32 << 10 };
   SD_AUTO_FD fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
   struct nlmsghdr head = {.nlmsg_len = (uint32_t)NLMSG_LENGTH(size),
                           .nlmsg_type = SOCK_DIAG_BY_FAMILY,
-                          .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP};
+                          .nlmsg_flags = (uint16_t)(NLM_F_REQUEST | flags)};
   struct iovec parts[] = {{&head, sizeof head}, {(void *)request, size}};
   if (fd < 0 || sendmsg(fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, 0) < 0)
     return errno;
@@ -156,7 +160,8 @@ static int dump(table *all, const void *request, size_t size,
       if (header->nlmsg_len < sizeof head || at + header->nlmsg_len > (size_t)got) return EIO;
       if (header->nlmsg_type == NLMSG_DONE || header->nlmsg_type == NLMSG_ERROR)
         return -*(const int *)NLMSG_DATA(header);
-      add(all, header);
+      add(context, header);
+      if (!(flags & NLM_F_DUMP)) return 0;
       at += NLMSG_ALIGN(header->nlmsg_len);
     }
   }
@@ -169,7 +174,7 @@ static int dump_tcp(table *all, uint8_t family) {
                                      .idiag_states = 1 << ESTABLISHED | 1 << FIN_WAIT1 |
                                                      1 << FIN_WAIT2 | 1 << CLOSE_WAIT |
                                                      1 << LISTEN};
-  return dump(all, &request, sizeof request, add_tcp);
+  return query(&request, sizeof request, NLM_F_DUMP, add_tcp, all);
 }
 
 static uint64_t look_up(const links *map, uint64_t key) {
@@ -211,7 +216,7 @@ int sd_read_sockets(sd_sockets *out) {
                                   .udiag_states = UINT32_MAX,
                                   .udiag_show = UDIAG_SHOW_NAME | UDIAG_SHOW_PEER |
                                                 UDIAG_SHOW_ICONS | UDIAG_SHOW_RQLEN};
-  int unix_error = dump(&all, &request, sizeof request, add_unix);
+  int unix_error = query(&request, sizeof request, NLM_F_DUMP, add_unix, &all);
   int tcp_error = dump_tcp(&all, AF_INET);
   dump_tcp(&all, AF_INET6); // which a machine may lack
   connect_ends(&all);
@@ -223,4 +228,86 @@ int sd_read_sockets(sd_sockets *out) {
   free(all.entries.items);
   free(all.queued.items);
   return unix_error ? unix_error : tcp_error;
+}
+
+typedef SD_LIST(struct inet_diag_msg) tcp_sockets;
+
+static void keep_reply(void *context, const struct nlmsghdr *header) {
+  *SD_PUSH((tcp_sockets *)context) = *(const struct inet_diag_msg *)NLMSG_DATA(header);
+}
+
+static tcp_sockets sockets_on_port(uint16_t port, int state) {
+  tcp_sockets found = {0};
+  static const uint8_t families[] = {AF_INET, AF_INET6};
+  for (size_t i = 0; i < SD_COUNT(families) && port; i++) {
+    struct inet_diag_req_v2 request = {.sdiag_family = families[i],
+                                       .sdiag_protocol = IPPROTO_TCP,
+                                       .idiag_states = 1U << state,
+                                       .id.idiag_sport = htons(port)};
+    query(&request, sizeof request, NLM_F_DUMP, keep_reply, &found);
+  }
+  return found;
+}
+
+uint64_t sd_listener_inode(uint16_t port) {
+  tcp_sockets found = sockets_on_port(port, LISTEN);
+  uint64_t inode = found.count ? found.items[0].idiag_inode : 0;
+  free(found.items);
+  return inode;
+}
+
+// False if the other end is not on this machine.
+static bool find_peer(uint8_t family, const struct inet_diag_sockid *own, uint64_t *inode) {
+  struct inet_diag_req_v2 request = {
+      .sdiag_family = family,
+      .sdiag_protocol = IPPROTO_TCP,
+      .id = {.idiag_sport = own->idiag_dport,
+             .idiag_dport = own->idiag_sport,
+             .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}};
+  memcpy(request.id.idiag_src, own->idiag_dst, sizeof own->idiag_dst);
+  memcpy(request.id.idiag_dst, own->idiag_src, sizeof own->idiag_src);
+  tcp_sockets found = {0};
+  query(&request, sizeof request, 0, keep_reply, &found);
+  // For want of the connection, the kernel answers with a listener on that port.
+  bool is_local = found.count && found.items[0].idiag_state != LISTEN;
+  *inode = is_local ? found.items[0].idiag_inode : 0;
+  free(found.items);
+  return is_local;
+}
+
+typedef union socket_name {
+  struct sockaddr any;
+  struct sockaddr_in v4;
+  struct sockaddr_in6 v6;
+} socket_name;
+
+// Returns the port.
+static uint16_t copy_address(const socket_name *name, uint32_t address[4]) {
+  bool v4 = name->any.sa_family == AF_INET;
+  if (v4) address[0] = name->v4.sin_addr.s_addr;
+  else memcpy(address, &name->v6.sin6_addr, sizeof name->v6.sin6_addr);
+  return v4 ? name->v4.sin_port : name->v6.sin6_port;
+}
+
+uint64_t sd_peer_inode(int fd) {
+  socket_name local = {0}, remote = {0};
+  socklen_t size = sizeof local;
+  if (getsockname(fd, &local.any, &size) != 0 || getpeername(fd, &remote.any, &size) != 0) return 0;
+  struct inet_diag_sockid own = {0};
+  own.idiag_sport = copy_address(&local, own.idiag_src);
+  own.idiag_dport = copy_address(&remote, own.idiag_dst);
+  uint64_t inode = 0;
+  find_peer((uint8_t)local.any.sa_family, &own, &inode);
+  return inode;
+}
+
+void sd_port_clients(uint16_t port, sd_inodes *out) {
+  tcp_sockets served = sockets_on_port(port, ESTABLISHED);
+  SD_EACH(connection, &served) {
+    if (!connection->idiag_inode) continue; // not yet accepted
+    uint64_t client = 0;
+    bool is_local = find_peer(connection->idiag_family, &connection->id, &client);
+    if (!is_local || client) *SD_PUSH(out) = client;
+  }
+  free(served.items);
 }

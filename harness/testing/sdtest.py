@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import resource
 import signal
 import socket
 import subprocess
@@ -123,6 +124,24 @@ def shakedown(tmp_path: Path) -> Callable[..., Outcome]:
         return Outcome(done.returncode, done.stdout, done.stderr, parsed)
 
     return run
+
+
+@pytest.fixture
+def crowd() -> Iterator[Callable[..., list[socket.socket]]]:
+    """Makes many connections to a loopback port. Each sends one of `openings`, and stays open."""
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
+    with contextlib.ExitStack() as stack:
+
+        def connect(port: int, count: int, openings: list[bytes]) -> list[socket.socket]:
+            made = []
+            for index in range(count):
+                made.append(stack.enter_context(socket.create_connection(("127.0.0.1", port), 60)))
+                made[-1].sendall(openings[index % len(openings)])
+            return made
+
+        yield connect
+    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 @pytest.fixture

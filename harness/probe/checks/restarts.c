@@ -1,8 +1,8 @@
 // The server is ended from outside, and must leave nothing that a restart trips over.
 #include "probe/checks/checks.h"
 #include "probe/diagnosis.h"
-#include "probe/sockets.h"
 #include "probe/startup.h"
+#include "process/sockets.h"
 
 // A server may clear up after its predecessor in the background.
 static const double CLEANING_S = 1;

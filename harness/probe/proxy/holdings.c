@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "probe/devices.h"
-#include "probe/sockets.h"
+#include "process/sockets.h"
 
 // A report stays readable however long the proxy ran.
 enum { SEEN_RESOURCES_MAX = 20, LEDGER_ENTRIES_MAX = 10000, SESSION_ENTRIES_MAX = 10000 };
@@ -18,13 +18,9 @@ static const sd_resource *next_held(const sd_resource *resource) {
   return resource;
 }
 
-void sd_find_client(sd_relay *relay, const sd_pids *likely) {
-  if (!relay->client_socket)
-    relay->client_socket = sd_connection_inode(relay->client.port, relay->door->address.port);
-  pid_t pid = sd_socket_holder(relay->client_socket, likely);
-  SD_AUTO_PIDS all = {0};
-  if (!pid && relay->client_socket && sd_proc_list_numbers("/proc", &all))
-    pid = sd_socket_holder(relay->client_socket, &all);
+void sd_find_client(sd_relay *relay, const sd_pids *likely, sd_holder_cache *cache) {
+  relay->client_was_sought = true;
+  pid_t pid = sd_search_socket_holder(sd_peer_inode(relay->fds[SD_CLIENT]), likely, cache).pid;
   sd_proc_stat stat;
   if (!pid || !sd_proc_read_stat(pid, &stat)) return;
   SD_AUTO_STRINGS words = {0};

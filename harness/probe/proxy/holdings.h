@@ -2,11 +2,11 @@
 #pragma once
 
 #include "probe/proxy/relay.h"
-#include "process/proc.h"
+#include "process/holders.h"
 #include "report/report.h"
 
 // Finds the local process at the client's end, among `likely` first. It reads /proc.
-void sd_find_client(sd_relay *relay, const sd_pids *likely);
+void sd_find_client(sd_relay *relay, const sd_pids *likely, sd_holder_cache *cache);
 
 // "pid 12 (python) waited at the tracker, on connection 3". The caller frees it.
 char *sd_describe_waiter(const sd_relay *waiter);

@@ -4,6 +4,7 @@
 #include <netdb.h>
 #include <sys/socket.h>
 
+#include "base/eviction.h"
 #include "probe/proxy/holdings.h"
 #include "process/interrupt.h"
 #include "process/job.h"
@@ -27,7 +28,9 @@ typedef struct proxy {
   sd_trace trace;
   sd_job *job;
   sd_relay *pumped; // the relay whose ticket is being redirected
+  sd_holder_cache clients;
   sd_deadline next_accept;
+  size_t capacity; // the relays that there are descriptors for; 0 until those have run low
   uint64_t connection_count, session_count, foreign_count, unreachable_count, strike_count;
 } proxy;
 
@@ -80,11 +83,35 @@ static bool redirect(void *context, const char *key, sd_address *address) {
   return true;
 }
 
-static void find_client(const proxy *self, sd_relay *relay) {
+static void find_client(proxy *self, sd_relay *relay) {
   SD_AUTO_PIDS likely = {0};
-  if (relay->client_pid) *SD_PUSH(&likely) = relay->client_pid;
   if (self->job) sd_job_members(self->job, &likely);
-  sd_find_client(relay, &likely);
+  sd_find_client(relay, &likely, &self->clients);
+}
+
+static bool is_full(const proxy *self) {
+  return self->capacity && self->relays.count >= self->capacity;
+}
+
+// Only while it is full.
+static sd_relay *next_to_evict(const proxy *self) {
+  sd_relay *first = self->relays.items[0];
+  SD_EACH(relay, &self->relays)
+    if (sd_relay_evictable(*relay).ns < sd_relay_evictable(first).ns) first = *relay;
+  return first;
+}
+
+// When another connection can be taken.
+static sd_deadline next_vacancy(const proxy *self) {
+  return is_full(self) ? sd_relay_evictable(next_to_evict(self)) : self->next_accept;
+}
+
+static void make_room(proxy *self) {
+  if (!sd_deadline_passed(next_vacancy(self))) return;
+  sd_relay_evict(next_to_evict(self));
+  sd_strings_add_once(&self->report->notes,
+                      "descriptors ran low, so silent connections were closed to make room\n"
+                      "  Raise the limit with ulimit -n");
 }
 
 static void accept_client(proxy *self, const sd_door *door) {
@@ -105,12 +132,12 @@ static void accept_client(proxy *self, const sd_door *door) {
                       {fd, -1},
                       .tracker = {redirect, self},
                       .client = client};
-  // Now, since a process that leaves with something held has gone by the time that we know.
-  if (!door->to_tracker) find_client(self, relay);
   sd_trace_comment(&self->trace, relay->number, "%s connects to the %s at %s",
                    sd_address_format(&client).text, door->to_tracker ? "tracker" : "server",
                    sd_address_format(&door->target).text);
   sd_relay_start(relay);
+  if (sd_descriptors_run_low(fd) || sd_descriptors_run_low(relay->fds[SD_SERVER]))
+    self->capacity = self->relays.count;
 }
 
 // The waiter is remembered, since it may be served before we hear that the holder timed out.
@@ -182,6 +209,9 @@ static void judge_and_sweep(proxy *self) {
   SD_EACH(each, &self->relays) {
     sd_relay *relay = *each;
     collect_strikes(self, relay);
+    // While it awaits the answer, since one that leaves with something held has gone when we know.
+    if (relay->rpc.sides[SD_CLIENT].is_greeted && !relay->client_was_sought)
+      find_client(self, relay);
     if (relay->ending == SD_STILL_OPEN || relay->rpc.has_expired) judge_idleness(self, relay);
     // The client of an expired session may keep its socket for ever.
     if (sd_relay_is_closed(relay) || relay->rpc.has_expired) judge_end(self, relay);
@@ -192,11 +222,12 @@ static void judge_and_sweep(proxy *self) {
     else self->relays.items[kept++] = *relay;
   }
   self->relays.count = kept;
+  if (kept == 0) self->capacity = 0;
 }
 
 // The entries are the two fixed ones, then the doors, then two for each relay.
 static void wait_for_events(proxy *self, sd_deadline deadline) {
-  bool accepts = sd_deadline_passed(self->next_accept);
+  bool accepts = sd_deadline_passed(next_vacancy(self));
   self->entries.count = 0;
   *SD_PUSH(&self->entries) = (struct pollfd){sd_interrupted() ? -1 : sd_interrupt_fd(), POLLIN};
   *SD_PUSH(&self->entries) = (struct pollfd){self->job ? sd_job_fd(self->job) : -1, POLLIN};
@@ -225,8 +256,11 @@ static void serve_once(proxy *self, sd_deadline deadline) {
     self->pumped = self->relays.items[i];
     sd_relay_pump(self->pumped, doors + door_count + 2 * i);
   }
-  for (size_t i = 0; i < door_count; i++)
-    if (doors[i].revents) accept_client(self, self->doors.items[i]);
+  for (size_t i = 0; i < door_count; i++) {
+    if (!doors[i].revents) continue;
+    if (is_full(self)) make_room(self);
+    else accept_client(self, self->doors.items[i]);
+  }
   judge_and_sweep(self);
 }
 

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <sys/socket.h>
 
+#include "base/eviction.h"
+
 enum { READ_SIZE = 256 << 10, FRAGMENTS_MAX = 1024 };
 // Without a pause the receiver would read the fragments as one.
 static const double FRAGMENT_PAUSE_S = 0.0002;
@@ -31,6 +33,7 @@ static void give_up_connecting(sd_relay *relay) {
 
 void sd_relay_start(sd_relay *relay) {
   relay->start_ns = relay->active_ns = sd_now_ns();
+  relay->evictable = sd_eviction_deadline(relay->start_ns, relay->fds[SD_CLIENT]);
   relay->is_connecting = true;
   if (sd_connect_start(&relay->door->target, &relay->fds[SD_SERVER], &relay->error) != SD_OK)
     give_up_connecting(relay);
@@ -194,7 +197,7 @@ void sd_relay_pump(sd_relay *relay, const struct pollfd entries[2]) {
     if (!entries[SD_SERVER].revents) return;
     relay->is_connecting = false;
     if (sd_connect_finish(relay->fds[SD_SERVER], &relay->error) != SD_OK) give_up_connecting(relay);
-    return;
+    else read_more(relay, SD_CLIENT); // at once, or a client that has greeted could pass for silent
   }
   if (is_stalled_for_good(relay) && entries[SD_CLIENT].revents) close_both(relay);
   for (sd_side side = SD_CLIENT; side <= SD_SERVER && !sd_relay_is_closed(relay); side++) {
@@ -202,6 +205,24 @@ void sd_relay_pump(sd_relay *relay, const struct pollfd entries[2]) {
     pass_on(relay, side);
   }
   if (!sd_relay_is_closed(relay)) close_if_finished(relay);
+}
+
+sd_deadline sd_relay_evictable(const sd_relay *relay) {
+  if (relay->rpc.has_session) return SD_NO_DEADLINE;
+  if (relay->flows[SD_SERVER].is_done) return relay->evictable; // it was turned away, but stays
+  // Until it is connected, the client's bytes are left unread.
+  bool may_have_asked = relay->is_connecting || relay->rpc.sides[SD_CLIENT].is_greeted ||
+                        relay->rpc.is_foreign || relay->tracker.request_count > 0 ||
+                        relay->tracker.is_foreign;
+  if (may_have_asked) return SD_NO_DEADLINE;
+  if (!relay->tracker.is_greeted[SD_CLIENT]) return relay->evictable;
+  if (!relay->tracker.is_greeted[SD_SERVER]) return SD_NO_DEADLINE;
+  return sd_deadline_after(relay->active_ns, SD_EVICTION_GRACE_S);
+}
+
+void sd_relay_evict(sd_relay *relay) {
+  sd_trace_comment(relay->trace, relay->number, "closed to make room, since C was silent");
+  close_both(relay);
 }
 
 bool sd_relay_is_idle(const sd_relay *relay) {

@@ -60,7 +60,8 @@ typedef struct sd_relay {
   sd_strings struck;  // faults other than fragments, in words, until the proxy collects them
 
   sd_address client;
-  uint64_t client_socket; // its inode, if it is on this machine
+  sd_deadline evictable; // if its client has said nothing by then
+  bool client_was_sought;
   pid_t client_pid;
   char *client_name, *client_command;
   char *waiter; // the latest client that waited while this one was idle, in words
@@ -78,6 +79,10 @@ void sd_relay_free(sd_relay *relay);
 sd_deadline sd_relay_watch(const sd_relay *relay, struct pollfd entries[2]);
 void sd_relay_pump(sd_relay *relay, const struct pollfd entries[2]);
 static inline bool sd_relay_is_closed(const sd_relay *relay) { return relay->fds[SD_CLIENT] < 0; }
+
+// When it may be closed to make room: never, if its client has asked for something and may get it.
+sd_deadline sd_relay_evictable(const sd_relay *relay);
+void sd_relay_evict(sd_relay *relay);
 
 // Whether it has a session in which nothing is asked, answered or held up by a fault.
 bool sd_relay_is_idle(const sd_relay *relay);

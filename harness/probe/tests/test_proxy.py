@@ -1,7 +1,9 @@
 """shakedown proxy between stock TVM clients, or bare sockets, and their peers."""
 
 import json
+import os
 import re
+import resource
 import signal
 import socket
 import struct
@@ -23,11 +25,10 @@ ALLOCATE = struct.pack("<QiiiQiiiBBHqQi", 56, 17, 2, 7, 0, 1, 0, 1, 2, 32, 1, 16
 class Proxy:
     """One that runs until it is stopped."""
 
-    def __init__(self, background, folder, *words):
+    def __init__(self, background, folder, *words, wrapper=()):
         self.path = folder / "proxy.json"
-        self.process = background(
-            SHAKEDOWN, *LISTEN, "--json", self.path, *words, stderr=subprocess.PIPE, text=True
-        )
+        command = [*wrapper, SHAKEDOWN, *LISTEN, "--json", self.path, *words]
+        self.process = background(*command, stderr=subprocess.PIPE, text=True)
         self.port = int(self.next_line().rsplit(":", 1)[1])
 
     def next_line(self):
@@ -37,7 +38,7 @@ class Proxy:
         return socket.create_connection(("127.0.0.1", self.port), timeout=60)
 
     def stop(self):
-        self.process.send_signal(signal.SIGINT)
+        os.killpg(self.process.pid, signal.SIGINT)
         self.process.communicate(timeout=60)
         return self.process.returncode, json.loads(self.path.read_text())
 
@@ -245,3 +246,45 @@ def test_bad_usage_names_the_remedy(shakedown, peers):
         outcome = shakedown(*words)
         assert outcome.status == 2, words
         assert remedy in outcome.stderr
+
+
+@pytest.mark.parametrize("role", ["server", "tracker"])
+def test_silent_peers_do_not_keep_a_client_out(proxy, peers, crowd, role):
+    real = peers.mrt(role).start()
+    running = proxy(f"--{role}", real.address)
+    resource.prlimit(running.process.pid, resource.RLIMIT_NOFILE, (40, 40))
+    crowd(running.port, 200, [b"", b"\x71"])
+    with running.connect() as client:
+        if role == "server":
+            greet(client)
+            begin(client)
+        else:
+            client.sendall(struct.pack("<i", 0x2F271))
+            assert len(receive(client, 4)) == 4
+    status, report = running.stop()
+    assert status == 0
+    assert any("silent connections were closed" in note for note in report["notes"])
+    assert [entry["pid"] for entry in report["sessions"]] == [os.getpid()] * (role == "server")
+
+
+def test_other_sockets_add_nothing_to_a_sessions_cost(peers, crowd, tmp_path, background):
+    """Counts system calls, which any walk over sockets or descriptors would add to."""
+    server = peers.mrt("server").start()
+
+    def calls_for_twenty_sessions():
+        trace = tmp_path / "calls"
+        running = Proxy(
+            background, tmp_path, "--server", server.address, wrapper=["strace", "-o", trace]
+        )
+        for _ in range(21):
+            session(running).close()
+        sessions = running.stop()[1]["sessions"]
+        assert [entry["pid"] for entry in sessions] == [os.getpid()] * 21
+        # The first session has to search for this process.
+        later = "".join(trace.read_text().split("accept4(")[2:])
+        return len(re.findall(r"^(read|readlink|getdents64|recvfrom)\(", later, re.M))
+
+    alone = calls_for_twenty_sessions()
+    with socket.create_server(("127.0.0.1", 0), backlog=4096) as unrelated:
+        crowd(unrelated.getsockname()[1], 2000, [b""])
+        assert calls_for_twenty_sessions() < 1.5 * alone

@@ -5,7 +5,7 @@
 #include "runtime/rpc/listener.h"
 #include "runtime/rpc/server/server.h"
 
-// Further connections wait in the listener's backlog.
+// Of those that have greeted. Further connections wait in the listener's backlog.
 enum { MRT_LOBBY_GUESTS_MAX = 256 };
 
 typedef struct mrt_lobby {
@@ -13,6 +13,7 @@ typedef struct mrt_lobby {
   mrt_listener listener;
   struct mrt_guest *guests;
   size_t guest_count;
+  size_t capacity; // the guests that there are descriptors for; 0 until those have run low
 } mrt_lobby;
 
 // A client whose greeting has been read, and no more.

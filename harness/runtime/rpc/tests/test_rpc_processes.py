@@ -234,3 +234,41 @@ def test_bare_workloads_fail_only_with_their_defect(background):
         subprocess.run([LIBEXEC / "mrt-workload", mode], check=True, timeout=120)
         assert symptom in runs[mode].communicate(timeout=120)[1]
         assert runs[mode].returncode == 1
+
+
+def limit_descriptors(peer, count):
+    resource.prlimit(peer.process.pid, resource.RLIMIT_NOFILE, (count, count))
+
+
+def ping(*words):
+    return subprocess.run([MRT, "ping", *words, "--sessions", "2", "--timeout", "60"]).returncode
+
+
+@pytest.mark.parametrize(("descriptors", "count"), [(4096, 1200), (24, 300)])
+def test_silent_and_slow_peers_do_not_keep_a_client_from_the_server(
+    background, crowd, descriptors, count
+):
+    server = start_mrt(background, "server", "--silent")  # it would wait 120 s for each greeting
+    limit_descriptors(server, descriptors)
+    crowd(server.port, count, [b"", GREETING[:-1]])
+    assert ping("--server", server.address) == 0
+
+
+def test_more_clients_than_descriptors_are_all_served(background, crowd):
+    server = start_mrt(background, "server", "--silent")
+    limit_descriptors(server, 24)
+    for client in crowd(server.port, 60, [GREETING + INIT]):
+        assert receive(client, 15).endswith(b"server:")
+        assert len(receive(client, 8)) == 8
+        client.close()
+
+
+def test_silent_and_slow_peers_do_not_keep_a_client_from_the_tracker(background, crowd):
+    tracker = start_mrt(background, "tracker", "--silent")
+    limit_descriptors(tracker, 48)
+    quiet_server = TrackerLink(tracker.port)
+    assert quiet_server.ask(3, "dev", [1, "dev:0.1"], None) == 0
+    magic = struct.pack("<i", 0x2F271)
+    crowd(tracker.port, 300, [b"", magic[:2]])
+    crowd(tracker.port, 50, [magic, magic + b"\x09"])
+    assert TrackerLink(tracker.port).ask(4, "dev", "", 1) == [0, [HOST, 1, "dev:0.1"]]

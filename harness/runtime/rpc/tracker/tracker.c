@@ -2,6 +2,7 @@
 
 #include <utlist.h>
 
+#include "base/eviction.h"
 #include "runtime/rpc/listener.h"
 #include "runtime/rpc/tracker/queues.h"
 
@@ -13,6 +14,7 @@ typedef struct peer {
   mrt_connection connection;
   mrt_slot slot;
   sd_deadline magic_deadline;
+  sd_deadline evictable; // never, once it has made a request
   bool greeted, leaving;
   sd_address from;
   sd_address serves_at; // these two are what it said of itself
@@ -24,6 +26,8 @@ typedef struct tracker {
   FILE *log;
   mrt_listener listener;
   peer *peers;
+  size_t peer_count;
+  size_t capacity; // the peers that there are descriptors for; 0 until those have run low
   mrt_queues queues;
 } tracker;
 
@@ -33,6 +37,7 @@ static void remove_peer(tracker *t, peer *p) {
   mrt_queues_withdraw(&t->queues, &p->party);
   mrt_connection_close(&p->connection);
   DL_DELETE(t->peers, p);
+  if (--t->peer_count == 0) t->capacity = 0;
   free(p);
 }
 
@@ -93,9 +98,11 @@ static sd_status take_message(tracker *t, peer *p, sd_error *err) {
     SD_TRY(mrt_tracker_magic_decode(input, &consumed, err));
     mrt_tracker_magic_encode(&p->connection.out);
     p->greeted = true;
+    p->evictable = mrt_transport_deadline(p->connection.transport, SD_EVICTION_GRACE_S);
   } else {
     mrt_tracker_request request;
     SD_TRY(mrt_tracker_request_decode(input, &request, &consumed, err));
+    p->evictable = SD_NO_DEADLINE;
     SD_TRY(handle_request(t, p, &request, err));
   }
   mrt_connection_consume(&p->connection, consumed);
@@ -131,10 +138,34 @@ static void step_peer(tracker *t, peer *p, int events) {
   remove_peer(t, p);
 }
 
+static bool is_full(const tracker *t) { return t->capacity && t->peer_count >= t->capacity; }
+
+static peer *next_to_evict(const tracker *t) {
+  peer *first = t->peers;
+  for (peer *p = t->peers; p; p = p->next)
+    if (p->evictable.ns < first->evictable.ns) first = p;
+  return first;
+}
+
+// When another connection can be taken.
+static sd_deadline next_vacancy(const tracker *t) {
+  const peer *silent = is_full(t) ? next_to_evict(t) : NULL;
+  return silent ? silent->evictable : MRT_NO_WAIT;
+}
+
+static void make_room(tracker *t) {
+  peer *silent = is_full(t) ? next_to_evict(t) : NULL;
+  if (!silent || !mrt_transport_passed(t->listener.transport, silent->evictable)) return;
+  mrt_log(t->log, "dropped %s: it had made no request, and others were waiting for its place",
+          sd_address_format(&silent->from).text);
+  remove_peer(t, silent);
+}
+
 static void accept_peers(tracker *t, const mrt_watches *watches) {
+  const mrt_transport *transport = t->listener.transport;
   mrt_connection connection;
   sd_address from;
-  while (mrt_listener_accept(&t->listener, watches, t->log, &connection, &from)) {
+  while (!is_full(t) && mrt_listener_accept(&t->listener, watches, t->log, &connection, &from)) {
     peer *p = malloc(sizeof *p);
     if (!p) {
       mrt_connection_close(&connection);
@@ -142,15 +173,27 @@ static void accept_peers(tracker *t, const mrt_watches *watches) {
     }
     *p = (peer){{.grant = grant},
                 .connection = connection,
-                .magic_deadline = mrt_transport_deadline(connection.transport, magic_patience_s),
+                .magic_deadline = mrt_transport_deadline(transport, magic_patience_s),
+                .evictable = sd_eviction_deadline(transport->now_ns(transport),
+                                                  transport == &mrt_sockets ? connection.fd : -1),
                 .from = from};
     DL_APPEND(t->peers, p);
+    t->peer_count++;
+    if (!sd_descriptors_run_low(connection.fd)) continue;
+    if (!t->capacity)
+      mrt_log(t->log, "there are descriptors for only %zu peers; raise the limit with ulimit -n",
+              t->peer_count);
+    t->capacity = t->peer_count;
   }
 }
 
 static void watch(mrt_machine *machine, mrt_watches *watches) {
   tracker *t = (tracker *)machine;
-  mrt_listener_watch(&t->listener, watches);
+  t->listener.slot = 0;
+  sd_deadline vacancy = next_vacancy(t);
+  if (mrt_transport_passed(t->listener.transport, vacancy))
+    mrt_listener_watch(&t->listener, watches);
+  else mrt_watch_time(watches, vacancy);
   for (peer *p = t->peers; p; p = p->next) {
     p->slot = mrt_watch_connection(watches, &p->connection);
     if (!p->greeted) mrt_watch_time(watches, p->magic_deadline);
@@ -159,6 +202,7 @@ static void watch(mrt_machine *machine, mrt_watches *watches) {
 
 static void step(mrt_machine *machine, const mrt_watches *watches) {
   tracker *t = (tracker *)machine;
+  bool turns_away = is_full(t) && mrt_events(watches, t->listener.slot);
   accept_peers(t, watches); // before any is closed, which keeps the descriptors stable
   // Departures first, so that no ticket goes to a client, or comes from a server, that has left.
   for (peer *p = t->peers; p; p = p->next) {
@@ -167,6 +211,7 @@ static void step(mrt_machine *machine, const mrt_watches *watches) {
   }
   peer *p = NULL, *later = NULL;
   DL_FOREACH_SAFE(t->peers, p, later) { step_peer(t, p, mrt_events(watches, p->slot)); }
+  if (turns_away) make_room(t);
 }
 
 static void destroy(mrt_machine *machine) {
