@@ -22,7 +22,7 @@ jobs:
         run: |
           apt-get update && apt-get install -y curl
           curl -fsSL "$SHAKEDOWN_DEB" -o /tmp/shakedown.deb && apt-get install -y /tmp/shakedown.deb
-      # Build or install your own program here. `pip install py-spy` adds Python frames.
+      # Build or install your own program here.
       - name: Gate
         run: >
           shakedown gate --html shakedown.html --junit shakedown.xml --sarif shakedown.sarif

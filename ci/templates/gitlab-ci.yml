@@ -5,7 +5,7 @@
   before_script:
     - apt-get update && apt-get install -y curl
     - curl -fsSL "$SHAKEDOWN_DEB" -o /tmp/shakedown.deb && apt-get install -y /tmp/shakedown.deb
-    # Build or install your own program here. `pip install py-spy` adds Python frames.
+    # Build or install your own program here.
 
 gate:
   extends: .shakedown

@@ -162,16 +162,25 @@ static void draw(sd_picture *graph, const sd_snapshot *snapshot, const sd_cause 
 }
 
 static void add_fingerprint(sd_finding *finding, const sd_cause *cause) {
+  uint64_t former = finding->fingerprint, former_with_py_spy = former;
   // How many threads are caught in the same place varies from run to run.
   for (size_t i = 0; i < cause->chain.count && i < STEPS_SHOWN; i++) {
     const sd_thread *thread = cause->chain.items[i].node->thread;
     bool repeats = false;
     for (size_t before = 0; before < i; before++)
       repeats |= same_frames(&cause->chain.items[before].node->thread->stack, &thread->stack);
-    if (!repeats) sd_fingerprint_add_stack(finding, &thread->stack, FINGERPRINT_DEPTH);
+    if (repeats) continue;
+    sd_fingerprint_add_stack(finding, &thread->stack, FINGERPRINT_DEPTH);
+    former += sd_former_stack_term(&thread->stack, FINGERPRINT_DEPTH, false);
+    former_with_py_spy += sd_former_stack_term(&thread->stack, FINGERPRINT_DEPTH, true);
   }
-  if (!cause->crux.node->thread->stack.frames.count)
+  uint64_t name_term = 0;
+  if (!cause->crux.node->thread->stack.frames.count) {
     sd_fingerprint_add(finding, cause->culprit->name);
+    name_term = sd_former_text_term(cause->culprit->name);
+  }
+  sd_finding_add_former_fingerprint(finding, former + name_term);
+  sd_finding_add_former_fingerprint(finding, former_with_py_spy + name_term);
 }
 
 // Often the one sign that a server's accepting thread has died.

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/sorted.h"
 #include "hang/observe/trail.h"
+#include "process/name.h"
 
 enum {
   DEATHS_KEPT = 64,
@@ -99,27 +100,11 @@ static void read_signals(sd_observer *observer, sd_process *process) {
   process->trail->timer_signals = strstr(timers, "notify: signal/pid.");
 }
 
-// A Python process is told from the others by its script or module. No other argument is shown.
-static const char *python_program(const sd_strings *command) {
-  for (size_t i = 1; i < command->count; i++) {
-    const char *word = command->items[i];
-    if (word[0] != '-') return sd_base_name(word);
-    if (strcmp(word, "-m") == 0) return command->items[i + 1];
-    if (strchr(word, 'c')) break;
-    i += strcmp(word, "-W") == 0 || strcmp(word, "-X") == 0;
-  }
-  return NULL;
-}
-
-// The kernel cuts a name at 15 characters.
 static void name_process(sd_process *process, const char *kernel_name) {
   SD_AUTO_STRINGS command = {0};
   sd_proc_command(process->pid, &command);
-  const char *name = command.count ? sd_base_name(command.items[0]) : kernel_name;
-  if (strncmp(name, kernel_name, 15) != 0) name = kernel_name;
-  const char *program = strncmp(name, "python", 6) == 0 ? python_program(&command) : NULL;
-  snprintf(process->name, sizeof process->name, "%s%s%s", name, program ? " " : "",
-           program ? program : "");
+  SD_AUTO_FREE char *name = sd_name_process(&command, kernel_name);
+  snprintf(process->name, sizeof process->name, "%s", name);
   snprintf(process->trail->kernel_name, sizeof process->trail->kernel_name, "%s", kernel_name);
 }
 

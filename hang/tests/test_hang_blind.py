@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hangtest import build, python, text_of
+from hangtest import build, text_of
 from sdtest import SHAKEDOWN, Outcome, functions
 
 
@@ -87,10 +87,3 @@ def test_an_unfamiliar_libc_gets_its_verdict_and_a_note(shakedown, tmp_path):
     outcome = shakedown("hang", "--", *build("kernel_pool.c", tmp_path, "-static"))
     assert outcome.kinds == ["fork-lost-threads"]
     assert "unfamiliar" in text_of(outcome)
-
-
-def test_without_py_spy_it_says_how_to_get_it(shakedown, tmp_path):
-    job = python("import threading; threading.Event().wait()")
-    outcome = shakedown("hang", "--", *job, env={**os.environ, "PATH": str(tmp_path)})
-    assert outcome.kinds == ["no-waker"]
-    assert "pip install py-spy" in text_of(outcome)

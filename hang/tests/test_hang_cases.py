@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -52,7 +51,6 @@ def runs(request):
         stage = Path(made)
         stage.chmod(0o755)
         shutil.copy(SHAKEDOWN, stage)
-        shutil.copy(Path(sys.executable).with_name("py-spy"), stage)
         wanted = {
             item.callspec.params.get("name")
             for item in request.session.items

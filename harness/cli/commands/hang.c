@@ -85,7 +85,7 @@ static const sd_tool hang_tool = {
              "Watches unmodified C, C++ and Python programs from outside, without root, and joins\n"
              "the waits of all their threads and processes into one graph. A command is ended at\n"
              "once when its hang is proven, after --stall when only an unasked-for outsider could\n"
-             "end it, and otherwise only at --timeout. Python frames need py-spy on PATH.",
+             "end it, and otherwise only at --timeout.",
          .examples = "shakedown hang --timeout 10m -- python3 tune.py\n"
                      "shakedown hang --stall 2 --pid 4121\n"
                      "shakedown hang --repeat 500 --keep -- ./flaky_test",

@@ -109,6 +109,11 @@ static int64_t line_from_3_11(line_table *table, int64_t line, int64_t instructi
   return 0;
 }
 
+static bool is_readable(const sd_py *py, uint64_t address) {
+  uint8_t byte = 0;
+  return !py->read || py->read(py->context, address, &byte, 1);
+}
+
 int sd_py_frame_line(const sd_py *py, const sd_py_frame *frame) {
   enum { TABLE_SIZE_MAX = 4 << 20 };
   const sd_py_layout *at = &py->layout;
@@ -116,7 +121,7 @@ int sd_py_frame_line(const sd_py *py, const sd_py_frame *frame) {
   uint64_t bytes = sd_py_pointer(py, frame->code + at->code_lines);
   if (bytes && frame->instruction >= 0) {
     line_table table = {py, bytes + at->bytes_data, sd_py_pointer(py, bytes + at->bytes_size)};
-    if (table.left > TABLE_SIZE_MAX) return 0;
+    if (table.left > TABLE_SIZE_MAX || !is_readable(py, table.next + table.left - 1)) return 0;
     if (at->minor == 9) line = line_in_3_9(&table, line, frame->instruction);
     else if (at->minor == 10) line = line_in_3_10(&table, line, frame->instruction);
     else line = line_from_3_11(&table, line, frame->instruction);

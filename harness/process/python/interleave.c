@@ -55,17 +55,24 @@ static bool is_evaluator(const sd_frame *frame) {
          strcmp(frame->function, "_PyEval_EvalFrameDefault") == 0;
 }
 
+static bool is_below_all_python(const sd_frame *frame) {
+  return frame->function && (strcmp(frame->function, "Py_RunMain") == 0 ||
+                             strcmp(frame->function, "start_thread") == 0);
+}
+
 sd_stack sd_stack_interleave(const sd_stack *native, const sd_stack *python) {
   sd_stack merged = {.pid = native->pid, .tid = native->tid, .title = sd_copy_text(native->title)};
   size_t placed = 0;
   SD_EACH(frame, &native->frames) {
-    for (bool in_call = is_evaluator(frame); in_call && placed < python->frames.count; placed++) {
+    // Some may be left at the bottom: when stripped, the evaluator's rarely run part has no name.
+    bool takes_all = is_below_all_python(frame), takes_more = takes_all || is_evaluator(frame);
+    for (; takes_more && placed < python->frames.count; placed++) {
       add_python_frame(&merged, &python->frames.items[placed]);
-      in_call = !python->frames.items[placed].entry;
+      takes_more = takes_all || !python->frames.items[placed].entry;
     }
     if (!placed || sd_frame_is_own_code(frame)) sd_stack_add_frame(&merged, frame);
   }
-  // The native stack was cut short, or the evaluator's rarely run part has lost its name.
+  // The native stack was cut short.
   for (; placed < python->frames.count; placed++)
     add_python_frame(&merged, &python->frames.items[placed]);
   return merged;

@@ -119,6 +119,7 @@ sd_py_build sd_py_identify(sd_py *py) {
 
 const char *sd_py_why_unreadable(sd_py_build build) {
   if (build == SD_PY_DEBUG_BUILD) return "the interpreter is a debug build";
+  if (build == SD_PY_NO_SYMBOLS) return "the interpreter's file was replaced, or has no symbols";
   if (build == SD_PY_UNKNOWN_BUILD)
     return "the interpreter is not a usual build of CPython 3.9 to 3.14, or free-threaded 3.14";
   return NULL;

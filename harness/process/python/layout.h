@@ -46,6 +46,7 @@ typedef enum sd_py_build {
   SD_PY_READABLE,
   SD_PY_DEBUG_BUILD,
   SD_PY_UNKNOWN_BUILD, // too old, too new, a pre-release, or built with other structures
+  SD_PY_NO_SYMBOLS,    // only from outside: its file is gone, or is static and stripped
 } sd_py_build;
 
 // Works before the interpreter has started. Read frames only after SD_PY_READABLE.
