@@ -1,8 +1,8 @@
-// hang.h: finding the cause of a hang in a process tree. Call these from one thread. Each blocks
-// for as long as it watches, and adds what it finds to a report that the caller owns.
+// hang.h: finding the cause of a hang in a process tree. All but the monitor block for as
+// long as they watch, and add what they find to a report that the caller owns.
 #pragma once
 
-#include "report/report.h"
+#include "watch/monitor.h"
 
 // Strings are borrowed for the call.
 typedef struct sd_hang_options {
@@ -14,9 +14,8 @@ typedef struct sd_hang_options {
   uint64_t seed;             // of that disturbance
 } sd_hang_options;
 
-// Runs the command, and ends it and all its descendants if it hangs. `argv` ends with NULL.
-SD_MUST_USE sd_status sd_hang_watch_command(const char *const *argv, const sd_hang_options *options,
-                                            sd_report *report, sd_error *err);
+// Has the watch end a job that hangs. It copies the options.
+sd_monitor sd_hang_monitor(const sd_hang_options *options);
 
 // Watches a running tree until the timeout, or without one for `stall_s`, and leaves it as it was.
 // SD_NOT_FOUND if there is no such process.
@@ -37,6 +36,8 @@ typedef struct sd_repeat_options {
   int64_t runs;
   int64_t parallel;
   bool run_all; // go on after the first hang
+  const char *const
+      *tool; // the command of shakedown's for each run, and its options; ends with NULL
 } sd_repeat_options;
 
 // Reruns the command under scheduling disturbance until it hangs, and reports the rate. The first

@@ -11,7 +11,7 @@ static const double STEP_MAX_S = 3;
 // How old the descriptors of a process that keeps running may get.
 static const double DETAILS_AGE_S = 1;
 
-static sd_observer *observer_new(pid_t root, sd_job *job) {
+static sd_observer *observer_new(pid_t root, const sd_job *job) {
   sd_observer *observer = sd_alloc(1, sizeof *observer);
   observer->snapshot.root = root;
   observer->job = job;
@@ -21,7 +21,7 @@ static sd_observer *observer_new(pid_t root, sd_job *job) {
   return observer;
 }
 
-sd_observer *sd_observer_of_job(sd_job *job) { return observer_new(sd_job_pid(job), job); }
+sd_observer *sd_observer_of_job(const sd_job *job) { return observer_new(sd_job_pid(job), job); }
 
 sd_observer *sd_observer_of_pid(pid_t pid) {
   sd_observer *observer = observer_new(pid, NULL);

@@ -8,7 +8,7 @@
 typedef struct sd_observer sd_observer;
 
 // Borrows the job for as long as the observer lives.
-sd_observer *sd_observer_of_job(sd_job *job);
+sd_observer *sd_observer_of_job(const sd_job *job);
 // Also follows waits to processes outside the tree.
 sd_observer *sd_observer_of_pid(pid_t pid);
 void sd_observer_free(sd_observer *observer);

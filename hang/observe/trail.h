@@ -72,7 +72,7 @@ typedef struct sd_outside_end {
 
 struct sd_observer {
   sd_snapshot snapshot;
-  sd_job *job; // NULL when attached to a pid
+  const sd_job *job; // NULL when attached to a pid
   sd_look look;
   int64_t last_look_ns, last_death_ns;
   double step_s; // since the last look

@@ -282,12 +282,11 @@ static void sweep(sd_observer *observer) {
 }
 
 static void note_keepers_deaths(sd_observer *observer) {
-  const sd_death *death = NULL;
-  for (size_t i = 0; (death = sd_job_death(observer->job, i)); i++) {
-    if (death->when_ns <= observer->last_death_ns) continue;
-    observer->last_death_ns = death->when_ns;
-    sd_ended ended = {.pid = death->pid, .status_known = true, .wait_status = death->wait_status};
-    memcpy(ended.name, death->name, sizeof death->name);
+  sd_death death;
+  while (sd_job_death_after(observer->job, observer->last_death_ns, &death)) {
+    observer->last_death_ns = death.when_ns;
+    sd_ended ended = {.pid = death.pid, .status_known = true, .wait_status = death.wait_status};
+    memcpy(ended.name, death.name, sizeof death.name);
     remember_death(&observer->snapshot, &ended);
   }
 }

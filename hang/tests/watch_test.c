@@ -1,14 +1,18 @@
 // The whole path on real processes, here so that sanitizers and Valgrind see it too.
+#include <math.h>
+
 #include "hang/hang.h"
 #include "testing/test.h"
+#include "watch/watch.h"
 
 static sd_report *watch(const char *script) {
   sd_report *report = sd_report_new("hang");
   sd_hang_options options = {.stall_s = 0.1, .timeout_s = sd_test_seconds(60)};
   sd_error err;
-  sd_expect_ok(
-      sd_hang_watch_command((const char *[]){"sh", "-c", script, NULL}, &options, report, &err),
-      &err);
+  sd_watch_options job = {(const char *[]){"sh", "-c", script, NULL},
+                          .timeout_s = options.timeout_s, .duration_s = INFINITY};
+  sd_monitor monitor = sd_hang_monitor(&options);
+  sd_expect_ok(sd_watch_job(&job, &monitor, 1, report, &err), &err);
   return report;
 }
 

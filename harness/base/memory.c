@@ -5,8 +5,11 @@
 
 enum { EXIT_INCONCLUSIVE = 3 };
 
+void (*sd_on_no_memory)(void);
+
 void *sd_must(void *pointer) {
   if (pointer) return pointer;
+  if (sd_on_no_memory) sd_on_no_memory();
   fputs("shakedown: out of memory\n", stderr);
   _exit(EXIT_INCONCLUSIVE);
 }

@@ -6,6 +6,9 @@
 
 #include "base/scope.h"
 
+// If set, it is called first, and need not return.
+extern void (*sd_on_no_memory)(void);
+
 // Returns `pointer` unless it is NULL.
 __attribute__((returns_nonnull)) void *sd_must(void *pointer);
 // Zeroed.

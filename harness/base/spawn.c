@@ -70,7 +70,7 @@ static void become_program(const sd_spawn_options *options, const char **env, pi
   for (size_t i = 0; i < options->pass_fd_count; i++)
     if (fcntl(options->pass_fds[i], F_SETFD, 0) != 0) return;
   if (options->directory && chdir(options->directory) != 0) return;
-  reset_signals();
+  (options->set_signals ? options->set_signals : reset_signals)();
   environ = (char **)env; // so that a changed PATH is the one searched
   execvp(options->argv[0], (char *const *)options->argv);
 }

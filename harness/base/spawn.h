@@ -19,6 +19,8 @@ typedef struct sd_spawn_options {
   size_t pass_fd_count;
   bool own_group;       // leads a new process group
   bool die_with_parent; // gets SIGKILL when the calling thread ends
+  // Runs in the child just before exec, with every signal blocked, in place of the usual reset.
+  void (*set_signals)(void);
 } sd_spawn_options;
 
 // The program starts with no signal blocked. If it cannot be run, the error says why and no child

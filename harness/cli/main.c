@@ -2,6 +2,7 @@
 #include "base/deadline.h"
 #include "cli/tool.h"
 #include "report/outputs.h"
+#include "watch/output.h"
 
 sd_program sd_shakedown = {
     .name = "shakedown",
@@ -44,6 +45,7 @@ static int run_tool(const sd_arguments *arguments) {
 }
 
 int main(int argc, char **argv) {
+  sd_reserve_standard_descriptors();
   SD_AUTO_ARGUMENTS arguments = {0};
   int exit_code = 0;
   if (!sd_program_parse(&sd_shakedown, argc, argv, &arguments, &exit_code)) return exit_code;

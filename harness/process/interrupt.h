@@ -2,10 +2,12 @@
 // tool can clean up and still write its report.
 #pragma once
 
+#include <stdint.h>
 #include <sys/types.h>
 
-// From now on SIGINT, SIGTERM, SIGHUP and SIGQUIT are recorded instead of ending this process, and
-// SIGPIPE does nothing. Signals that were ignored at start-up stay ignored. May be called again.
+// From now on SIGINT, SIGTERM, SIGHUP and SIGQUIT are recorded instead of ending this process,
+// unless they were ignored at start-up. SIGPIPE and SIGXFSZ do nothing, so that the write fails.
+// May be called again.
 void sd_interrupt_catch(void);
 
 // The first such signal, or 0.
@@ -13,6 +15,12 @@ int sd_interrupted(void);
 // Readable for good once sd_interrupted() is not 0. Poll it; do not read it.
 int sd_interrupt_fd(void);
 
-// Also sends those signals, and SIGUSR1 and SIGUSR2, to `pid`; 0 stops that. Ones that came from
-// the terminal are not sent again, since it gives them to the whole process group.
-void sd_interrupt_forward(pid_t pid);
+typedef struct sd_caught_signal {
+  int number;
+  pid_t sender; // 0 for the kernel
+  int64_t when_ns;
+} sd_caught_signal;
+
+// Also sends an sd_caught_signal to the socket for each signal that is meant for a job, starting
+// with an interrupt that has already come. -1 stops that.
+void sd_interrupt_forward(int socket);

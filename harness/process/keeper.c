@@ -8,16 +8,32 @@
 #include <sys/wait.h>
 
 #include "base/io.h"
-#include "process/job.h"
+#include "process/ending.h"
+#include "process/fields.h"
+#include "process/interrupt.h"
 #include "process/scratch.h"
+#include "process/signals.h"
+
+// timeout(1) signals its child and then its group, which a job alone takes as one signal.
+static const double SAME_SIGNAL_S = 0.02;
+// How late the tool may be in telling us of a signal to the group.
+static const double TOOL_LAG_S = 5;
+
+typedef struct witnessed_signal {
+  pid_t sender;
+  int64_t when_ns;
+  bool matched; // with the tool's copy
+} witnessed_signal;
 
 typedef struct keeper {
-  int link;
-  pid_t command;
+  int link, signal_fd;
+  pid_t command; // -1 once it is reaped
+  witnessed_signal witnessed[NSIG];
 } keeper;
 
 // Reaps what has ended, and says whether any child is left.
-static bool reap(const keeper *self) {
+static bool reap(void *context) {
+  keeper *self = context;
   for (;;) {
     siginfo_t info = {0};
     if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) != 0) return false;
@@ -27,56 +43,129 @@ static bool reap(const keeper *self) {
     if (sd_proc_read_stat(death.pid, &stat)) memcpy(death.name, stat.name, sizeof death.name - 1);
     waitpid(death.pid, &death.wait_status, 0);
     // News of an orphan is dropped if the tool is not reading; the command's end never is.
-    send(self->link, &death, sizeof death,
-         MSG_NOSIGNAL | (death.pid == self->command ? 0 : MSG_DONTWAIT));
+    bool is_command = death.pid == self->command;
+    send(self->link, &death, sizeof death, MSG_NOSIGNAL | (is_command ? 0 : MSG_DONTWAIT));
+    if (is_command) self->command = -1;
   }
 }
 
-// Only our own children are signalled, so no pid can have been reused. Theirs become ours in turn.
-static void end_descendants(const keeper *self) {
-  sigset_t child_ended;
-  sigemptyset(&child_ended);
-  sigaddset(&child_ended, SIGCHLD);
-  for (sd_deadline deadline = sd_deadline_in(60); reap(self) && !sd_deadline_passed(deadline);) {
-    SD_AUTO_PIDS children = {0};
-    sd_proc_children(getpid(), &children);
-    SD_EACH(child, &children) kill(*child, SIGKILL);
-    sigtimedwait(&child_ended, NULL, &(struct timespec){.tv_nsec = 20000000});
-  }
+static void report_loss(int link) {
+  send(link, &(sd_death){.pid = SD_KEEPER_LOST}, sizeof(sd_death), MSG_NOSIGNAL);
 }
 
-static sd_status start_command(keeper *self, const sd_spawn_options *options, int *ended_fd,
-                               sd_error *err) {
-  sigset_t child_ended;
-  sigemptyset(&child_ended);
-  sigaddset(&child_ended, SIGCHLD);
-  signal(SIGCHLD, SIG_DFL);
-  *ended_fd = signalfd(-1, &child_ended, SFD_CLOEXEC);
-  if (*ended_fd < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0)
+static void read_signals(keeper *self) {
+  struct signalfd_siginfo info;
+  while (read(self->signal_fd, &info, sizeof info) == sizeof info)
+    self->witnessed[info.ssi_signo] = (witnessed_signal){(pid_t)info.ssi_pid, sd_now_ns()};
+}
+
+static bool job_has_had(keeper *self, const sd_caught_signal *caught) {
+  witnessed_signal *seen = &self->witnessed[caught->number];
+  double allowed_s = seen->matched ? SAME_SIGNAL_S : TOOL_LAG_S;
+  if (!seen->when_ns || seen->sender != caught->sender ||
+      caught->when_ns > sd_deadline_after(seen->when_ns, allowed_s).ns)
+    return false;
+  seen->matched = true;
+  return getpgid(self->command) == getpgrp();
+}
+
+// False when the tool has closed its end.
+static bool serve_tool(keeper *self) {
+  sd_caught_signal caught;
+  if (recv(self->link, &caught, sizeof caught, 0) != sizeof caught) return false;
+  if (caught.number == SD_KEEPER_LET_GO) _exit(0);
+  sd_sleep_until(sd_deadline_after(caught.when_ns, SAME_SIGNAL_S));
+  read_signals(self);
+  if (self->command > 0 && !job_has_had(self, &caught)) kill(self->command, caught.number);
+  return true;
+}
+
+// In the command, before exec. A signal to the group may have reached the keeper before the command
+// was there; one that reached both is still pending here, and so counts once.
+static void inherit_signals(void) {
+  SD_AUTO_BUFFER status = {0};
+  if (sd_proc_is_usable()) sd_proc_read(getppid(), "status", &status);
+  uint64_t pending = sd_parse_number(sd_buffer_text(&status), "ShdPnd:", 16);
+  for (int number = 1; number < NSIG; number++)
+    if (pending & SD_SIGNAL_BIT(number) && sd_signal_is_forwarded(number)) kill(getpid(), number);
+  sd_signals_restore();
+}
+
+// The last resort, for when all of our processes are killed at once.
+static void inherit_signals_and_follow_keeper(void) {
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  inherit_signals();
+}
+
+static sd_status start_command(keeper *self, sd_spawn_options options,
+                               const sd_job_settings *settings, sd_error *err) {
+  sigset_t all;
+  sigfillset(&all);
+  self->signal_fd = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
+  if (self->signal_fd < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0)
     return sd_fail_errno(err, "cannot keep track of the command's processes");
-  return sd_spawn(options, &self->command, err);
+  options.set_signals = settings->may_be_left ? inherit_signals : inherit_signals_and_follow_keeper;
+  return sd_spawn(&options, &self->command, err);
 }
 
-void sd_keeper_main(const sd_spawn_options *options, int link) {
-  keeper self = {.link = link, .command = -1};
-  sd_keeper_start start = {0};
-  int ended_fd = -1;
-  start.pid = start_command(&self, options, &ended_fd, &start.err) == SD_OK ? self.command : -1;
-  // CI runners kill whole process groups. A new group alone would change whether the command's
-  // counts as orphaned, and with that how the terminal treats it.
-  setsid();
-  prctl(PR_SET_NAME, "sd-keeper");
+// `guard` gives one byte once the guard is safe from signals to our group, and ends with it.
+static _Noreturn void keeper_main(const sd_spawn_options *options, const sd_job_settings *settings,
+                                  int link, int guard) {
+  keeper self = {.link = link, .signal_fd = -1, .command = -1};
+  sd_keeper_start start = {.keeper = getpid()};
+  char byte;
+  if (read(guard, &byte, 1) != 1) _exit(0);
+  start.pid = start_command(&self, *options, settings, &start.err) == SD_OK ? self.command : -1;
+  sd_proc_take_name("sd-keeper");
   // It must hold no pipe or socket of the job's, or their ends would never be seen.
-  int kept[] = {link, ended_fd, sd_scratch_hold_fd()};
+  int kept[] = {link, guard, self.signal_fd, sd_scratch_hold_fd()};
   sd_close_other_fds(0, kept, SD_COUNT(kept));
   send(link, &start, sizeof start, MSG_NOSIGNAL);
 
-  struct pollfd events[] = {{.fd = link, .events = POLLIN}, {.fd = ended_fd, .events = POLLIN}};
-  while (reap(&self) && !events[0].revents) {
-    struct signalfd_siginfo ignored;
+  struct pollfd events[] = {{link, POLLIN}, {self.signal_fd, POLLIN}, {guard, POLLIN}};
+  while (reap(&self) && !events[2].revents) {
     if (poll(events, SD_COUNT(events), -1) < 0 && errno != EINTR) break;
-    if (events[1].revents && read(ended_fd, &ignored, sizeof ignored) < 0) break;
+    if (events[0].revents && !serve_tool(&self)) break;
+    read_signals(&self);
   }
-  end_descendants(&self);
+  if (events[2].revents) report_loss(link);
+  sd_end_descendants((sd_reaper){reap, &self}, settings->grace_s);
+  _exit(0);
+}
+
+// Returns its wait status. A keeper that was stopped with its group could not end the job.
+static int wait_for_keeper(pid_t pid, int link, int keeper_fd) {
+  struct pollfd events[] = {{link, POLLRDHUP}, {keeper_fd, POLLIN}};
+  while (poll(events, SD_COUNT(events), -1) < 0 && errno == EINTR) continue;
+  kill(pid, SIGCONT);
+  int status = 0;
+  while (waitpid(pid, &status, WUNTRACED) == pid && WIFSTOPPED(status)) kill(pid, SIGCONT);
+  return status;
+}
+
+void sd_guard_main(const sd_spawn_options *options, const sd_job_settings *settings, int link) {
+  int ends[2];
+  bool ready = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 &&
+               socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
+  pid_t pid = ready ? fork() : -1;
+  if (pid < 0) {
+    sd_keeper_start start = {.pid = -1};
+    sd_error_set_errno(&start.err, "cannot keep track of the command's processes");
+    _exit(send(link, &start, sizeof start, MSG_NOSIGNAL) < 0);
+  }
+  if (pid == 0) {
+    close(ends[0]);
+    keeper_main(options, settings, link, ends[1]);
+  }
+  setsid(); // CI runners kill whole process groups
+  int kept[] = {link, ends[0], sd_scratch_hold_fd()};
+  sd_close_other_fds(0, kept, SD_COUNT(kept));
+  sd_proc_take_name("sd-guard");
+  send(ends[0], "", 1, MSG_NOSIGNAL);
+
+  int status = wait_for_keeper(pid, link, ends[0]);
+  if (WIFEXITED(status)) _exit(0);
+  report_loss(link);
+  sd_end_descendants((sd_reaper){reap, &(keeper){.link = link}}, settings->grace_s);
   _exit(0);
 }

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 
 #include "base/io.h"
 
@@ -21,6 +22,11 @@ bool sd_pids_contain(const sd_pids *pids, pid_t pid) {
     if (*member == pid) return true;
   }
   return false;
+}
+
+bool sd_proc_is_usable(void) {
+  char own[16] = "";
+  return readlink("/proc/self", own, sizeof own - 1) > 0 && strtol(own, NULL, 10) == getpid();
 }
 
 int sd_proc_open(pid_t pid, const char *name) {
@@ -97,4 +103,13 @@ void sd_proc_command(pid_t pid, sd_strings *out) {
   const char *words = sd_buffer_text(&text);
   for (size_t at = 0; at < text.size; at += strlen(words + at) + 1)
     sd_strings_add(out, "%s", words + at);
+}
+
+void sd_proc_take_name(const char *name) {
+  prctl(PR_SET_NAME, name);
+  SD_AUTO_BUFFER line = {0};
+  if (!sd_proc_is_usable() || !sd_proc_read(getpid(), "cmdline", &line)) return;
+  if (strcmp(sd_buffer_text(&line), program_invocation_name) != 0) return;
+  memset(program_invocation_name, 0, line.size);
+  snprintf(program_invocation_name, line.size, "%s", name);
 }

@@ -11,6 +11,9 @@ void sd_pids_free(sd_pids *pids);
 #define SD_AUTO_PIDS SD_CLEANUP(sd_pids_free) sd_pids
 bool sd_pids_contain(const sd_pids *pids, pid_t pid);
 
+// False if /proc is not mounted, or numbers processes as another pid namespace does.
+bool sd_proc_is_usable(void);
+
 // /proc/PID/NAME, for reading; or -1, with errno.
 int sd_proc_open(pid_t pid, const char *name);
 // Replaces the contents of `out` with /proc/PID/NAME. On false, errno says why.
@@ -41,3 +44,7 @@ bool sd_is_alive(pid_t tid);
 // The entries of a folder whose names are numbers: "/proc", "/proc/1/task", "/proc/1/fd".
 bool sd_proc_list_numbers(const char *folder, sd_pids *out);
 void sd_proc_command(pid_t pid, sd_strings *out);
+
+// For a forked helper, which a signal sent by the tool's name or command line must not reach. It
+// overwrites this process's arguments.
+void sd_proc_take_name(const char *name);

@@ -1,10 +1,12 @@
 #include "process/scratch.h"
 
-#include <fcntl.h>
-#include <sys/prctl.h>
+#include <errno.h>
+#include <sys/socket.h>
 
 #include "base/io.h"
 #include "base/spawn.h"
+#include "process/proc.h"
+#include "process/signals.h"
 
 static char root[PATH_MAX];
 static int hold_fd = -1;
@@ -12,13 +14,24 @@ static pid_t owner, janitor;
 
 int sd_scratch_hold_fd(void) { return hold_fd; }
 
-static _Noreturn void be_janitor(int released_fd) {
-  setsid(); // out of reach of signals to the process group
-  prctl(PR_SET_NAME, "sd-janitor");
-  sd_close_other_fds(0, &released_fd, 1);
+typedef struct janitor_start {
+  bool made;
+  sd_error err;
+  char root[PATH_MAX];
+} janitor_start;
+
+// It makes the folder itself, so that there is none until it is out of reach of our group's
+// signals.
+static _Noreturn void be_janitor(int link) {
+  setsid();
+  sd_proc_take_name("sd-janitor");
+  sd_close_other_fds(0, &link, 1);
+  janitor_start start = {0};
+  start.made = sd_make_temp_dir("shakedown", start.root, &start.err) == SD_OK;
+  send(link, &start, sizeof start, MSG_NOSIGNAL);
   char byte;
-  while (read(released_fd, &byte, 1) < 0) continue;
-  _exit(sd_remove_tree(root) ? 0 : 1);
+  while (read(link, &byte, 1) < 0 && errno == EINTR) continue;
+  _exit(start.made && sd_remove_tree(start.root) ? 0 : 1);
 }
 
 static void remove_at_exit(void) {
@@ -29,17 +42,21 @@ static void remove_at_exit(void) {
 
 static sd_status make_root(sd_error *err) {
   int ends[2];
-  if (pipe2(ends, O_CLOEXEC) != 0) return sd_fail_errno(err, "cannot make a pipe");
-  SD_AUTO_FD released_fd = ends[0];
-  SD_AUTO_FD held_fd = ends[1];
-  SD_TRY(sd_make_temp_dir("shakedown", root, err));
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+    return sd_fail_errno(err, "cannot make a socket");
+  SD_AUTO_FD held_fd = ends[0];
+  SD_AUTO_BLOCKED_SIGNALS before = sd_signals_block();
   janitor = fork();
-  if (janitor == 0) be_janitor(released_fd);
-  if (janitor < 0) {
-    sd_error_set_errno(err, "cannot fork");
-    rmdir(root);
+  if (janitor == 0) be_janitor(ends[1]);
+  close(ends[1]);
+  if (janitor < 0) return sd_fail_errno(err, "cannot fork");
+  janitor_start start = {.err = {SD_FAILED, 0, "someone killed the process that makes our folder"}};
+  if (recv(held_fd, &start, sizeof start, 0) != sizeof start || !start.made) {
+    sd_kill_child(janitor);
+    *err = start.err;
     return sd_error_status(err);
   }
+  memcpy(root, start.root, sizeof root);
   hold_fd = sd_move_fd(&held_fd);
   owner = getpid();
   atexit(remove_at_exit);

@@ -24,6 +24,7 @@ static const sd_json_type fingerprint_type = {sizeof(uint64_t), write_fingerprin
 static const sd_json_type fingerprints_type = SD_LIST_TYPE(&fingerprint_type);
 
 static const sd_json_member optional_members[] = {
+    {"phase", &sd_text_type, offsetof(sd_finding, phase)},
     {"cause", &sd_cause_claim_type, offsetof(sd_finding, cause)},
     {"growth", &sd_growth_figure_type, offsetof(sd_finding, growth)},
     {"series", &sd_plots_type, offsetof(sd_finding, series)},

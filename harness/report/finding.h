@@ -26,6 +26,7 @@ typedef struct sd_finding {
   char *repeat;        // a shell command that shows it again
   pid_t culprit_pid;   // the process to look at first, or 0
   char *culprit_name;
+  char *phase; // of the job, as it named it
   SD_LIST(sd_stack) stacks;
   sd_cause_claim cause;
   sd_growth_figure growth;

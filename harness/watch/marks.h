@@ -5,6 +5,9 @@
 
 #include "base/bytes.h"
 
+// The caller frees *out with regfree.
+SD_MUST_USE sd_status sd_compile_mark(const char *text, regex_t *out, sd_error *err);
+
 // Zero is the start of a stream. Only the beginning of a longer line is matched.
 typedef struct sd_mark_reader {
   char line[4096];

@@ -48,7 +48,8 @@ sd_status sd_subcommand_start(const char *const *words, const char *directory,
                               .stdout_fd = self->output_fd,
                               .stderr_fd = self->output_fd,
                               .own_group = true};
-  SD_TRY(sd_job_start(&options, &self->job, err));
+  SD_TRY(
+      sd_job_start_with(&options, (sd_job_settings){.grace_s = SD_JOB_GRACE_S}, &self->job, err));
   *out = SD_MOVE(self);
   return SD_OK;
 }

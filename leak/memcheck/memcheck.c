@@ -2,16 +2,15 @@
 
 #include <dirent.h>
 #include <fnmatch.h>
+#include <math.h>
 #include <stdio.h>
-#include <sys/inotify.h>
 
 #include "leak/binary.h"
 #include "leak/memcheck/checkers.h"
 #include "leak/memcheck/sanitizer.h"
 #include "leak/memcheck/valgrind_xml.h"
-#include "process/job.h"
 #include "process/scratch.h"
-#include "watch/relay.h"
+#include "watch/watch.h"
 
 enum { LOG_SIZE_MAX = 1 << 30 };
 // Workers that are told to stop as the command ends need a moment for their search for lost blocks.
@@ -23,6 +22,7 @@ typedef struct run {
   unsigned files_kept;
   size_t programs, unfinished;
   pid_t root;
+  sd_sanitizer_reader *errors;
   bool root_checked, bad_suppressions;
 } run;
 
@@ -53,31 +53,30 @@ static void note_valgrind_trouble(run *self, sd_bytes text) {
                      "and without AVX-512, or with -fsanitize=address");
 }
 
-static void read_errors(run *self, sd_relay *relay, sd_sanitizer_reader *reader) {
-  sd_bytes text = sd_relay_read(relay, 0);
-  sd_sanitizer_reader_feed(reader, text);
-  note_valgrind_trouble(self, text);
-  sd_relay_pass_on(relay, 0, text);
+static sd_status prepare(void *context, sd_watch *watch, sd_strings *environment, sd_error *err) {
+  run *self = context;
+  sd_checker_environment(self->folder, environment);
+  SD_AUTO_FREE char *kept = sd_format("%s/kept", self->folder);
+  return sd_make_dirs(kept, err);
+}
+
+static void start(void *context, const sd_job *job) {
+  run *self = context;
+  self->root = sd_job_pid(job);
+  self->errors = sd_sanitizer_reader_new(self->report);
+}
+
+// Valgrind takes far longer than this to start a program.
+static sd_tick tick(void *context) {
+  move_new_files_aside(context);
+  return (sd_tick){sd_deadline_in(0.01)};
 }
 
 // Some sanitizers write to standard error whatever they are told, so that is read too.
-static void follow(run *self, sd_job *job, sd_relay *relay, int new_files) {
-  sd_sanitizer_reader *reader = sd_sanitizer_reader_new(self->report);
-  sd_deadline end = SD_NO_DEADLINE;
-  while (sd_job_fd(job) >= 0 && !sd_deadline_passed(end)) {
-    struct pollfd events[SD_RELAY_STREAMS + 2] = {[SD_RELAY_STREAMS] = {sd_job_fd(job), POLLIN},
-                                                  {new_files, POLLIN}};
-    sd_relay_poll_set(relay, events);
-    poll(events, SD_COUNT(events), new_files < 0 ? 10 : sd_deadline_poll_ms(end));
-    char ignored[4096];
-    if (new_files < 0 || read(new_files, ignored, sizeof ignored) > 0) move_new_files_aside(self);
-    read_errors(self, relay, reader);
-    if (sd_job_exited(job) && sd_deadline_is_none(end)) end = sd_deadline_in(stragglers_s);
-  }
-  sd_job_end(job);
-  read_errors(self, relay, reader);
-  sd_sanitizer_reader_finish(reader);
-  move_new_files_aside(self);
+static void read_errors(void *context, const sd_news *news) {
+  run *self = context;
+  sd_sanitizer_reader_feed(self->errors, news->output[0]);
+  note_valgrind_trouble(self, news->output[0]);
 }
 
 // If not, the report says why.
@@ -146,33 +145,25 @@ static void conclude_valgrind(const run *self, sd_checker checker) {
                    self->unfinished);
 }
 
-static sd_status check(const char *const *argv, run *self, const sd_strings *prefix,
-                       sd_error *err) {
-  SD_AUTO_STRINGS command = {0};
-  SD_AUTO_STRINGS environment = {0};
-  sd_strings_add_all(&command, sd_strings_argv(prefix));
-  sd_strings_add_all(&command, argv);
-  sd_checker_environment(self->folder, &environment);
-  SD_AUTO_FREE char *kept = sd_format("%s/kept", self->folder);
-  SD_TRY(sd_make_dirs(kept, err));
-  SD_AUTO_FD new_files = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-  if (new_files >= 0 && inotify_add_watch(new_files, self->folder, IN_CREATE) < 0)
-    sd_close(&new_files);
-
-  sd_spawn_options spawn = {.argv = sd_strings_argv(&command),
-                            .env = sd_strings_argv(&environment)};
-  SD_CLEANUP(sd_relay_close) sd_relay relay = {0};
-  SD_TRY(sd_relay_open(&relay, false, &spawn, err));
-  SD_AUTO(sd_job) *job = NULL;
-  SD_TRY(sd_job_start(&spawn, &job, err));
-  sd_relay_started(&relay);
-  sd_job_forward_signals(job);
-  self->root = sd_job_pid(job);
-  follow(self, job, &relay, new_files);
-  sd_report_set_exit(self->report, sd_job_wait_status(job));
+static void finish(void *context, sd_ending ending, sd_report *report) {
+  run *self = context;
+  sd_sanitizer_reader_finish(SD_MOVE(self->errors));
+  move_new_files_aside(self);
   read_folder(self, "kept");
   read_folder(self, ".");
-  return SD_OK;
+}
+
+static sd_status check(const char *const *argv, run *self, const sd_strings *prefix,
+                       sd_error *err) {
+  static const sd_monitor_ops ops = {"memory errors",     prepare,         start, tick,
+                                     .mark = read_errors, .finish = finish};
+  SD_AUTO_STRINGS command = {0};
+  sd_strings_add_all(&command, sd_strings_argv(prefix));
+  sd_strings_add_all(&command, argv);
+  sd_watch_options options = {sd_strings_argv(&command), .reads_errors = true,
+                              .timeout_s = INFINITY, .duration_s = INFINITY,
+                              .linger_s = stragglers_s};
+  return sd_watch_job(&options, &(sd_monitor){&ops, self}, 1, self->report, err);
 }
 
 sd_status sd_memcheck_run(const char *const *argv, const sd_memcheck_options *options,

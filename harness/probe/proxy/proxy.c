@@ -274,9 +274,8 @@ static sd_status start_command(proxy *self, sd_error *err) {
     sd_strings_add(&env, "TVM_TRACKER_PORT=%d", own->port);
   }
   sd_spawn_options options = {self->settings->command, sd_strings_argv(&env)};
-  SD_TRY(sd_job_start(&options, &self->job, err));
-  sd_job_forward_signals(self->job);
-  return SD_OK;
+  sd_job_settings settings = {.forwards_signals = true, .grace_s = SD_JOB_GRACE_S};
+  return sd_job_start_with(&options, settings, &self->job, err);
 }
 
 static sd_status start(proxy *self, sd_error *err) {

@@ -30,8 +30,10 @@ SD_TEST(reports_how_the_command_ended) {
   SD_AUTO(sd_job) *job = start_script("exit 7", &output_fd);
   sd_require(job && sd_job_wait(job, soon()));
   sd_expect_text(sd_describe_exit(sd_job_wait_status(job)).text, "exited with status 7");
-  sd_require(sd_job_death(job, 0) && !sd_job_death(job, 1));
-  sd_expect_text(sd_job_death(job, 0)->name, "sh");
+  sd_death death;
+  sd_require(sd_job_death_after(job, 0, &death));
+  sd_expect_text(death.name, "sh");
+  sd_expect(!sd_job_death_after(job, death.when_ns, &death));
 }
 
 SD_TEST(keeps_and_ends_an_orphan_that_left_the_session) {

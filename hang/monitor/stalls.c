@@ -1,4 +1,4 @@
-#include "hang/watch/stalls.h"
+#include "hang/monitor/stalls.h"
 
 #include "hang/explain/explain.h"
 

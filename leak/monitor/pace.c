@@ -1,4 +1,4 @@
-#include "leak/watch/pace.h"
+#include "leak/monitor/pace.h"
 
 #include <math.h>
 

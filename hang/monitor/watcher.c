@@ -1,4 +1,4 @@
-#include "hang/watch/watcher.h"
+#include "hang/monitor/watcher.h"
 
 #include <math.h>
 #include <time.h>

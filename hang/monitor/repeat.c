@@ -1,6 +1,5 @@
 // Rerunning a command under disturbance. Each run is a shakedown of its own.
 #include <inttypes.h>
-#include <math.h>
 #include <poll.h>
 #include <sys/wait.h>
 
@@ -20,18 +19,14 @@ typedef struct slot {
 typedef struct campaign {
   const char *const *argv;
   const sd_hang_options *options;
+  const char *const *tool;
   sd_report *report;
   int64_t started, finished, hung, failed;
 } campaign;
 
 static void add_words(const campaign *c, uint64_t seed, sd_strings *words) {
-  const sd_hang_options *options = c->options;
-  sd_strings_add(words, "hang");
+  sd_strings_add_all(words, c->tool);
   sd_strings_add(words, "--seed=%" PRIu64, seed);
-  sd_strings_add(words, "--stall=%g", options->stall_s);
-  if (isfinite(options->timeout_s)) sd_strings_add(words, "--timeout=%.3f", options->timeout_s);
-  if (options->keep) sd_strings_add(words, "--keep");
-  if (options->snapshot_path) sd_strings_add(words, "--save-snapshot=%s", options->snapshot_path);
   sd_strings_add(words, "--");
   sd_strings_add_all(words, c->argv);
 }
@@ -106,15 +101,16 @@ sd_status sd_hang_repeat(const char *const *argv, const sd_hang_options *options
   if (sd_find_program(argv[0], program, err) != SD_OK)
     return sd_fail(err, SD_INVALID,
                    "cannot run %s\n  Check the command's name, PATH and permissions", argv[0]);
-  campaign c = {argv, options, report};
+  campaign c = {argv, options, repeat->tool, report};
   SD_AUTO_FREE slot *slots = sd_alloc((size_t)repeat->parallel, sizeof *slots);
   sd_status status = run_all(&c, repeat, slots, err);
   for (int64_t i = 0; i < repeat->parallel; i++) sd_subcommand_free(slots[i].run);
   if (sd_interrupted()) sd_strings_add(&report->unseen, "interrupted before all runs were made");
   double rate = c.finished ? (double)c.hung / (double)c.finished : 0;
   sd_set_text(&report->summary,
-              "%" PRId64 " of %" PRId64 " runs hung (%.1f%%), and %" PRId64 " failed.", c.hung,
-              c.finished, 100 * rate, c.failed);
+              "%" PRId64 " of %" PRId64 " runs %s (%.1f%%), and %" PRId64 " failed.", c.hung,
+              c.finished, strcmp(*repeat->tool, "hang") == 0 ? "hung" : "hung or grew", 100 * rate,
+              c.failed);
   sd_json_set(report->details, "repeat",
               json_pack("{sIsIsIsf}", "runs", (json_int_t)c.finished, "hangs", (json_int_t)c.hung,
                         "failures", (json_int_t)c.failed, "rate", rate));

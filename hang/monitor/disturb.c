@@ -1,5 +1,6 @@
-#include "hang/watch/disturb.h"
+#include "hang/monitor/disturb.h"
 
+#include <signal.h>
 #include <sys/resource.h>
 
 enum { NICEST = 10 }; // nicer threads starve on a busy machine
@@ -31,16 +32,16 @@ static void choose_policy(sd_disturbance *disturbance, pid_t tid) {
                        &(struct sched_param){0});
 }
 
-sd_status sd_start_disturbed(const sd_spawn_options *options, uint64_t seed,
-                             sd_disturbance *disturbance, sd_job **out, sd_error *err) {
-  *disturbance = (sd_disturbance){.random = seed};
-  sched_getaffinity(0, sizeof disturbance->allowed, &disturbance->allowed);
-  // The command inherits these, so they hold from its first instruction.
-  choose_cpus(disturbance, 0);
-  choose_policy(disturbance, 0);
-  sd_status status = sd_job_start(options, out, err);
+sd_disturbance sd_disturbance_begin(uint64_t seed) {
+  sd_disturbance disturbance = {.random = seed};
+  sched_getaffinity(0, sizeof disturbance.allowed, &disturbance.allowed);
+  choose_cpus(&disturbance, 0);
+  choose_policy(&disturbance, 0);
+  return disturbance;
+}
+
+void sd_disturbance_spare_caller(const sd_disturbance *disturbance) {
   sched_setaffinity(0, sizeof disturbance->allowed, &disturbance->allowed);
-  return status;
 }
 
 void sd_disturb(sd_disturbance *disturbance, const sd_snapshot *snapshot) {

@@ -3,8 +3,8 @@
 
 #include "hang/hang.h"
 #include "hang/judge/diagnosis.h"
+#include "hang/monitor/stalls.h"
 #include "hang/observe/observer.h"
-#include "hang/watch/stalls.h"
 
 // Zero it, then set the first three. sd_watcher_free frees the observer too.
 typedef struct sd_watcher {

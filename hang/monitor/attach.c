@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "hang/explain/explain.h"
+#include "hang/monitor/watcher.h"
 #include "hang/snapshot/saved.h"
-#include "hang/watch/watcher.h"
 #include "process/interrupt.h"
 
 // Enough to see a wait settle, and to follow it out of the tree.

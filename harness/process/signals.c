@@ -1,0 +1,50 @@
+#include "process/signals.h"
+
+#include <pthread.h>
+
+static sigset_t ignored_at_start, blocked_at_start;
+
+__attribute__((constructor)) static void remember(void) {
+  sigprocmask(SIG_SETMASK, NULL, &blocked_at_start);
+  for (int number = 1; number < NSIG; number++) {
+    struct sigaction action;
+    if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+      sigaddset(&ignored_at_start, number);
+  }
+  // While it is ignored, no child of ours can be waited for.
+  if (sd_signal_was_ignored(SIGCHLD)) signal(SIGCHLD, SIG_DFL);
+}
+
+bool sd_signal_was_ignored(int number) { return sigismember(&ignored_at_start, number) == 1; }
+
+void sd_signals_restore(void) {
+  for (int number = 1; number < NSIG; number++)
+    signal(number, sd_signal_was_ignored(number) ? SIG_IGN : SIG_DFL);
+  sigprocmask(SIG_SETMASK, &blocked_at_start, NULL);
+}
+
+bool sd_signal_is_forwarded(int number) {
+  switch (number) {
+  case SIGHUP:
+  case SIGINT:
+  case SIGQUIT:
+  case SIGABRT:
+  case SIGUSR1:
+  case SIGUSR2:
+  case SIGALRM:
+  case SIGTERM:
+  case SIGXCPU:
+  case SIGWINCH:
+  case SIGPWR: return true;
+  default: return number >= SIGRTMIN && number <= SIGRTMAX;
+  }
+}
+
+sigset_t sd_signals_block(void) {
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  return before;
+}
+
+void sd_signals_unblock(const sigset_t *before) { pthread_sigmask(SIG_SETMASK, before, NULL); }

@@ -1,0 +1,242 @@
+#include "watch/watch.h"
+
+#include <assert.h>
+
+#include "process/interrupt.h"
+#include "watch/reader.h"
+#include "watch/status.h"
+
+// The longest that a monitor can keep a job past its timeout.
+static const double LAST_LOOK_S = 10;
+// Whoever interrupts us may soon kill us, and the report must be out by then.
+static const double LINGER_AFTER_INTERRUPT_S = 2;
+enum { LEFTOVERS_NAMED = 4 };
+
+struct sd_watch {
+  sd_watch_options options;
+  sd_deadline timeout, end_of_duration;
+  sd_wakeup wakeup;
+  sd_runner runners[SD_MONITORS_MAX];
+  size_t runner_count;
+  sd_reader reader;
+  sd_status_line status;
+  sd_job *job;
+};
+
+#define EACH_RUNNER(runner, watch)                                                                 \
+  for (sd_runner *runner = (watch)->runners; runner < (watch)->runners + (watch)->runner_count;    \
+       runner++)
+
+void sd_watch_say(sd_watch *watch, const char *lines) {
+  sd_output_say(&watch->reader.output, lines);
+}
+char *sd_watch_phase(sd_watch *watch) { return sd_reader_phase(&watch->reader); }
+uint64_t sd_watch_trials(const sd_watch *watch) { return watch->reader.trials; }
+
+int sd_watch_output_pipe(const sd_watch *watch, size_t stream) {
+  return watch->reader.output.streams[stream].from;
+}
+
+static sd_deadline time_limit(const sd_watch *watch) {
+  return sd_deadline_min(watch->timeout, watch->end_of_duration);
+}
+
+static sd_status prepare_monitors(sd_watch *watch, sd_strings *environment, sd_error *err) {
+  bool can_see = sd_proc_is_usable();
+  EACH_RUNNER(runner, watch) {
+    sd_error_set(err, SD_ABSENT,
+                 "%s cannot be seen, since /proc is missing or is another pid namespace's\n"
+                 "  Mount it: mount -t proc proc /proc",
+                 watch->options.command[0]);
+    if (!can_see) sd_runner_fail(runner, err);
+    SD_TRY(sd_runner_prepare(runner, watch, environment, err));
+  }
+  return SD_OK;
+}
+
+static sd_status start(sd_watch *watch, const sd_monitor *monitors, sd_error *err) {
+  const sd_watch_options *options = &watch->options;
+  sd_status status = sd_wakeup_open(&watch->wakeup, err);
+  for (size_t i = 0; i < watch->runner_count; i++)
+    sd_runner_init(&watch->runners[i], monitors[i], watch->wakeup);
+  watch->reader = (sd_reader){watch->runners, watch->runner_count, .wakeup = {-1}};
+  sd_spawn_options command = {.argv = options->command};
+  SD_AUTO_STRINGS environment = {0};
+  SD_TRY(sd_reader_open(&watch->reader, options->mark, options->reads_errors, &command,
+                        &environment, err));
+  SD_TRY(status);
+  SD_TRY(prepare_monitors(watch, &environment, err));
+  command.env = sd_strings_argv(&environment);
+  sd_job_settings settings = {
+      .forwards_signals = true, .may_be_left = options->keep, .grace_s = SD_JOB_GRACE_S};
+  SD_TRY(sd_job_start_with(&command, settings, &watch->job, err));
+
+  watch->status = sd_status_line_begin();
+  sd_output_started(&watch->reader.output);
+  EACH_RUNNER(runner, watch) sd_runner_start(runner, watch->job);
+  sd_reader_begin(&watch->reader, watch->job);
+  EACH_RUNNER(runner, watch) sd_runner_begin_ticks(runner);
+  return SD_OK;
+}
+
+static bool has_verdict(sd_watch *watch) {
+  EACH_RUNNER(runner, watch) {
+    if (runner->ends_job) return true;
+  }
+  return false;
+}
+
+static void wait_for_news(sd_watch *watch, sd_deadline deadline) {
+  sd_status_line_update(&watch->status, watch, watch->job, watch->runners, watch->runner_count);
+  struct pollfd events[] = {{sd_job_fd(watch->job), POLLIN},
+                            {watch->wakeup.fd, POLLIN},
+                            {sd_interrupted() ? -1 : sd_interrupt_fd(), POLLIN}};
+  poll(events, SD_COUNT(events), sd_deadline_poll_ms(sd_deadline_min(deadline, watch->status.due)));
+  sd_wakeup_take(watch->wakeup);
+  sd_job_exited(watch->job);
+}
+
+static sd_ending follow_command(sd_watch *watch) {
+  for (;;) {
+    if (sd_job_lost_keeper(watch->job)) return SD_ENDING_LOST;
+    if (sd_job_has_exited(watch->job)) return SD_ENDING_EXIT;
+    if (has_verdict(watch)) return SD_ENDING_VERDICT;
+    if (sd_deadline_passed(watch->timeout)) return SD_ENDING_TIMEOUT;
+    if (sd_deadline_passed(watch->end_of_duration)) return SD_ENDING_DURATION;
+    wait_for_news(watch, time_limit(watch));
+  }
+}
+
+// A process that outlives the command may still be writing its results.
+static void follow_leftovers(sd_watch *watch) {
+  sd_deadline end = sd_deadline_min(time_limit(watch), sd_deadline_in(watch->options.linger_s));
+  EACH_RUNNER(runner, watch) sd_runner_tick_now(runner);
+  while (sd_job_fd(watch->job) >= 0 && !has_verdict(watch) && !sd_deadline_passed(end)) {
+    if (sd_interrupted()) end = sd_deadline_min(end, sd_deadline_in(LINGER_AFTER_INTERRUPT_S));
+    wait_for_news(watch, end);
+  }
+}
+
+static void take_last_looks(sd_watch *watch, sd_ending ending) {
+  sd_reader_freeze_phases(&watch->reader);
+  sd_deadline deadline = sd_deadline_in(LAST_LOOK_S);
+  EACH_RUNNER(runner, watch) sd_runner_stop(runner, ending, deadline);
+  EACH_RUNNER(runner, watch) sd_runner_join(runner, deadline);
+}
+
+static void list_living(const sd_watch *watch, sd_pids *out) {
+  SD_AUTO_PIDS members = {0};
+  sd_job_members(watch->job, &members);
+  SD_EACH(member, &members) {
+    if (sd_is_alive(*member)) *SD_PUSH(out) = *member;
+  }
+}
+
+// "pid 7 (gzip), pid 8 (sh) and 3 more". The caller frees it.
+static char *name_processes(const sd_pids *pids) {
+  SD_AUTO_BUFFER names = {0};
+  for (size_t i = 0; i < pids->count && i < LEFTOVERS_NAMED; i++) {
+    sd_proc_stat stat = {0};
+    sd_proc_read_stat(pids->items[i], &stat);
+    sd_buffer_printf(&names, "%spid %d (%s)", i ? ", " : "", pids->items[i], stat.name);
+  }
+  if (pids->count > LEFTOVERS_NAMED)
+    sd_buffer_printf(&names, " and %zu more", pids->count - LEFTOVERS_NAMED);
+  return sd_copy_text(sd_buffer_text(&names));
+}
+
+static void end_job(sd_watch *watch, sd_ending ending, sd_strings *notes) {
+  SD_AUTO_PIDS left = {0};
+  if (ending == SD_ENDING_EXIT) list_living(watch, &left);
+  SD_AUTO_FREE char *names = name_processes(&left);
+  if (left.count)
+    sd_strings_add(notes,
+                   "%zu process%s outlived the command and had to be ended: %s\n"
+                   "  --linger gives such processes longer",
+                   left.count, left.count == 1 ? "" : "es", names);
+  if (ending == SD_ENDING_DURATION)
+    sd_strings_add(notes, "the command was ended when --duration was over");
+  if (!sd_job_end(watch->job))
+    sd_strings_add(notes, "some processes outlasted SIGKILL: they are another user's, or asleep "
+                          "in the kernel");
+}
+
+static const sd_finding *first_error(const sd_report *report) {
+  SD_EACH(finding, &report->findings) {
+    if ((*finding)->level == SD_LEVEL_ERROR) return *finding;
+  }
+  return NULL;
+}
+
+static void leave_job(sd_watch *watch, sd_report *report) {
+  SD_AUTO_PIDS left = {0};
+  list_living(watch, &left);
+  sd_job_leave_running(watch->job);
+  if (left.count == 0) return;
+  SD_AUTO_BUFFER pids = {0};
+  SD_EACH(pid, &left) sd_buffer_printf(&pids, " %d", *pid);
+  const sd_finding *error = first_error(report);
+  sd_strings_add(
+      &report->notes, "the job was left running\n  Debug it: gdb -p %d\n  End it: kill -KILL%s",
+      error && error->culprit_pid ? error->culprit_pid : left.items[0], sd_buffer_text(&pids));
+}
+
+static void report_ending(const sd_watch *watch, sd_ending ending, sd_report *report) {
+  if (ending == SD_ENDING_EXIT) sd_report_set_exit(report, sd_job_wait_status(watch->job));
+  if (ending == SD_ENDING_LOST)
+    sd_strings_add(&report->unseen,
+                   "someone killed the process through which shakedown holds the "
+                   "job, so the job was ended\n  Leave sd-keeper and sd-guard alone");
+}
+
+static void follow(sd_watch *watch, sd_ending *ending, sd_report *report) {
+  *ending = follow_command(watch);
+  if (*ending == SD_ENDING_EXIT) follow_leftovers(watch);
+  take_last_looks(watch, *ending);
+  if (*ending != SD_ENDING_LOST && sd_job_exited(watch->job) && !sd_job_lost_keeper(watch->job))
+    *ending = SD_ENDING_EXIT;
+  // Monitors may hold the report until their threads have ended.
+  SD_AUTO_STRINGS notes = {0};
+  if (!watch->options.keep) end_job(watch, *ending, &notes);
+  sd_reader_stop(&watch->reader, sd_deadline_in(LAST_LOOK_S));
+  report_ending(watch, *ending, report);
+  EACH_RUNNER(runner, watch) sd_runner_finish(runner, *ending, report);
+  sd_strings_add_all(&report->notes, sd_strings_argv(&notes));
+  if (watch->options.keep) leave_job(watch, report);
+  if (*ending == SD_ENDING_TIMEOUT && !report->failure && !first_error(report))
+    sd_set_text(&report->failure, "the command was still running after %g s",
+                watch->options.timeout_s);
+}
+
+// A thread that is stuck keeps all that it may touch, until this process exits.
+static void close_watch(sd_watch *watch, sd_ending ending, sd_report *report) {
+  bool is_unused = sd_reader_stop(&watch->reader, sd_deadline_in(watch->job ? 0 : LAST_LOOK_S));
+  EACH_RUNNER(runner, watch) is_unused &= !runner->is_stuck;
+  is_unused &=
+      sd_output_flush(&watch->reader.output, time_limit(watch), ending != SD_ENDING_EXIT, report);
+  static sd_watch *abandoned __attribute__((used));
+  if (!is_unused) {
+    abandoned = watch;
+    return;
+  }
+  EACH_RUNNER(runner, watch) sd_runner_free(runner);
+  sd_reader_close(&watch->reader);
+  sd_job_free(watch->job);
+  sd_close(&watch->wakeup.fd);
+  free(watch);
+}
+
+sd_status sd_watch_job(const sd_watch_options *options, const sd_monitor *monitors,
+                       size_t monitor_count, sd_report *report, sd_error *err) {
+  assert(monitor_count <= SD_MONITORS_MAX);
+  sd_watch *watch = sd_alloc(1, sizeof *watch);
+  watch->options = *options;
+  watch->timeout = sd_deadline_in(options->timeout_s);
+  watch->end_of_duration = sd_deadline_in(options->duration_s);
+  watch->runner_count = monitor_count;
+  sd_ending ending = SD_ENDING_EXIT;
+  sd_status status = start(watch, monitors, err);
+  if (status == SD_OK) follow(watch, &ending, report);
+  close_watch(watch, ending, report);
+  return status;
+}

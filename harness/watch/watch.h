@@ -1,0 +1,23 @@
+// watch.h: one watch over one job: its start, output, signals, marks, timeout and end.
+#pragma once
+
+#include "watch/monitor.h"
+
+// Strings are borrowed for the call.
+typedef struct sd_watch_options {
+  const char *const *command; // ends with NULL
+  const char *mark;           // a POSIX extended expression for the line that ends a trial, or NULL
+  bool reads_errors;          // monitors get the job's standard error even without a mark
+  double timeout_s;           // after which the job counts as hung; INFINITY for none
+  double duration_s;          // after which it is ended with no blame; INFINITY for none
+  double linger_s;            // that processes which outlive the command get to finish
+  bool keep;                  // leave the job's processes running at the end
+} sd_watch_options;
+
+enum { SD_MONITORS_MAX = 4 };
+
+// Runs the command to its end under the monitors, which it takes over, and adds what they find to
+// the report. It catches interrupts and passes signals on: see process/interrupt.h. A failure means
+// that the command was not run.
+SD_MUST_USE sd_status sd_watch_job(const sd_watch_options *options, const sd_monitor *monitors,
+                                   size_t monitor_count, sd_report *report, sd_error *err);

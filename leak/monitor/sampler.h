@@ -1,0 +1,25 @@
+// sampler.h: takes a census's samples when they are due, at marks and by the clock.
+#pragma once
+
+#include "leak/census.h"
+#include "leak/monitor/pace.h"
+
+typedef struct sd_sampler {
+  sd_census *census;
+  uint64_t trials;
+  sd_pace pace;
+  int64_t start_ns;
+  double sampling_s; // spent on samples at marks
+} sd_sampler;
+
+SD_MUST_USE sd_status sd_sampler_open(sd_sampler *sampler, bool preload, sd_error *err);
+// Accepts a zeroed one.
+void sd_sampler_close(sd_sampler *sampler);
+
+// Samples if the clock says so, and returns when to call again.
+sd_deadline sd_sampler_tick(sd_sampler *sampler);
+// Samples if these marks reach the next trial that is due, and the tree is `alive`.
+void sd_sampler_add_marks(sd_sampler *sampler, uint64_t marks, bool alive);
+
+uint64_t sd_sampler_trials_until_due(const sd_sampler *sampler);
+bool sd_sampler_is_over_budget(const sd_sampler *sampler);
