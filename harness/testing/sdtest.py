@@ -144,6 +144,22 @@ def crowd() -> Iterator[Callable[..., list[socket.socket]]]:
     resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
+@pytest.fixture(scope="session")
+def field_python() -> Path:
+    """A Python with the real libraries of ci/requirements-field.txt, for nightly tests."""
+    python = ROOT / ".venv-field" / "bin" / "python"
+    assert python.exists(), "run ci/setup --nightly"
+    return python
+
+
+@pytest.fixture(scope="session")
+def pythons() -> dict[str, Path]:
+    """An interpreter of each supported version, such as "3.9" and "3.14t", for nightly tests."""
+    found = {path.parents[1].name: path for path in sorted(ROOT.glob(".pythons/3.*/bin/python"))}
+    assert found, "run ci/setup --nightly"
+    return found
+
+
 @pytest.fixture
 def background(sandbox: Path) -> Iterator[Callable[..., subprocess.Popen[Any]]]:
     """Starts a server or the like. Its whole process group is killed when the test ends."""
