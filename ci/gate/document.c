@@ -6,7 +6,7 @@
 
 typedef struct anchor {
   char *name;
-  const sd_node *node;
+  const sd_yaml_node *node;
 } anchor;
 
 // libyaml's own loader has no limit on nesting, and lets an alias refer to its own container.
@@ -52,22 +52,24 @@ static const char *pasting_mistake(sd_bytes line) {
 static sd_status syntax_error(const reader *self, sd_error *err) {
   const yaml_parser_t *parser = &self->parser;
   const char *problem = parser->problem ? parser->problem : "out of memory";
-  sd_node place = {.file = self->document->file, .line = parser->problem_mark.line + 1};
+  sd_yaml_node place = {.file = self->document->file, .line = parser->problem_mark.line + 1};
   if (parser->error == YAML_READER_ERROR) {
     place.line = line_at(self->text, parser->problem_offset);
-    return sd_node_fail(&place, err, "%s\n  Save the file as UTF-8 text", problem);
+    return sd_yaml_fail(&place, err, "%s\n  Save the file as UTF-8 text", problem);
   }
   for (size_t back = 0; back < 2 && back < place.line; back++) {
     const char *mistake = pasting_mistake(line_of(self->text, place.line - back));
     if (!mistake) continue;
     place.line -= back;
-    return sd_node_fail(&place, err, "%s", mistake);
+    return sd_yaml_fail(&place, err, "%s", mistake);
   }
   const char *remedy = "Check the indentation, and quote any value that holds : # [ ] { } or ,";
-  if (strstr(problem, "escape")) remedy = "Put text with backslashes in 'single quotes'";
+  sd_bytes line = line_of(self->text, place.line);
+  if (memchr(line.data, '"', line.size) && memchr(line.data, '\\', line.size))
+    remedy = "Put text with backslashes in 'single quotes'";
   if (!parser->context || parser->context_mark.line == parser->problem_mark.line)
-    return sd_node_fail(&place, err, "not YAML: %s\n  %s", problem, remedy);
-  return sd_node_fail(&place, err, "not YAML: %s (%s, from line %zu)\n  %s", problem,
+    return sd_yaml_fail(&place, err, "not YAML: %s\n  %s", problem, remedy);
+  return sd_yaml_fail(&place, err, "not YAML: %s (%s, from line %zu)\n  %s", problem,
                       parser->context, parser->context_mark.line + 1, remedy);
 }
 
@@ -77,125 +79,125 @@ static sd_status next_event(reader *self, yaml_event_t *event, sd_error *err) {
   return yaml_parser_parse(&self->parser, event) ? SD_OK : syntax_error(self, err);
 }
 
-static sd_node *new_node(reader *self, yaml_mark_t mark) {
-  sd_node *node = sd_alloc(1, sizeof *node);
-  *node = (sd_node){.file = self->document->file,
-                    .line = mark.line + 1,
-                    .column = mark.column,
-                    .expanded_values = 1};
+static sd_yaml_node *new_node(reader *self, yaml_mark_t mark) {
+  sd_yaml_node *node = sd_alloc(1, sizeof *node);
+  *node = (sd_yaml_node){.file = self->document->file,
+                         .line = mark.line + 1,
+                         .column = mark.column,
+                         .expanded_values = 1};
   *SD_PUSH(&self->document->nodes) = node;
   return node;
 }
 
-static sd_status read_scalar(const yaml_event_t *event, sd_node *node, sd_error *err) {
+static sd_status read_scalar(const yaml_event_t *event, sd_yaml_node *node, sd_error *err) {
   static const char *const nothing[] = {"", "~", "null", "Null", "NULL"};
   const char *text = (const char *)event->data.scalar.value;
   if (strlen(text) != event->data.scalar.length)
-    return sd_node_fail(node, err, "the text holds a NUL character");
-  node->kind = SD_NODE_TEXT;
+    return sd_yaml_fail(node, err, "the text holds a NUL character");
+  node->kind = SD_YAML_TEXT;
   node->text = sd_copy_text(text);
   node->expanded_text = event->data.scalar.length;
   for (size_t i = 0; i < SD_COUNT(nothing); i++)
     if (event->data.scalar.plain_implicit && strcmp(text, nothing[i]) == 0)
-      node->kind = SD_NODE_EMPTY;
+      node->kind = SD_YAML_EMPTY;
   return SD_OK;
 }
 
-static sd_status add_entry(sd_node *parent, const sd_node *key, const sd_node *value,
+static sd_status add_entry(sd_yaml_node *parent, const sd_yaml_node *key, const sd_yaml_node *value,
                            sd_error *err) {
   if (key && parent->entries.count == SD_DOCUMENT_KEYS_MAX)
-    return sd_node_fail(key, err, "a mapping has more than %d keys", SD_DOCUMENT_KEYS_MAX);
+    return sd_yaml_fail(key, err, "a mapping has more than %d keys", SD_DOCUMENT_KEYS_MAX);
   parent->expanded_values += value->expanded_values;
   parent->expanded_text += value->expanded_text + (key ? key->expanded_text : 0);
   if (parent->expanded_values > SD_DOCUMENT_VALUES_MAX ||
       parent->expanded_text > SD_DOCUMENT_TEXT_MAX)
-    return sd_node_fail(parent, err,
+    return sd_yaml_fail(parent, err,
                         "with its aliases expanded this is over the limit of %d values or %d MiB",
                         SD_DOCUMENT_VALUES_MAX, SD_DOCUMENT_TEXT_MAX >> 20);
-  *SD_PUSH(&parent->entries) = (sd_node_entry){key, value};
+  *SD_PUSH(&parent->entries) = (sd_yaml_entry){key, value};
   return SD_OK;
 }
 
-static sd_status merge_one(sd_node *map, const sd_node *source, sd_error *err) {
-  if (source->kind != SD_NODE_MAP)
-    return sd_node_fail(map, err, "'<<' takes a mapping, or a list of mappings");
+static sd_status merge_one(sd_yaml_node *map, const sd_yaml_node *source, sd_error *err) {
+  if (source->kind != SD_YAML_MAP)
+    return sd_yaml_fail(map, err, "'<<' takes a mapping, or a list of mappings");
   SD_EACH(entry, &source->entries) {
-    if (!sd_node_get(map, entry->key->text)) SD_TRY(add_entry(map, entry->key, entry->value, err));
+    if (!sd_yaml_get(map, entry->key->text)) SD_TRY(add_entry(map, entry->key, entry->value, err));
   }
   return SD_OK;
 }
 
 // The mapping's own keys win, and then those of earlier sources.
-static sd_status merge(sd_node *map, const sd_node *sources, sd_error *err) {
-  if (sources->kind != SD_NODE_LIST) return merge_one(map, sources, err);
+static sd_status merge(sd_yaml_node *map, const sd_yaml_node *sources, sd_error *err) {
+  if (sources->kind != SD_YAML_LIST) return merge_one(map, sources, err);
   SD_EACH(source, &sources->entries) SD_TRY(merge_one(map, source->value, err));
   return SD_OK;
 }
 
-static sd_status read_node(reader *self, size_t depth, const sd_node **out, sd_error *err);
+static sd_status read_node(reader *self, size_t depth, const sd_yaml_node **out, sd_error *err);
 
-static sd_status read_list(reader *self, size_t depth, sd_node *list, sd_error *err) {
-  list->kind = SD_NODE_LIST;
+static sd_status read_list(reader *self, size_t depth, sd_yaml_node *list, sd_error *err) {
+  list->kind = SD_YAML_LIST;
   for (;;) {
-    const sd_node *item = NULL;
+    const sd_yaml_node *item = NULL;
     SD_TRY(read_node(self, depth + 1, &item, err));
     if (!item) return SD_OK;
     SD_TRY(add_entry(list, NULL, item, err));
   }
 }
 
-static sd_status read_map(reader *self, size_t depth, sd_node *map, sd_error *err) {
-  map->kind = SD_NODE_MAP;
-  const sd_node *merged = NULL;
+static sd_status read_map(reader *self, size_t depth, sd_yaml_node *map, sd_error *err) {
+  map->kind = SD_YAML_MAP;
+  const sd_yaml_node *merged = NULL;
   for (;;) {
-    const sd_node *key = NULL, *value = NULL;
+    const sd_yaml_node *key = NULL, *value = NULL;
     SD_TRY(read_node(self, depth + 1, &key, err));
     if (!key) return merged ? merge(map, merged, err) : SD_OK;
-    if (key->kind != SD_NODE_TEXT) return sd_node_fail(key, err, "a key must be a word");
+    if (key->kind != SD_YAML_TEXT) return sd_yaml_fail(key, err, "a key must be a word");
     SD_TRY(read_node(self, depth + 1, &value, err));
     bool merges = strcmp(key->text, "<<") == 0;
-    const sd_node *earlier = merges ? merged : sd_node_get(map, key->text);
+    const sd_yaml_node *earlier = merges ? merged : sd_yaml_get(map, key->text);
     if (earlier || !value)
-      return sd_node_fail(
+      return sd_yaml_fail(
           key, err, "'%.80s' is given twice\n  Remove one, or start a new item with -", key->text);
     if (merges) merged = value;
     else SD_TRY(add_entry(map, key, value, err));
   }
 }
 
-static sd_status read_alias(reader *self, const yaml_event_t *event, const sd_node **out,
+static sd_status read_alias(reader *self, const yaml_event_t *event, const sd_yaml_node **out,
                             sd_error *err) {
   const char *name = (const char *)event->data.alias.anchor;
   SD_EACH(each, &self->anchors) {
     if (strcmp(each->name, name) == 0) *out = each->node;
   }
   if (*out) return SD_OK;
-  return sd_node_fail(new_node(self, event->start_mark), err,
+  return sd_yaml_fail(new_node(self, event->start_mark), err,
                       "no anchor &%.80s ends before this alias\n  If it is text, quote it", name);
 }
 
-static sd_status finish_node(reader *self, const sd_node *node, const yaml_char_t *name,
+static sd_status finish_node(reader *self, const sd_yaml_node *node, const yaml_char_t *name,
                              const yaml_char_t *tag, sd_error *err) {
   static const char standard[] = "tag:yaml.org,2002:";
   if (tag && strncmp((const char *)tag, standard, sizeof standard - 1) != 0)
-    return sd_node_fail(node, err, "'%.80s' is read as a YAML tag\n  If it is text, quote it", tag);
+    return sd_yaml_fail(node, err, "'%.80s' is read as a YAML tag\n  If it is text, quote it", tag);
   if (!name) return SD_OK;
   if (self->anchors.count == SD_DOCUMENT_ANCHORS_MAX)
-    return sd_node_fail(node, err, "there are more than %d anchors", SD_DOCUMENT_ANCHORS_MAX);
+    return sd_yaml_fail(node, err, "there are more than %d anchors", SD_DOCUMENT_ANCHORS_MAX);
   *SD_PUSH(&self->anchors) = (anchor){sd_copy_text((const char *)name), node};
   return SD_OK;
 }
 
 // *out stays NULL at the end of the enclosing list or mapping.
-static sd_status read_node(reader *self, size_t depth, const sd_node **out, sd_error *err) {
+static sd_status read_node(reader *self, size_t depth, const sd_yaml_node **out, sd_error *err) {
   AUTO_EVENT event = {0};
   SD_TRY(next_event(self, &event, err));
   if (event.type == YAML_SEQUENCE_END_EVENT || event.type == YAML_MAPPING_END_EVENT) return SD_OK;
   if (event.type == YAML_ALIAS_EVENT) return read_alias(self, &event, out, err);
-  sd_node *node = new_node(self, event.start_mark);
+  sd_yaml_node *node = new_node(self, event.start_mark);
   *out = node;
   if (depth > SD_DOCUMENT_DEPTH_MAX)
-    return sd_node_fail(node, err, "this is nested more than %d deep", SD_DOCUMENT_DEPTH_MAX);
+    return sd_yaml_fail(node, err, "this is nested more than %d deep", SD_DOCUMENT_DEPTH_MAX);
   if (event.type == YAML_SCALAR_EVENT) {
     SD_TRY(read_scalar(&event, node, err));
     return finish_node(self, node, event.data.scalar.anchor, event.data.scalar.tag, err);
@@ -216,11 +218,11 @@ static sd_status read_stream(reader *self, sd_error *err) {
     SD_TRY(next_event(self, &event, err));
     if (event.type == YAML_STREAM_END_EVENT) return SD_OK;
     if (event.type != YAML_DOCUMENT_START_EVENT) continue;
-    const sd_node *root = NULL;
+    const sd_yaml_node *root = NULL;
     SD_TRY(read_node(self, 1, &root, err));
-    if (!root || root->kind == SD_NODE_EMPTY) continue;
-    if (self->document->root->kind != SD_NODE_EMPTY)
-      return sd_node_fail(root, err, "a second document starts here\n  Remove the --- line");
+    if (!root || root->kind == SD_YAML_EMPTY) continue;
+    if (self->document->root->kind != SD_YAML_EMPTY)
+      return sd_yaml_fail(root, err, "a second document starts here\n  Remove the --- line");
     self->document->root = root;
   }
 }
@@ -254,7 +256,7 @@ sd_status sd_document_read(const char *path, sd_buffer *text, sd_error *err) {
   return status == SD_OK ? SD_OK : (err->status = SD_INVALID);
 }
 
-const sd_node *sd_node_get(const sd_node *map, const char *key) {
+const sd_yaml_node *sd_yaml_get(const sd_yaml_node *map, const char *key) {
   SD_EACH(entry, &map->entries) {
     if (entry->key && strcmp(entry->key->text, key) == 0) return entry->value;
   }

@@ -14,28 +14,28 @@ enum {
   SD_DOCUMENT_TEXT_MAX = 4 << 20,
 };
 
-typedef enum sd_node_kind { SD_NODE_EMPTY, SD_NODE_TEXT, SD_NODE_LIST, SD_NODE_MAP } sd_node_kind;
+typedef enum sd_yaml_kind { SD_YAML_EMPTY, SD_YAML_TEXT, SD_YAML_LIST, SD_YAML_MAP } sd_yaml_kind;
 
-typedef struct sd_node sd_node;
-typedef struct sd_node_entry {
-  const sd_node *key; // text; NULL in a list
-  const sd_node *value;
-} sd_node_entry;
+typedef struct sd_yaml_node sd_yaml_node;
+typedef struct sd_yaml_entry {
+  const sd_yaml_node *key; // text; NULL in a list
+  const sd_yaml_node *value;
+} sd_yaml_entry;
 
-struct sd_node {
-  sd_node_kind kind;
+struct sd_yaml_node {
+  sd_yaml_kind kind;
   const char *file;
   size_t line, column; // from 1 and from 0
   char *text;          // of a scalar, be it a number or a word, quoted or not
-  SD_LIST(sd_node_entry) entries;
+  SD_LIST(sd_yaml_entry) entries;
   size_t expanded_values, expanded_text;
 };
 
 // Owns its nodes.
 typedef struct sd_document {
   char *file;
-  const sd_node *root;
-  SD_LIST(sd_node *) nodes;
+  const sd_yaml_node *root;
+  SD_LIST(sd_yaml_node *) nodes;
 } sd_document;
 
 // `file` is only for messages. Free *out whatever the status.
@@ -48,12 +48,12 @@ void sd_document_free(sd_document *document);
 SD_MUST_USE sd_status sd_document_read(const char *path, sd_buffer *text, sd_error *err);
 
 // The value of a mapping's key, or NULL.
-const sd_node *sd_node_get(const sd_node *map, const char *key);
+const sd_yaml_node *sd_yaml_get(const sd_yaml_node *map, const char *key);
 
 // SD_INVALID, with "FILE:LINE: " in front.
-#define sd_node_fail(node, err, ...)                                                               \
-  (sd_error_set(err, SD_INVALID, __VA_ARGS__), sd_node_blame(node, err))
-static inline sd_status sd_node_blame(const sd_node *node, sd_error *err) {
+#define sd_yaml_fail(node, err, ...)                                                               \
+  (sd_error_set(err, SD_INVALID, __VA_ARGS__), sd_yaml_blame(node, err))
+static inline sd_status sd_yaml_blame(const sd_yaml_node *node, sd_error *err) {
   sd_error_prefix(err, "%s:%zu", node->file, node->line);
   return err->status = SD_INVALID;
 }

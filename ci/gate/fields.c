@@ -6,20 +6,21 @@
 
 #include "base/text.h"
 
-sd_status sd_field_is(const sd_node *node, sd_node_kind kind, const char *what, sd_error *err) {
+sd_status sd_field_is(const sd_yaml_node *node, sd_yaml_kind kind, const char *what,
+                      sd_error *err) {
   static const char *const names[] = {"empty", "a single value", "a list", "a mapping of keys"};
   if (node->kind == kind) return SD_OK;
-  return sd_node_fail(node, err, "%s is %s, and must be %s%s", what, names[node->kind], names[kind],
-                      kind != SD_NODE_TEXT || node->kind == SD_NODE_EMPTY
+  return sd_yaml_fail(node, err, "%s is %s, and must be %s%s", what, names[node->kind], names[kind],
+                      kind != SD_YAML_TEXT || node->kind == SD_YAML_EMPTY
                           ? ""
                           : "\n  If it is text that holds : [ or {, quote it");
 }
 
-sd_status sd_field_check(const sd_node *node, const sd_option *option, sd_error *err) {
-  SD_TRY(sd_field_is(node, SD_NODE_TEXT, option->name, err));
+sd_status sd_field_check(const sd_yaml_node *node, const sd_option *option, sd_error *err) {
+  SD_TRY(sd_field_is(node, SD_YAML_TEXT, option->name, err));
   if (sd_option_check(option, node->text, err) == SD_OK) return SD_OK;
   sd_error_prefix(err, "%s", option->name);
-  return sd_node_blame(node, err);
+  return sd_yaml_blame(node, err);
 }
 
 // 1 for a word that YAML reads as true, 0 for false, and -1 for any other.
@@ -30,33 +31,34 @@ static int truth_of(const char *word) {
   return -1;
 }
 
-sd_status sd_field_flag(const sd_node *node, const char *what, bool *out, sd_error *err) {
-  int truth = node->kind == SD_NODE_TEXT ? truth_of(node->text) : -1;
-  if (truth < 0) return sd_node_fail(node, err, "%s must be true or false", what);
+sd_status sd_field_flag(const sd_yaml_node *node, const char *what, bool *out, sd_error *err) {
+  int truth = node->kind == SD_YAML_TEXT ? truth_of(node->text) : -1;
+  if (truth < 0) return sd_yaml_fail(node, err, "%s must be true or false", what);
   *out = truth;
   return SD_OK;
 }
 
-sd_status sd_field_texts(const sd_node *node, const char *what, sd_strings *out, sd_error *err) {
-  if (node->kind != SD_NODE_LIST) {
-    SD_TRY(sd_field_is(node, SD_NODE_TEXT, what, err));
+sd_status sd_field_texts(const sd_yaml_node *node, const char *what, sd_strings *out,
+                         sd_error *err) {
+  if (node->kind != SD_YAML_LIST) {
+    SD_TRY(sd_field_is(node, SD_YAML_TEXT, what, err));
     sd_strings_add(out, "%s", node->text);
     return SD_OK;
   }
   SD_AUTO_FREE char *item = sd_format("an item of %s", what);
   SD_EACH(entry, &node->entries) {
-    SD_TRY(sd_field_is(entry->value, SD_NODE_TEXT, item, err));
+    SD_TRY(sd_field_is(entry->value, SD_YAML_TEXT, item, err));
     sd_strings_add(out, "%s", entry->value->text);
   }
   return SD_OK;
 }
 
-sd_status sd_field_required(const sd_node *map, const char *key, const char *what, const char **out,
-                            sd_error *err) {
-  const sd_node *node = sd_node_get(map, key);
-  if (!node) return sd_node_fail(map, err, "%s has no '%s'", what, key);
-  SD_TRY(sd_field_is(node, SD_NODE_TEXT, key, err));
-  if (!node->text[strspn(node->text, " \t\n")]) return sd_node_fail(node, err, "%s is blank", key);
+sd_status sd_field_required(const sd_yaml_node *map, const char *key, const char *what,
+                            const char **out, sd_error *err) {
+  const sd_yaml_node *node = sd_yaml_get(map, key);
+  if (!node) return sd_yaml_fail(map, err, "%s has no '%s'", what, key);
+  SD_TRY(sd_field_is(node, SD_YAML_TEXT, key, err));
+  if (!node->text[strspn(node->text, " \t\n")]) return sd_yaml_fail(node, err, "%s is blank", key);
   *out = node->text;
   return SD_OK;
 }
@@ -67,7 +69,7 @@ bool sd_field_is_among(const char *key, const char *const *keys) {
   return false;
 }
 
-sd_status sd_field_known(const sd_node *key, const char *const *keys, const char *what,
+sd_status sd_field_known(const sd_yaml_node *key, const char *const *keys, const char *what,
                          sd_error *err) {
   if (sd_field_is_among(key->text, keys)) return SD_OK;
   sd_nearest nearest = {.typed = key->text + strspn(key->text, "-")};
@@ -77,27 +79,28 @@ sd_status sd_field_known(const sd_node *key, const char *const *keys, const char
     sd_buffer_printf(&all, "%s%s", all.size ? ", " : "", *keys);
   }
   if (strchr(key->text, ':'))
-    return sd_node_fail(key, err, "unknown key '%.80s' in %s\n  Put a space after the colon",
+    return sd_yaml_fail(key, err, "unknown key '%.80s' in %s\n  Put a space after the colon",
                         key->text, what);
-  return sd_node_fail(key, err, "unknown key '%.80s' in %s\n  Did you mean '%s'? The keys are: %s",
+  return sd_yaml_fail(key, err, "unknown key '%.80s' in %s\n  Did you mean '%s'? The keys are: %s",
                       key->text, what, nearest.best, sd_buffer_text(&all));
 }
 
-static sd_status check_format(const sd_node *format, int newest, const char *what, sd_error *err) {
+static sd_status check_format(const sd_yaml_node *format, int newest, const char *what,
+                              sd_error *err) {
   SD_TRY(sd_field_check(
       format, &(sd_option){"format", SD_OPTION_INTEGER, .min = 1, .max = INT32_MAX}, err));
   if (strtol(format->text, NULL, 10) <= newest) return SD_OK;
-  return sd_node_fail(format, err,
+  return sd_yaml_fail(format, err,
                       "%s is in format %s, and this shakedown reads up to format %d\n"
                       "  Open it with a newer shakedown",
                       what, format->text, newest);
 }
 
-sd_status sd_field_root(const sd_node *root, const char *const *keys, int newest, const char *what,
-                        sd_error *err) {
-  SD_TRY(sd_field_is(root, SD_NODE_MAP, what, err));
+sd_status sd_field_root(const sd_yaml_node *root, const char *const *keys, int newest,
+                        const char *what, sd_error *err) {
+  SD_TRY(sd_field_is(root, SD_YAML_MAP, what, err));
   // The number comes first, since a newer format has keys that this one lacks.
-  const sd_node *format = sd_node_get(root, "format");
+  const sd_yaml_node *format = sd_yaml_get(root, "format");
   if (format) SD_TRY(check_format(format, newest, what, err));
   SD_EACH(entry, &root->entries) {
     const char *key = entry->key->text;
@@ -105,7 +108,7 @@ sd_status sd_field_root(const sd_node *root, const char *const *keys, int newest
       SD_TRY(sd_field_known(entry->key, keys, what, err));
   }
   if (format) return SD_OK;
-  return sd_node_fail(root, err, "%s has no 'format'\n  Start it with the line: format: %d", what,
+  return sd_yaml_fail(root, err, "%s has no 'format'\n  Start it with the line: format: %d", what,
                       newest);
 }
 

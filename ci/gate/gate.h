@@ -11,6 +11,7 @@ typedef struct sd_gate_options {
   size_t jobs;               // 0 for what the file says
   const char *baseline;      // NULL for what the file says
   const char *accept_reason; // adds the new errors to the baseline; or NULL
+  bool narrow;               // replaces broad entries with ones for what they match
   bool list;                 // only prints each check's command line
 } sd_gate_options;
 

@@ -84,35 +84,35 @@ static void split_command(const char *line, sd_strings *out) {
                                 : (const char *const[]){"/bin/sh", "-c", trimmed, NULL});
 }
 
-static sd_status read_command(const sd_node *node, sd_invocation *out, sd_error *err) {
-  if (node->kind == SD_NODE_TEXT) split_command(node->text, &out->operands);
+static sd_status read_command(const sd_yaml_node *node, sd_invocation *out, sd_error *err) {
+  if (node->kind == SD_YAML_TEXT) split_command(node->text, &out->operands);
   else SD_TRY(sd_field_texts(node, "command", &out->operands, err));
   if (out->operands.count && *out->operands.items[0]) return SD_OK;
-  return sd_node_fail(node, err, "the command is empty");
+  return sd_yaml_fail(node, err, "the command is empty");
 }
 
-static sd_status read_operands(const sd_gate_commands *commands, sd_node_entry entry,
+static sd_status read_operands(const sd_gate_commands *commands, sd_yaml_entry entry,
                                sd_invocation *out, sd_error *err) {
   if (strcmp(entry.key->text, "command") == 0) return read_command(entry.value, out, err);
   SD_TRY(sd_field_texts(entry.value, entry.key->text, &out->operands, err));
   for (size_t i = 0; commands->check_operand && i < out->operands.count; i++) {
     if (commands->check_operand(out->tool, out->operands.items[i], err) == SD_OK) continue;
-    bool listed = entry.value->kind == SD_NODE_LIST;
-    return sd_node_blame(listed ? entry.value->entries.items[i].value : entry.value, err);
+    bool listed = entry.value->kind == SD_YAML_LIST;
+    return sd_yaml_blame(listed ? entry.value->entries.items[i].value : entry.value, err);
   }
   return SD_OK;
 }
 
 // One with a placeholder for its port has to wait until the check starts.
-static sd_status check_address(const sd_option *option, const sd_node *node, sd_error *err) {
+static sd_status check_address(const sd_option *option, const sd_yaml_node *node, sd_error *err) {
   sd_address address;
   if (!option->value_name || strcmp(option->value_name, "HOST:PORT") != 0 ||
       strstr(node->text, "@PORT") || sd_address_parse(node->text, &address, err) == SD_OK)
     return SD_OK;
-  return sd_node_blame(node, err);
+  return sd_yaml_blame(node, err);
 }
 
-static sd_status read_value(const sd_option *option, const sd_node *node, sd_invocation *out,
+static sd_status read_value(const sd_option *option, const sd_yaml_node *node, sd_invocation *out,
                             sd_error *err) {
   SD_TRY(sd_field_check(node, option, err));
   SD_TRY(check_address(option, node, err));
@@ -129,7 +129,7 @@ static sd_status read_value(const sd_option *option, const sd_node *node, sd_inv
   return SD_OK;
 }
 
-static sd_status read_option(const sd_option *option, const sd_node *node, sd_invocation *out,
+static sd_status read_option(const sd_option *option, const sd_yaml_node *node, sd_invocation *out,
                              sd_error *err) {
   if (option->type == SD_OPTION_FLAG) {
     bool set = false;
@@ -137,27 +137,27 @@ static sd_status read_option(const sd_option *option, const sd_node *node, sd_in
     if (set) sd_strings_add(&out->options, "--%s", option->name);
     return SD_OK;
   }
-  if (!option->repeatable || node->kind != SD_NODE_LIST) return read_value(option, node, out, err);
+  if (!option->repeatable || node->kind != SD_YAML_LIST) return read_value(option, node, out, err);
   SD_EACH(item, &node->entries) SD_TRY(read_value(option, item->value, out, err));
   return SD_OK;
 }
 
-static sd_status check_needs(const checker *tool, sd_node_entry section, sd_error *err) {
+static sd_status check_needs(const checker *tool, sd_yaml_entry section, sd_error *err) {
   for (size_t row = 0; row < NEEDS_MAX && tool->needs[row][0]; row++) {
     const char *first = tool->needs[row][0], *second = tool->needs[row][1];
     int given =
-        !!sd_node_get(section.value, first) + (second && sd_node_get(section.value, second));
+        !!sd_yaml_get(section.value, first) + (second && sd_yaml_get(section.value, second));
     if (given == 1) continue;
-    if (!second) return sd_node_fail(section.key, err, "%s needs '%s'", tool->key, first);
-    return sd_node_fail(section.key, err, "%s needs either '%s' or '%s'%s", tool->key, first,
+    if (!second) return sd_yaml_fail(section.key, err, "%s needs '%s'", tool->key, first);
+    return sd_yaml_fail(section.key, err, "%s needs either '%s' or '%s'%s", tool->key, first,
                         second, given ? ", not both" : "");
   }
   return SD_OK;
 }
 
 static sd_status read_keys(const sd_gate_commands *commands, const checker *tool,
-                           const sd_node *map, const sd_node_entry *left_out, sd_invocation *out,
-                           sd_error *err) {
+                           const sd_yaml_node *map, const sd_yaml_entry *left_out,
+                           sd_invocation *out, sd_error *err) {
   *out = (sd_invocation){.tool = sd_copy_text(tool->key)};
   SD_EACH(entry, &map->entries) {
     if (entry == left_out) continue;
@@ -184,8 +184,8 @@ static sd_status ask_command(const sd_gate_commands *commands, const checker *to
 }
 
 // A command judges its line as a whole, so the mistake is in the key without which it is content.
-static const sd_node *find_mistake(const sd_gate_commands *commands, const checker *tool,
-                                   sd_node_entry section) {
+static const sd_yaml_node *find_mistake(const sd_gate_commands *commands, const checker *tool,
+                                        sd_yaml_entry section) {
   SD_EACH(entry, &section.value->entries) {
     SD_CLEANUP(sd_invocation_free) sd_invocation rest = {0};
     sd_error err;
@@ -196,17 +196,17 @@ static const sd_node *find_mistake(const sd_gate_commands *commands, const check
   return section.key;
 }
 
-sd_status sd_invocation_read(const sd_gate_commands *commands, sd_node_entry section,
+sd_status sd_invocation_read(const sd_gate_commands *commands, sd_yaml_entry section,
                              sd_invocation *out, sd_error *err) {
   const checker *tool = find_checker(section.key->text);
   *out = (sd_invocation){0};
-  if (section.value->kind != SD_NODE_EMPTY && section.value->kind != SD_NODE_MAP)
-    return sd_node_fail(section.value, err, "%s must hold keys\n  Write %s: {%s: ...}", tool->key,
+  if (section.value->kind != SD_YAML_EMPTY && section.value->kind != SD_YAML_MAP)
+    return sd_yaml_fail(section.value, err, "%s must hold keys\n  Write %s: {%s: ...}", tool->key,
                         tool->key, tool->operands_key ? tool->operands_key : tool->needs[0][0]);
   SD_TRY(read_keys(commands, tool, section.value, NULL, out, err));
   SD_TRY(check_needs(tool, section, err));
   if (!commands->check_usage || ask_command(commands, tool, out, err) == SD_OK) return SD_OK;
-  return sd_node_blame(find_mistake(commands, tool, section), err);
+  return sd_yaml_blame(find_mistake(commands, tool, section), err);
 }
 
 void sd_invocation_free(sd_invocation *invocation) {

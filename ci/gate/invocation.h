@@ -28,7 +28,7 @@ void sd_invocation_tools(const sd_gate_commands *commands, sd_strings *out);
 bool sd_invocation_has_key(const sd_gate_commands *commands, const char *tool, const char *key);
 
 // `section.key` is one of sd_invocation_tools. Free *out whatever the status.
-SD_MUST_USE sd_status sd_invocation_read(const sd_gate_commands *commands, sd_node_entry section,
+SD_MUST_USE sd_status sd_invocation_read(const sd_gate_commands *commands, sd_yaml_entry section,
                                          sd_invocation *out, sd_error *err);
 void sd_invocation_free(sd_invocation *invocation);
 

@@ -1,5 +1,6 @@
 #include "ci/gate/progress.h"
 
+#include "base/ci_log.h"
 #include "report/screen.h"
 #include "report/wrap.h"
 
@@ -15,9 +16,11 @@ static void put_line(sd_progress *progress, sd_tone tone, const char *state, con
   int digits = snprintf(NULL, 0, "%zu", progress->runs->count);
   sd_buffer_printf(&line, "[%*zu/%zu] ", digits, ended, progress->runs->count);
   SD_AUTO_FREE char *fitted = sd_shorten(text, screen.width - line.size - STATE_WIDTH - 1);
-  sd_screen_put(&screen, sd_tone_ink(tone), state);
-  fprintf(stderr, "%s%s%*s%s%s", sd_is_live_terminal(stderr) ? "\r\033[K" : "",
-          sd_buffer_text(&line), STATE_WIDTH - (int)strlen(state), "", fitted, stays ? "\n" : "");
+  sd_screen_put(&screen, sd_tone_style(tone), state);
+  SD_AUTO_FREE char *whole =
+      sd_format("%s%s%*s%s%s", sd_is_live_terminal(stderr) ? "\r\033[K" : "", sd_buffer_text(&line),
+                STATE_WIDTH - (int)strlen(state), "", fitted, stays ? "\n" : "");
+  sd_log(whole);
   progress->last_line_ns = sd_now_ns();
 }
 

@@ -78,8 +78,10 @@ static void keep_output(sd_check_run *run) {
     if (output.data[i] == '\0' || output.data[i] == '\t') output.data[i] = ' ';
   const char *text = sd_buffer_text(&output), *line_end = strchr(text, '\n');
   if (output.size == OUTPUT_KEPT && line_end && line_end[1]) text = line_end + 1;
+  // A check that died without a report has its last output as the reason.
   SD_EACH(unseen, &run->report->unseen) {
-    if (strstr(*unseen, text)) return;
+    const char *quoted = strchr(*unseen, '\n');
+    if (quoted && strcmp(quoted + 1, text) == 0) return;
   }
   run->output = sd_copy_text(text);
 }
@@ -91,6 +93,7 @@ static void finish(runner *self, sd_check_run *run) {
     // How the command took our signal says nothing about it, and nor does what the tool then
     // missed.
     free(SD_MOVE(run->report->failure));
+    run->report->signal = 0;
     sd_strings_free(&run->report->unseen);
     sd_strings_add(&run->report->unseen, "%s", run->stop_cause);
   }

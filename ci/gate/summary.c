@@ -40,7 +40,7 @@ static void add_findings(const sd_plan *plan, const sd_check_run *run, sd_report
 static void add_remarks(const sd_check_run *run, sd_report *report) {
   const char *name = run->check->name;
   SD_EACH(unseen, &run->report->unseen) sd_strings_add(&report->unseen, "%s: %s", name, *unseen);
-  if (sd_report_verdict(run->report) != SD_VERDICT_CLEAN) {
+  if (sd_report_verdict(run->report) != SD_VERDICT_CLEAN || run->report->findings.count) {
     SD_EACH(note, &run->report->notes) sd_strings_add(&report->notes, "%s: %s", name, *note);
   }
   if (!run->report->failure) return;
@@ -49,19 +49,21 @@ static void add_remarks(const sd_check_run *run, sd_report *report) {
 }
 
 static void add_row(const sd_check_run *run, sd_table *table) {
+  SD_AUTO_STRINGS listed = {0};
   SD_AUTO_BUFFER kinds = {0};
   SD_EACH(each, &run->report->findings) {
     const sd_finding *finding = *each;
     SD_AUTO_FREE char *kind = finding->level == SD_LEVEL_ERROR
                                   ? sd_format("%s", finding->kind)
                                   : sd_format("%s (%s)", finding->kind, sd_finding_status(finding));
-    if (!strstr(sd_buffer_text(&kinds), kind))
+    if (sd_strings_add_once(&listed, kind))
       sd_buffer_printf(&kinds, "%s%s", kinds.size ? ", " : "", kind);
   }
   SD_AUTO_FREE char *time = sd_describe_seconds(run->report->seconds);
   sd_table_add_row(table, (const char *const[]){run->check->name, run->check->invocation.tool,
                                                 sd_verdict_name(sd_report_verdict(run->report)),
                                                 time, sd_buffer_text(&kinds), NULL});
+  sd_table_set_tone(table, 2, sd_verdict_tone(sd_report_verdict(run->report)));
 }
 
 void sd_summarise_checks(const sd_plan *plan, const sd_check_runs *runs, sd_report *report) {
@@ -84,35 +86,4 @@ void sd_summarise_checks(const sd_plan *plan, const sd_check_runs *runs, sd_repo
   if (runs->count < plan->checks.count)
     sd_strings_add(&report->notes, "--only left out %zu of the %zu checks",
                    plan->checks.count - runs->count, plan->checks.count);
-}
-
-// A check that was left out or cut short might still have had the finding.
-static bool was_looked_for(const sd_plan *plan, const sd_check_runs *runs,
-                           const sd_acceptance *entry) {
-  size_t wanted = entry->check ? sd_plan_find(plan, entry->check) != NULL : plan->checks.count;
-  SD_EACH(run, runs) {
-    if (entry->check && strcmp(entry->check, run->check->name) != 0) continue;
-    wanted -= !run->report->unseen.count && !run->report->failure;
-  }
-  return wanted == 0;
-}
-
-void sd_summarise_baseline(const sd_plan *plan, const sd_check_runs *runs,
-                           const sd_baseline *baseline, const char *path, sd_report *report) {
-  json_t *json = sd_json_set(report->details, "baseline", json_object());
-  sd_json_set_text(json, "file", path);
-  json_t *stale = sd_json_set(json, "stale", json_array());
-  SD_EACH(entry, &baseline->entries) {
-    if (entry->matched || !was_looked_for(plan, runs, entry)) continue;
-    sd_fingerprint_text fingerprint = sd_format_fingerprint(entry->fingerprint);
-    sd_json_append(stale, json_string(fingerprint.text));
-    if (entry->check && !sd_plan_find(plan, entry->check))
-      sd_strings_add(&report->notes, "%s:%zu: %s is stale: no check is named '%s'", path,
-                     entry->line, fingerprint.text, entry->check);
-    else
-      sd_strings_add(&report->notes,
-                     "%s:%zu: %s is stale: it no longer matches a finding (%s)\n"
-                     "  If it is fixed, remove the entry",
-                     path, entry->line, fingerprint.text, entry->reason);
-  }
 }

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <sys/ioctl.h>
 
+#include "base/ci_log.h"
 #include "base/text.h"
 #include "fuzz/campaign/summary.h"
 #include "fuzz/engine/engine.h"
@@ -68,7 +69,7 @@ static void draw(sd_status_display *display, sd_campaign *campaign, bool with_st
   append_lines(&text, &news, 0);
   append_lines(&text, &status, columns);
   display->lines_drawn = columns ? (int)status.count : 0;
-  fputs(sd_buffer_text(&text), stderr);
+  sd_log(sd_buffer_text(&text));
 }
 
 void sd_status_show(sd_status_display *display, sd_campaign *campaign) {

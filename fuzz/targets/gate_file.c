@@ -59,14 +59,18 @@ static void read_as_baseline(sd_bytes text) {
   sd_finding *finding = sd_report_add(report, sd_finding_new("spin", SD_LEVEL_ERROR, SD_PROVEN));
   finding->summary =
       sd_format("%.*s", (int)(text.size < 200 ? text.size : 200), (const char *)text.data);
+  finding->growth = (sd_growth_figure){.per_trial = (double)text.size, .unit = sd_format("bytes")};
+  // Let it outgrow or replace an entry, where there is one.
+  if (baseline.entries.count) finding->fingerprint = baseline.entries.items[0].fingerprint;
   sd_baseline_accept(&baseline, "check", report, "a reason");
   SD_AUTO_BUFFER written = {0};
   sd_baseline_write(&baseline, &written);
   SD_AUTO_BASELINE again = {0};
   SD_FUZZ_REQUIRE_OK(sd_baseline_parse("file", sd_buffer_bytes(&written), &again, &err), &err);
   sd_baseline_apply(&again, "check", report);
-  SD_FUZZ_REQUIRE(again.entries.count == baseline.entries.count &&
-                      sd_report_verdict(report) == SD_VERDICT_CLEAN,
+  size_t kept = 0;
+  SD_EACH(entry, &baseline.entries) kept += !entry->is_replaced;
+  SD_FUZZ_REQUIRE(again.entries.count == kept && sd_report_verdict(report) == SD_VERDICT_CLEAN,
                   "wrong-result", "an entry was lost when the baseline was saved");
 }
 

@@ -56,6 +56,7 @@ static void note_failure(campaign *c, const slot *s, const sd_report *result) {
   SD_AUTO_BUFFER output = {0};
   sd_subcommand_output(s->run, OUTPUT_SHOWN, &output);
   sd_set_text(&c->report->failure, "with seed %" PRIu64 ", %s", s->seed, result->failure);
+  c->report->signal = result->signal;
   sd_strings_add(&c->report->notes, "the output of that run ends:\n%s", sd_buffer_text(&output));
 }
 

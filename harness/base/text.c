@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include "base/ci_log.h"
+
 size_t sd_utf8_decode(sd_bytes text, uint32_t *code_point) {
   static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
   if (text.size == 0) return 0;
@@ -62,7 +64,10 @@ void sd_append_command(sd_buffer *out, const char *const *argv) {
 void sd_print_error(const char *program, const sd_error *err) {
   SD_AUTO_BUFFER text = {0};
   sd_append_printable(&text, sd_bytes_of(err->message), true);
-  fprintf(stderr, "%s: %s\n", program, text.failed ? "out of memory" : sd_buffer_text(&text));
+  SD_AUTO_BUFFER safe = {0};
+  sd_append_log_safe(&safe, sd_buffer_bytes(&text), SD_ESCAPE_TEXT);
+  bool failed = text.failed || safe.failed;
+  fprintf(stderr, "%s: %s\n", program, failed ? "out of memory" : sd_buffer_text(&safe));
 }
 
 enum { COMPARED_MAX = 64 };

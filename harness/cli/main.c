@@ -36,11 +36,8 @@ static int run_tool(const sd_arguments *arguments) {
   if (status != SD_OK) sd_strings_add(&report->unseen, "%s", err.message);
   if (report->seconds == 0) report->seconds = sd_seconds_since(start_ns);
 
-  // The files come first: they must not depend on anyone still reading standard error.
-  sd_status written = sd_outputs_write(arguments, report, &err);
-  fflush(stdout);
-  if (status != SD_OK || !tool->is_quiet || !tool->is_quiet(arguments))
-    sd_outputs_show(arguments, report);
+  bool show = status != SD_OK || !tool->is_quiet || !tool->is_quiet(arguments);
+  sd_status written = sd_outputs_write(arguments, report, show, &err);
   return written == SD_OK ? (int)sd_report_verdict(report) : refuse(arguments, &err);
 }
 

@@ -10,6 +10,7 @@ typedef struct row {
   const char *detail;
   double seconds;
   double recovery_s; // negative if there was none
+  sd_tone tone;
 } row;
 
 sd_results sd_results_open(sd_report *report) {
@@ -32,6 +33,7 @@ static void add_row(sd_results *results, const sd_check *check, row values) {
   sd_table_add_row(
       &results->report->tables.items[results->table],
       (const char *[]){check->name, values.result, recovery, time, values.detail, NULL});
+  sd_table_set_tone(&results->report->tables.items[results->table], 1, values.tone);
   sd_probe_outcome *outcome = SD_PUSH(&results->report->probe_checks);
   *outcome = (sd_probe_outcome){.name = sd_copy_text(check->name),
                                 .verdict = sd_copy_text(values.verdict),
@@ -59,22 +61,27 @@ void sd_results_add(sd_results *results, const sd_probe *probe, sd_status status
   const sd_finding *finding = worst_finding(results);
   const sd_strings *unseen = &results->report->unseen;
   SD_AUTO_FREE char *tally = sd_format("recovered %zu times", now->recovery_count);
-  row values = {"ok", "clean",
+  row values = {"ok",
+                "clean",
                 now->remark               ? now->remark
                 : now->recovery_count > 1 ? tally
                                           : "",
-                sd_seconds_since(results->start_ns), status == SD_OK ? now->slowest_s : -1};
+                sd_seconds_since(results->start_ns),
+                status == SD_OK ? now->slowest_s : -1,
+                SD_TONE_GOOD};
   if (finding && finding->level == SD_LEVEL_ERROR) {
-    values = (row){finding->kind, "findings", finding->summary, values.seconds, values.recovery_s};
+    values = (row){finding->kind,  "findings",        finding->summary,
+                   values.seconds, values.recovery_s, SD_TONE_BAD};
     results->failed++;
   } else if (status == SD_ABSENT) {
-    values = (row){"skipped", "skipped", err->message, 0, -1};
+    values = (row){"skipped", "skipped", err->message, 0, -1, SD_TONE_DOUBT};
   } else if (status != SD_OK || unseen->count > results->unseen_before) {
     const char *cause = status != SD_OK ? err->message : unseen->items[results->unseen_before];
-    values = (row){"inconclusive", "inconclusive", cause, values.seconds, -1};
+    values = (row){"inconclusive", "inconclusive", cause, values.seconds, -1, SD_TONE_DOUBT};
   } else {
     if (finding)
-      values = (row){"warning", "clean", finding->summary, values.seconds, values.recovery_s};
+      values = (row){"warning",      "clean",           finding->summary,
+                     values.seconds, values.recovery_s, SD_TONE_DOUBT};
     results->passed++;
   }
   if (status != SD_ABSENT) results->last_made = now->check->name;
@@ -82,7 +89,7 @@ void sd_results_add(sd_results *results, const sd_probe *probe, sd_status status
 }
 
 void sd_results_add_not_run(sd_results *results, const sd_check *check) {
-  add_row(results, check, (row){"not run", "skipped", "", 0, -1});
+  add_row(results, check, (row){"not run", "skipped", "", 0, -1, SD_TONE_DOUBT});
 }
 
 void sd_results_close(const sd_results *results, const sd_probe *probe) {

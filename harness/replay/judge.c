@@ -101,6 +101,11 @@ void sd_replay_judge(const sd_replay *replay, sd_report *report) {
                 replay->count);
 }
 
+static sd_tone outcome_tone(const sd_replayed *replayed, sd_twin twin) {
+  if (went_as_expected(replayed, twin)) return SD_TONE_GOOD;
+  return twin_verdict(replayed, twin) == SD_VERDICT_INCONCLUSIVE ? SD_TONE_DOUBT : SD_TONE_BAD;
+}
+
 void sd_replay_tabulate(const sd_replay *replay, sd_report *report) {
   sd_table *table = sd_report_add_table(
       report, "Failure modes", (const char *[]){"Mode", "Defect", "Cure", "Finding", NULL});
@@ -111,5 +116,7 @@ void sd_replay_tabulate(const sd_replay *replay, sd_report *report) {
         table, (const char *[]){replayed->mode->id, sd_replayed_outcome(replayed, SD_TWIN_DEFECT),
                                 sd_replayed_outcome(replayed, SD_TWIN_CURED),
                                 finding && finding->summary ? finding->summary : "", NULL});
+    sd_table_set_tone(table, 1, outcome_tone(replayed, SD_TWIN_DEFECT));
+    sd_table_set_tone(table, 2, outcome_tone(replayed, SD_TWIN_CURED));
   }
 }

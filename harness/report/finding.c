@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 
-static const char *const level_names[] = {"error", "warning"};
-static const char *const certainty_names[] = {"proven", "likely", "suspected"};
+static const char *const level_names[] = {
+    [SD_LEVEL_ERROR] = "error", [SD_LEVEL_WARNING] = "warning"};
+static const char *const certainty_names[] = {
+    [SD_PROVEN] = "proven", [SD_LIKELY] = "likely", [SD_SUSPECTED] = "suspected"};
 
 const char *sd_level_name(sd_level level) { return level_names[level]; }
 const char *sd_certainty_name(sd_certainty certainty) { return certainty_names[certainty]; }

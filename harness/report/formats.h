@@ -6,6 +6,7 @@
 typedef struct sd_format_entry {
   const char *name; // also its option
   void (*render)(const sd_report *report, sd_buffer *out);
+  const char *escape; // for sd_append_log_safe
 } sd_format_entry;
 
 // A NULL name ends it.

@@ -26,7 +26,7 @@ static void add_case(suite *all, const test_case *each) {
   const char *element = each->result == FAILURE ? "failure" : "error";
   if (each->result == PASSED) sd_markup(out, "      <system-out>%s</system-out>\n", each->text);
   else if (each->result == SKIPPED)
-    sd_markup(out, "      <skipped message=\"%s\"/>\n", each->message);
+    sd_markup(out, "      <skipped message=\"%s\">%s</skipped>\n", each->message, each->message);
   else
     sd_markup(out, "      <%s type=\"%s\" message=\"%s\">%s</%s>\n", element, each->type,
               each->message, each->text, element);
@@ -64,13 +64,18 @@ static void add_report(suite *all, const char *name, const sd_report *report, co
 }
 
 static void add_probe_check(suite *all, const sd_report *report, const sd_probe_outcome *check) {
-  static const char *const verdicts[] = {"clean", "findings", "inconclusive", "skipped"};
+  static const char *const verdicts[] = {
+      [PASSED] = "clean", [FAILURE] = "findings", [ERROR] = "inconclusive", [SKIPPED] = "skipped"};
   const char *verdict = sd_or_empty(check->verdict);
   const char *detail = check->detail;
   test_case each = {report->tool,    sd_or_empty(check->name), check->seconds,
                     .type = verdict, .message = detail,        .text = detail};
-  while (each.result < OUTCOME_COUNT && strcmp(verdict, verdicts[each.result]) != 0) each.result++;
-  if (each.result == OUTCOME_COUNT) return;
+  bool known = false;
+  for (size_t i = 0; i < SD_COUNT(verdicts) && !known; i++) {
+    known = strcmp(verdict, verdicts[i]) == 0;
+    each.result = (outcome)i;
+  }
+  if (!known) return;
   SD_AUTO_BUFFER text = {0};
   const sd_finding *error = first_error(report, each.name);
   if (error) {

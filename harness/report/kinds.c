@@ -3,15 +3,20 @@
 #include <string.h>
 
 const sd_kind sd_kinds[] = {
-    {"stopped-peer", "The process that is awaited has been stopped."},
-    {"orphaned-lock", "A lock's owner has exited, or was not carried over by fork."},
-    {"lock-cycle", "Threads wait for each other's locks in a ring."},
-    {"fork-lost-threads", "A forked child waits for threads that exist only in an ancestor."},
-    {"held-open", "A wait cannot end because an idle process keeps a descriptor open."},
-    {"no-waker", "Nothing that is left alive will signal the awaited condition or queue."},
-    {"ipc-cycle", "Processes wait for each other through pipes, sockets and wait()."},
-    {"spin", "A thread burns CPU time or polls, and makes no progress."},
-    {"timeout", "The time limit passed, and no cause was found."},
+    {"stopped-peer", "The process that is awaited has been stopped.", SD_EXPLAINS_SIGNAL},
+    {"orphaned-lock", "A lock's owner has exited, or was not carried over by fork.",
+     SD_EXPLAINS_SIGNAL},
+    {"lock-cycle", "Threads wait for each other's locks in a ring.", SD_EXPLAINS_SIGNAL},
+    {"fork-lost-threads", "A forked child waits for threads that exist only in an ancestor.",
+     SD_EXPLAINS_SIGNAL},
+    {"held-open", "A wait cannot end because an idle process keeps a descriptor open.",
+     SD_EXPLAINS_SIGNAL},
+    {"no-waker", "Nothing that is left alive will signal the awaited condition or queue.",
+     SD_EXPLAINS_SIGNAL},
+    {"ipc-cycle", "Processes wait for each other through pipes, sockets and wait().",
+     SD_EXPLAINS_SIGNAL},
+    {"spin", "A thread burns CPU time or polls, and makes no progress.", SD_EXPLAINS_SIGNAL},
+    {"timeout", "The time limit passed, and no cause was found.", SD_EXPLAINS_SIGNAL},
     {"stall", "The program was stuck again and again until one of its own timeouts rescued it."},
     {"heap-growth", "The heap grows with every trial."},
     {"mapping-growth", "Mapped memory grows with every trial."},
@@ -20,10 +25,11 @@ const sd_kind sd_kinds[] = {
     {"process-growth", "Processes pile up with every trial."},
     {"file-growth", "Temporary files pile up with every trial."},
     {"device-growth", "Device memory or objects pile up with every trial."},
-    {"memory-error", "Memory was used after it was freed, out of its bounds or before it was set."},
+    {"memory-error", "Memory was used after it was freed, out of its bounds or before it was set.",
+     SD_EXPLAINS_SIGNAL},
     {"lost-memory", "Memory was never freed, and nothing points to it."},
     {"data-race", "Two threads touch the same memory with nothing to order them."},
-    {"crash", "A process died of a signal or a failed assertion."},
+    {"crash", "A process died of a signal or a failed assertion.", SD_EXPLAINS_ANY_FAILURE},
     {"no-recovery", "After a fault, a healthy client is no longer served."},
     {"protocol-error", "A peer broke the protocol."},
     {"wrong-result", "An operation reported success, and its result is wrong."},
@@ -33,8 +39,8 @@ const sd_kind sd_kinds[] = {
     {0},
 };
 
-const char *sd_kind_meaning(const char *name) {
-  for (const sd_kind *kind = sd_kinds; kind->name; kind++)
-    if (strcmp(kind->name, name) == 0) return kind->meaning;
-  return NULL;
+const sd_kind *sd_kind_named(const char *name) {
+  const sd_kind *kind = sd_kinds;
+  while (kind->name && strcmp(kind->name, name) != 0) kind++;
+  return kind;
 }

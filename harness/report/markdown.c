@@ -48,10 +48,13 @@ static void put_block(sd_buffer *out, const char *text) {
   sd_buffer_printf(out, "%s\n\n", sd_buffer_text(&fence));
 }
 
-static void put_row(sd_buffer *out, const sd_strings *cells, size_t width) {
+static void put_row(sd_buffer *out, const sd_table *table, const sd_strings *cells, size_t width) {
   for (size_t i = 0; i < width; i++) {
     const char *cell = i < cells->count ? cells->items[i] : "";
-    bool bold = sd_cell_tone(cell) == SD_TONE_BAD || sd_cell_tone(cell) == SD_TONE_DOUBT;
+    sd_tone tone = cells == &table->columns
+                       ? SD_TONE_PLAIN
+                       : sd_table_tone(table, (size_t)(cells - table->rows.items), i);
+    bool bold = *cell && (tone == SD_TONE_BAD || tone == SD_TONE_DOUBT);
     put_line(out, bold ? "| **" : "| ", cell, bold ? "** " : " ");
   }
   sd_buffer_printf(out, "|\n");
@@ -66,18 +69,18 @@ static void put_table(sd_buffer *out, const sd_table *table) {
   size_t width = table->columns.count < ROWS_MAX ? table->columns.count : ROWS_MAX;
   if (!width || out->size > PAGE_SIZE_MAX) return;
   if (table->title) put_line(out, "### ", table->title, "\n\n");
-  put_row(out, &table->columns, width);
+  put_row(out, table, &table->columns, width);
   for (size_t i = 0; i < width; i++) sd_buffer_printf(out, "|---");
   sd_buffer_printf(out, "|\n");
   for (size_t i = 0; i < table->rows.count && i < ROWS_MAX; i++)
-    put_row(out, &table->rows.items[i], width);
+    put_row(out, table, &table->rows.items[i], width);
   sd_buffer_printf(out, "\n");
   put_left_out(out, table->rows.count, ROWS_MAX);
 }
 
 static void put_findings(sd_buffer *out, const sd_report *report) {
   if (!report->findings.count) return;
-  sd_finding_order order = sd_findings_by_weight(report);
+  sd_finding_order order = sd_findings_worst_first(report);
   sd_buffer_printf(out, "### Findings\n\n| Level | Kind | Summary | Fingerprint |\n");
   sd_buffer_printf(out, "|---|---|---|---|\n");
   for (size_t i = 0; i < order.count && i < ROWS_MAX; i++) {
@@ -117,7 +120,7 @@ void sd_render_markdown(const sd_report *report, sd_buffer *out) {
   SD_EACH(table, &report->tables) put_table(out, table);
   put_findings(out, report);
   SD_EACH(check, &report->checks) {
-    const char *output = sd_check_telling_output(check);
+    const char *output = sd_check_output_to_show(check);
     if (!output) continue;
     put_line(out, "### The last output of ", check->name, "\n\n");
     put_block(out, output);

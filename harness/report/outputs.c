@@ -1,5 +1,6 @@
 #include "report/outputs.h"
 
+#include "base/ci_log.h"
 #include "base/file.h"
 #include "base/io.h"
 #include "report/formats.h"
@@ -17,12 +18,12 @@ static void render_text(const sd_report *report, sd_buffer *out) {
 
 // JSON comes first: the others can be made from it again.
 const sd_format_entry sd_formats[] = {
-    {"json", render_json},
-    {"junit", sd_render_junit},
-    {"sarif", sd_render_sarif},
-    {"markdown", sd_render_markdown},
-    {"html", sd_render_html},
-    {"text", render_text},
+    {"json", render_json, SD_ESCAPE_JSON},
+    {"junit", sd_render_junit, SD_ESCAPE_XML},
+    {"sarif", sd_render_sarif, SD_ESCAPE_JSON},
+    {"markdown", sd_render_markdown, SD_ESCAPE_TEXT},
+    {"html", sd_render_html, SD_ESCAPE_XML},
+    {"text", render_text, SD_ESCAPE_TEXT},
     {0},
 };
 
@@ -63,24 +64,35 @@ sd_status sd_outputs_check(const sd_arguments *arguments, sd_error *err) {
 
 static sd_status write_format(const sd_format_entry *format, const char *path,
                               const sd_report *report, sd_error *err) {
+  SD_AUTO_BUFFER rendered = {0};
+  format->render(report, &rendered);
+  SD_TRY(sd_buffer_check(&rendered, err));
   SD_AUTO_BUFFER text = {0};
-  format->render(report, &text);
+  sd_append_log_safe(&text, sd_buffer_bytes(&rendered), format->escape);
   SD_TRY(sd_buffer_check(&text, err));
   if (!is_standard_output(path)) return sd_write_file(path, sd_buffer_bytes(&text), err);
-  fflush(stdout);
   return sd_write_all(STDOUT_FILENO, text.data, text.size, SD_NO_DEADLINE, err);
 }
 
-sd_status sd_outputs_write(const sd_arguments *arguments, const sd_report *report, sd_error *err) {
-  sd_status status = SD_OK;
-  for (const sd_format_entry *format = sd_formats; format->name; format++) {
-    const char *path = sd_option_text(arguments, format->name);
-    if (path && write_format(format, path, report, err) != SD_OK)
-      status = sd_wrap(err, "--%s", format->name);
-  }
-  return status;
+static sd_status flush_standard_output(sd_error *err) {
+  if (fflush(stdout) != 0) return sd_fail_errno(err, "cannot write to standard output");
+  return ferror(stdout) ? sd_fail(err, SD_FAILED, "cannot write to standard output") : SD_OK;
 }
 
-void sd_outputs_show(const sd_arguments *arguments, const sd_report *report) {
-  if (!sd_option_given(arguments, "text")) sd_print_report(report, stderr);
+sd_status sd_outputs_write(const sd_arguments *arguments, const sd_report *report, bool show,
+                           sd_error *err) {
+  sd_status status = SD_OK;
+  // The files come first: they must not depend on anyone still reading our output.
+  for (int to_output = 0; to_output <= 1; to_output++) {
+    if (to_output && flush_standard_output(err) != SD_OK) status = err->status;
+    for (const sd_format_entry *format = sd_formats; format->name; format++) {
+      const char *path = sd_option_text(arguments, format->name);
+      if (!path || is_standard_output(path) != to_output) continue;
+      if (write_format(format, path, report, err) != SD_OK)
+        status = sd_wrap(err, "--%s", format->name);
+    }
+  }
+  if (show && !sd_option_given(arguments, "text") && sd_print_report(report, err) != SD_OK)
+    status = sd_wrap(err, "standard error");
+  return status;
 }

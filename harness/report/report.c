@@ -1,6 +1,7 @@
 #include "report/report.h"
 
 #include <math.h>
+#include <sys/wait.h>
 
 #include "base/spawn.h"
 
@@ -11,6 +12,18 @@ const char *sd_verdict_name(sd_verdict verdict) {
   case SD_VERDICT_FAILED: return "failed";
   default: return "inconclusive";
   }
+}
+
+static const char *const tone_names[] = {[SD_TONE_PLAIN] = "plain",
+                                         [SD_TONE_GOOD] = "good",
+                                         [SD_TONE_BAD] = "bad",
+                                         [SD_TONE_DOUBT] = "doubt"};
+
+const char *sd_tone_name(sd_tone tone) { return tone_names[tone]; }
+
+sd_tone sd_verdict_tone(sd_verdict verdict) {
+  if (verdict == SD_VERDICT_CLEAN) return SD_TONE_GOOD;
+  return verdict == SD_VERDICT_INCONCLUSIVE ? SD_TONE_DOUBT : SD_TONE_BAD;
 }
 
 static const sd_json_member mode_members[] = {
@@ -60,6 +73,7 @@ static const sd_json_type check_type = {sizeof(sd_check_result), write_check, re
 static const sd_json_type checks_type = SD_LIST_TYPE(&check_type);
 
 static const sd_json_member optional_members[] = {
+    {"signal", &sd_integer_type, offsetof(sd_report, signal)},
     {"series", &sd_plots_type, offsetof(sd_report, series)},
     {"coverage", &sd_coverage_curves_type, offsetof(sd_report, coverage)},
     {"modes", &modes_type, offsetof(sd_report, modes)},
@@ -98,6 +112,8 @@ void sd_report_free(sd_report *report) {
     sd_strings_free(&table->columns);
     SD_EACH(row, &table->rows) sd_strings_free(row);
     free(table->rows.items);
+    SD_EACH(row, &table->tones) sd_strings_free(row);
+    free(table->tones.items);
   }
   free(report->tables.items);
   json_decref(report->details);
@@ -117,6 +133,7 @@ sd_finding *sd_report_find(const sd_report *report, uint64_t fingerprint) {
 }
 
 void sd_report_set_exit(sd_report *report, int wait_status) {
+  if (WIFSIGNALED(wait_status)) report->signal = WTERMSIG(wait_status);
   if (wait_status != 0)
     sd_set_text(&report->failure, "the command %s", sd_describe_exit(wait_status).text);
 }
@@ -132,6 +149,20 @@ void sd_table_add_row(sd_table *table, const char *const *cells) {
   sd_strings_add_all(SD_PUSH(&table->rows), cells);
 }
 
+void sd_table_set_tone(sd_table *table, size_t column, sd_tone tone) {
+  while (table->tones.count < table->rows.count) SD_PUSH(&table->tones);
+  sd_strings *row = &table->tones.items[table->rows.count - 1];
+  while (row->count <= column) sd_strings_add(row, "%s", sd_tone_name(SD_TONE_PLAIN));
+  sd_set_text(&row->items[column], "%s", sd_tone_name(tone));
+}
+
+sd_tone sd_table_tone(const sd_table *table, size_t row, size_t column) {
+  if (row >= table->tones.count || column >= table->tones.items[row].count) return SD_TONE_PLAIN;
+  for (size_t tone = 0; tone < SD_COUNT(tone_names); tone++)
+    if (strcmp(table->tones.items[row].items[column], tone_names[tone]) == 0) return (sd_tone)tone;
+  return SD_TONE_PLAIN;
+}
+
 sd_verdict sd_report_verdict(const sd_report *report) {
   SD_EACH(finding, &report->findings) {
     if ((*finding)->level == SD_LEVEL_ERROR) return SD_VERDICT_FINDINGS;
@@ -140,7 +171,7 @@ sd_verdict sd_report_verdict(const sd_report *report) {
   return report->failure ? SD_VERDICT_FAILED : SD_VERDICT_CLEAN;
 }
 
-const char *sd_check_telling_output(const sd_check_result *check) {
+const char *sd_check_output_to_show(const sd_check_result *check) {
   sd_verdict verdict = sd_report_verdict(check->report);
   bool explained = verdict == SD_VERDICT_CLEAN || verdict == SD_VERDICT_FINDINGS;
   return explained || !check->output || !*check->output ? NULL : check->output;
@@ -156,6 +187,8 @@ static json_t *table_to_json(const sd_table *table) {
   set_strings(json, "columns", &table->columns);
   json_t *rows = sd_json_set(json, "rows", json_array());
   SD_EACH(row, &table->rows) sd_json_append(rows, sd_json_strings(sd_strings_argv(row)));
+  json_t *tones = table->tones.count ? sd_json_set(json, "tones", json_array()) : NULL;
+  SD_EACH(row, &table->tones) sd_json_append(tones, sd_json_strings(sd_strings_argv(row)));
   return json;
 }
 
@@ -187,6 +220,9 @@ static void read_tables(sd_report *report, const json_t *tables) {
     const json_t *rows = json_object_get(json, "rows");
     for (size_t row = 0; row < json_array_size(rows); row++)
       sd_json_read_strings(json_array_get(rows, row), SD_PUSH(&table->rows));
+    const json_t *tones = json_object_get(json, "tones");
+    for (size_t row = 0; row < json_array_size(tones); row++)
+      sd_json_read_strings(json_array_get(tones, row), SD_PUSH(&table->tones));
   }
 }
 

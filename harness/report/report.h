@@ -14,11 +14,16 @@ typedef enum sd_verdict {
 } sd_verdict;
 const char *sd_verdict_name(sd_verdict verdict);
 
+typedef enum sd_tone { SD_TONE_PLAIN, SD_TONE_GOOD, SD_TONE_BAD, SD_TONE_DOUBT } sd_tone;
+const char *sd_tone_name(sd_tone tone);
+sd_tone sd_verdict_tone(sd_verdict verdict);
+
 // Results that are not findings, such as the probe's checks. Every format shows them.
 typedef struct sd_table {
   char *title;
   sd_strings columns;
   SD_LIST(sd_strings) rows;
+  SD_LIST(sd_strings) tones; // the name of each cell's, by row; missing ones are plain
 } sd_table;
 
 // An entry of a replay's "modes": what the detector said of a defect, and of its cure.
@@ -44,6 +49,7 @@ typedef struct sd_report {
   sd_strings unseen; // why we could not judge, and how to allow it; any entry rules out `clean`
   sd_strings notes;  // worth knowing, but with no effect on the verdict
   char *failure;     // how the watched command failed, or NULL
+  int64_t signal;    // that killed it, if that is how
   SD_LIST(sd_table) tables;
   double seconds;
   sd_plots series; // the totals of the process tree
@@ -67,12 +73,15 @@ void sd_report_set_exit(sd_report *report, int wait_status);
 // `columns` and `cells` end with NULL. The table's address holds until the next one is added.
 sd_table *sd_report_add_table(sd_report *report, const char *title, const char *const *columns);
 void sd_table_add_row(sd_table *table, const char *const *cells);
+// Marks a cell of the last row as good or bad news.
+void sd_table_set_tone(sd_table *table, size_t column, sd_tone tone);
+sd_tone sd_table_tone(const sd_table *table, size_t row, size_t column);
 
 // The first that applies: an error-level finding, something unseen, a failure, clean.
 sd_verdict sd_report_verdict(const sd_report *report);
 
 // The output if it is all that explains the check's verdict, else NULL.
-const char *sd_check_telling_output(const sd_check_result *check);
+const char *sd_check_output_to_show(const sd_check_result *check);
 
 json_t *sd_report_to_json(const sd_report *report);
 // Keeps fields that it does not know in `details`. The caller owns *out.

@@ -19,21 +19,29 @@ sd_screen sd_screen_for(FILE *to, sd_buffer *out) {
   return screen;
 }
 
-void sd_screen_put(const sd_screen *screen, sd_ink ink, const char *text) {
+sd_style sd_tone_style(sd_tone tone) {
+  static const sd_style styles[] = {[SD_TONE_PLAIN] = SD_STYLE_PLAIN,
+                                    [SD_TONE_GOOD] = SD_STYLE_GOOD,
+                                    [SD_TONE_BAD] = SD_STYLE_BAD,
+                                    [SD_TONE_DOUBT] = SD_STYLE_DOUBT};
+  return styles[tone];
+}
+
+void sd_screen_put(const sd_screen *screen, sd_style style, const char *text) {
   static const char *const codes[] = {
-      [SD_TONE_GOOD] = "1;32", [SD_TONE_BAD] = "1;31", [SD_TONE_DOUBT] = "1;33",
-      [SD_INK_BOLD] = "1",     [SD_INK_FAINT] = "2",   [SD_INK_LABEL] = "36"};
-  if (screen->colour && codes[ink] && *text)
-    sd_buffer_printf(screen->out, "\033[%sm%s\033[0m", codes[ink], text);
+      [SD_STYLE_GOOD] = "1;32", [SD_STYLE_BAD] = "1;31", [SD_STYLE_DOUBT] = "1;33",
+      [SD_STYLE_BOLD] = "1",    [SD_STYLE_FAINT] = "2",  [SD_STYLE_LABEL] = "36"};
+  if (screen->colour && codes[style] && *text)
+    sd_buffer_printf(screen->out, "\033[%sm%s\033[0m", codes[style], text);
   else sd_buffer_printf(screen->out, "%s", text);
 }
 
-void sd_screen_paragraph(const sd_screen *screen, size_t indent, sd_ink ink, const char *text) {
+void sd_screen_paragraph(const sd_screen *screen, size_t indent, sd_style style, const char *text) {
   SD_AUTO_STRINGS lines = {0};
   sd_wrap_prose(text, screen->width - indent, &lines);
   SD_EACH(line, &lines) {
     if (line != lines.items && **line) sd_buffer_printf(screen->out, "%*s", (int)indent, "");
-    sd_screen_put(screen, ink, *line);
+    sd_screen_put(screen, style, *line);
     sd_buffer_printf(screen->out, "\n");
   }
 }
@@ -67,8 +75,9 @@ static layout lay_out(const sd_table *table, size_t width) {
   return columns;
 }
 
-static void put_row(const sd_screen *screen, const layout *columns, const sd_strings *row,
-                    bool heading) {
+static void put_row(const sd_screen *screen, const layout *columns, const sd_table *table,
+                    const sd_strings *row) {
+  bool heading = row == &table->columns;
   sd_strings cells[COLUMNS_MAX] = {0};
   size_t count = row->count < columns->count ? row->count : columns->count, height = 0;
   for (size_t i = 0; i < count; i++) {
@@ -81,8 +90,11 @@ static void put_row(const sd_screen *screen, const layout *columns, const sd_str
       const char *text = line < cells[i].count ? cells[i].items[line] : "";
       if (*text) {
         sd_buffer_printf(screen->out, "%*s", (int)owed, "");
-        sd_screen_put(screen, heading ? SD_INK_LABEL : sd_tone_ink(sd_cell_tone(row->items[i])),
-                      text);
+        sd_screen_put(
+            screen,
+            heading ? SD_STYLE_LABEL
+                    : sd_tone_style(sd_table_tone(table, (size_t)(row - table->rows.items), i)),
+            text);
         owed = 0;
       }
       owed += columns->widths[i] + GAP - sd_text_width(text);
@@ -93,8 +105,8 @@ static void put_row(const sd_screen *screen, const layout *columns, const sd_str
 }
 
 void sd_screen_table(const sd_screen *screen, const sd_table *table) {
-  if (table->title) sd_screen_paragraph(screen, 0, SD_INK_BOLD, table->title);
+  if (table->title) sd_screen_paragraph(screen, 0, SD_STYLE_BOLD, table->title);
   layout columns = lay_out(table, screen->width);
-  put_row(screen, &columns, &table->columns, true);
-  SD_EACH(row, &table->rows) put_row(screen, &columns, row, false);
+  put_row(screen, &columns, table, &table->columns);
+  SD_EACH(row, &table->rows) put_row(screen, &columns, table, row);
 }

@@ -21,18 +21,20 @@ static inline sd_screen sd_plain_screen(sd_buffer *out) {
   return (sd_screen){.out = out, .width = SD_SCREEN_WIDTH};
 }
 
-// The tones are inks as well.
-typedef enum sd_ink {
-  SD_INK_PLAIN = SD_TONE_PLAIN,
-  SD_INK_BOLD = SD_TONE_DOUBT + 1,
-  SD_INK_FAINT,
-  SD_INK_LABEL
-} sd_ink;
-static inline sd_ink sd_tone_ink(sd_tone tone) { return (sd_ink)tone; }
+typedef enum sd_style {
+  SD_STYLE_PLAIN,
+  SD_STYLE_GOOD,
+  SD_STYLE_BAD,
+  SD_STYLE_DOUBT,
+  SD_STYLE_BOLD,
+  SD_STYLE_FAINT,
+  SD_STYLE_LABEL
+} sd_style;
+sd_style sd_tone_style(sd_tone tone);
 
 // `text` must be printable, and fit.
-void sd_screen_put(const sd_screen *screen, sd_ink ink, const char *text);
+void sd_screen_put(const sd_screen *screen, sd_style style, const char *text);
 // Finishes a line that has reached column `indent`, and indents the following ones as far.
-void sd_screen_paragraph(const sd_screen *screen, size_t indent, sd_ink ink, const char *text);
+void sd_screen_paragraph(const sd_screen *screen, size_t indent, sd_style style, const char *text);
 // Columns too wide for the screen wrap.
 void sd_screen_table(const sd_screen *screen, const sd_table *table);

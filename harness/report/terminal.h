@@ -7,4 +7,5 @@ void sd_render_finding(const sd_screen *screen, const sd_finding *finding);
 // Ends with the verdict, which is what stays in view.
 void sd_render_report(const sd_screen *screen, const sd_report *report);
 
-void sd_print_report(const sd_report *report, FILE *to);
+// On standard error.
+SD_MUST_USE sd_status sd_print_report(const sd_report *report, sd_error *err);

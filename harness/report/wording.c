@@ -2,51 +2,33 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <strings.h>
 
 #include "base/text.h"
 
-typedef enum weight { WEIGHT_ERROR, WEIGHT_WARNING, WEIGHT_ACCEPTED, WEIGHT_COUNT } weight;
-static const char *const weight_names[] = {"error", "warning", "accepted"};
+typedef struct status {
+  const char *one, *several;
+  sd_tone tone;
+} status;
+static const status error = {"error", "errors", SD_TONE_BAD};
+static const status warning = {"warning", "warnings", SD_TONE_DOUBT};
+static const status accepted = {"accepted", "accepted", SD_TONE_PLAIN};
+static const status *const worst_first[] = {&error, &warning, &accepted};
 
-static weight weight_of(const sd_finding *finding) {
-  if (finding->level == SD_LEVEL_ERROR) return WEIGHT_ERROR;
-  return sd_finding_accepted(finding) ? WEIGHT_ACCEPTED : WEIGHT_WARNING;
+static const status *status_of(const sd_finding *finding) {
+  if (finding->level == SD_LEVEL_ERROR) return &error;
+  return sd_finding_accepted(finding) ? &accepted : &warning;
 }
 
-sd_tone sd_verdict_tone(sd_verdict verdict) {
-  if (verdict == SD_VERDICT_CLEAN) return SD_TONE_GOOD;
-  return verdict == SD_VERDICT_INCONCLUSIVE ? SD_TONE_DOUBT : SD_TONE_BAD;
-}
-
-sd_tone sd_finding_tone(const sd_finding *finding) {
-  static const sd_tone tones[] = {SD_TONE_BAD, SD_TONE_DOUBT, SD_TONE_PLAIN};
-  return tones[weight_of(finding)];
-}
-
-sd_tone sd_cell_tone(const char *cell) {
-  static const struct {
-    const char *word;
-    sd_tone tone;
-  } words[] = {
-      {"clean", SD_TONE_GOOD},        {"passed", SD_TONE_GOOD},   {"caught", SD_TONE_GOOD},
-      {"ok", SD_TONE_GOOD},           {"findings", SD_TONE_BAD},  {"failed", SD_TONE_BAD},
-      {"missed", SD_TONE_BAD},        {"not clean", SD_TONE_BAD}, {"skipped", SD_TONE_DOUBT},
-      {"unseen", SD_TONE_DOUBT},      {"warning", SD_TONE_DOUBT}, {"not run", SD_TONE_DOUBT},
-      {"inconclusive", SD_TONE_DOUBT}};
-  for (size_t i = 0; i < SD_COUNT(words); i++)
-    if (strcasecmp(cell, words[i].word) == 0) return words[i].tone;
-  return SD_TONE_PLAIN;
-}
+sd_tone sd_finding_tone(const sd_finding *finding) { return status_of(finding)->tone; }
 
 char *sd_describe_verdict(const sd_report *report) {
-  size_t counts[WEIGHT_COUNT] = {0};
-  SD_EACH(finding, &report->findings) counts[weight_of(*finding)]++;
   SD_AUTO_BUFFER text = {0};
-  for (weight each = 0; each < WEIGHT_COUNT; each++) {
-    if (!counts[each]) continue;
-    sd_buffer_printf(&text, "%s%zu %s%s", text.size ? ", " : " (", counts[each], weight_names[each],
-                     each == WEIGHT_ACCEPTED ? "" : sd_plural(counts[each]));
+  for (size_t i = 0; i < SD_COUNT(worst_first); i++) {
+    size_t count = 0;
+    SD_EACH(finding, &report->findings) count += status_of(*finding) == worst_first[i];
+    if (!count) continue;
+    sd_buffer_printf(&text, "%s%zu %s", text.size ? ", " : " (", count,
+                     count == 1 ? worst_first[i]->one : worst_first[i]->several);
   }
   return sd_format("%s%s%s", sd_verdict_name(sd_report_verdict(report)), sd_buffer_text(&text),
                    text.size ? ")" : "");
@@ -91,9 +73,7 @@ char *sd_describe_command(const sd_report *report) {
   return sd_copy_text(sd_buffer_text(&line));
 }
 
-const char *sd_finding_status(const sd_finding *finding) {
-  return weight_names[weight_of(finding)];
-}
+const char *sd_finding_status(const sd_finding *finding) { return status_of(finding)->one; }
 
 const char *sd_finding_accepted(const sd_finding *finding) {
   if (finding->level == SD_LEVEL_ERROR) return NULL;
@@ -156,11 +136,11 @@ void sd_parts_free(sd_parts *parts) {
   free(parts->items);
 }
 
-sd_finding_order sd_findings_by_weight(const sd_report *report) {
+sd_finding_order sd_findings_worst_first(const sd_report *report) {
   sd_finding_order order = {0};
-  for (weight each = 0; each < WEIGHT_COUNT; each++) {
+  for (size_t i = 0; i < SD_COUNT(worst_first); i++) {
     SD_EACH(finding, &report->findings) {
-      if (weight_of(*finding) == each) *SD_PUSH(&order) = *finding;
+      if (status_of(*finding) == worst_first[i]) *SD_PUSH(&order) = *finding;
     }
   }
   return order;

@@ -3,11 +3,7 @@
 
 #include "report/report.h"
 
-typedef enum sd_tone { SD_TONE_PLAIN, SD_TONE_GOOD, SD_TONE_BAD, SD_TONE_DOUBT } sd_tone;
-sd_tone sd_verdict_tone(sd_verdict verdict);
 sd_tone sd_finding_tone(const sd_finding *finding);
-// The tone of a table's cell: plain unless the cell is a word such as "clean" or "missed".
-sd_tone sd_cell_tone(const char *cell);
 
 // "findings (1 error, 2 warnings)" or "clean".
 char *sd_describe_verdict(const sd_report *report);
@@ -51,7 +47,7 @@ void sd_parts_free(sd_parts *parts);
 
 // Errors, then warnings, then accepted findings. The caller frees `items`, which are borrowed.
 typedef SD_LIST(const sd_finding *) sd_finding_order;
-sd_finding_order sd_findings_by_weight(const sd_report *report);
+sd_finding_order sd_findings_worst_first(const sd_report *report);
 
 static inline const char *sd_or_empty(const char *text) { return text ? text : ""; }
 static inline const char *sd_plural(size_t count) { return count == 1 ? "" : "s"; }

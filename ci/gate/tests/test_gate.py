@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 
@@ -265,6 +266,27 @@ def test_a_baseline_lets_only_new_findings_fail(shakedown, write, tmp_path):
     outcome = shakedown("gate")
     assert (outcome.status, outcome.report["baseline"]["stale"]) == (0, [known["fingerprint"]])
     assert f"shakedown-baseline.yml:4: {known['fingerprint']} is stale" in outcome.stderr
+
+
+def test_no_name_becomes_a_command_of_a_ci_service(shakedown, write, tmp_path):
+    script = "a\n::error::x.py"
+    (tmp_path / script).write_text("import os; os.read(os.pipe()[0], 1)")
+    stuck = {"hang": {"command": ["python3", script]}}
+    write({"::error::x": stuck, "##vso[task.complete]": shell("echo '##[error]x'; false")})
+    runs = [["gate"], ["gate", "--list"], ["gate", "--only", script], ["gate", f"--{script}"]]
+    for arguments in [*runs, ["hang", "--", "python3", script]]:
+        outcome = shakedown(*arguments)
+        printed = outcome.stdout + outcome.stderr
+        assert "error::x" in printed
+        assert not re.search(r"^\s*::|##\w*\[", printed, re.MULTILINE), arguments
+
+
+def test_a_list_that_cannot_be_printed_is_a_failure(write, tmp_path):
+    write({"a": HEALTHY})
+    with open("/dev/full", "w") as full:
+        assert (
+            subprocess.run([SHAKEDOWN, "gate", "--list"], cwd=tmp_path, stdout=full).returncode == 2
+        )
 
 
 def test_init_writes_a_file_that_works(shakedown, tmp_path):

@@ -30,6 +30,7 @@ static sd_status run_gate(const sd_arguments *arguments, sd_report *report, sd_e
                              .jobs = (size_t)sd_option_integer(arguments, "jobs"),
                              .baseline = sd_option_text(arguments, "baseline"),
                              .accept_reason = sd_option_text(arguments, "accept"),
+                             .narrow = sd_option_given(arguments, "narrow"),
                              .list = sd_only_lists(arguments)};
   return sd_gate(&options, report, err);
 }
@@ -42,6 +43,8 @@ static const sd_option gate_options[] = {
      .help = "The accepted findings, in place of " SD_BASELINE_FILE " beside the gate file"},
     {"accept", SD_OPTION_TEXT, "REASON",
      .help = "Add this run's new errors to the baseline, with this reason"},
+    {"narrow", SD_OPTION_FLAG,
+     .help = "Replace each broad entry of the baseline with entries for what it accepts now"},
     {"list", SD_OPTION_FLAG, .help = "Check the file, print each check's command, and run nothing"},
     {0},
 };

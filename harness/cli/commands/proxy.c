@@ -1,5 +1,6 @@
 #include "probe/proxy/proxy.h"
 
+#include "base/ci_log.h"
 #include "base/text.h"
 #include "cli/peer_option.h"
 #include "cli/tool.h"
@@ -28,7 +29,9 @@ static void announce(const sd_address *address) {
 static void show_early(const sd_finding *finding) {
   SD_AUTO_BUFFER line = {0};
   sd_append_printable(&line, sd_bytes_of(finding->summary), false);
-  fprintf(stderr, "shakedown proxy: %s: %s\n", finding->kind, sd_buffer_text(&line));
+  SD_AUTO_FREE char *text =
+      sd_format("shakedown proxy: %s: %s\n", finding->kind, sd_buffer_text(&line));
+  sd_log(text);
 }
 
 static sd_status check_usage(const sd_arguments *arguments, sd_error *err) {

@@ -1,5 +1,6 @@
 #include "replay/replay.h"
 
+#include "base/ci_log.h"
 #include "base/text.h"
 #include "cli/tool.h"
 #include "replay/judge.h"
@@ -17,9 +18,9 @@ static const sd_option options[] = {
 enum { LABEL_WIDTH = 13 };
 
 static void put_prose(const sd_screen *screen, const char *label, const char *text) {
-  sd_screen_put(screen, SD_INK_LABEL, label);
+  sd_screen_put(screen, SD_STYLE_LABEL, label);
   sd_buffer_printf(screen->out, "%*s", LABEL_WIDTH - (int)strlen(label), "");
-  sd_screen_paragraph(screen, LABEL_WIDTH, SD_INK_PLAIN, text);
+  sd_screen_paragraph(screen, LABEL_WIDTH, SD_STYLE_PLAIN, text);
 }
 
 // On one line however long, so that it can be copied from a log.
@@ -27,7 +28,7 @@ static void put_command(const sd_screen *screen, const char *label, const char *
                         const sd_strings *words) {
   SD_AUTO_BUFFER command = {0};
   sd_append_command(&command, sd_strings_argv(words));
-  sd_screen_put(screen, SD_INK_LABEL, label);
+  sd_screen_put(screen, SD_STYLE_LABEL, label);
   sd_buffer_printf(screen->out, "\n  %s", program);
   sd_append_printable(screen->out, sd_buffer_bytes(&command), false);
   sd_buffer_printf(screen->out, "\n");
@@ -50,7 +51,7 @@ static void tell_story(const sd_replayed *replayed) {
   put_command(&screen, "With the cure:", "", &replayed->twins[SD_TWIN_CURED].command);
   put_command(&screen, "Under the detector:", "shakedown ",
               &replayed->twins[SD_TWIN_DEFECT].detector);
-  fputs(sd_buffer_text(&text), stderr);
+  sd_log(sd_buffer_text(&text));
 }
 
 static void print_progress(const sd_replayed *replayed) {

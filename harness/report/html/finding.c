@@ -8,11 +8,6 @@
 
 enum { STACKS_MAX = 600, OPEN_STACKS = 3, OPEN_ENTRIES = 12 };
 
-const char *sd_tone_class(sd_tone tone) {
-  static const char *const classes[] = {"plain", "good", "bad", "doubt"};
-  return classes[tone];
-}
-
 static void put_list(const sd_part *part, size_t first, size_t end, sd_buffer *out) {
   if (part->style == SD_PART_STEPS) sd_markup(out, "<ol start=\"%zu\">", first + 1);
   else sd_markup(out, "<ul>");
@@ -77,9 +72,9 @@ void sd_html_finding(const sd_finding *finding, bool open, sd_buffer *out) {
             "<details class=\"card finding\"%s><summary><span class=\"tag %s\">%s</span> "
             "<b>%s</b> %s</summary>\n<p class=\"faint\">%s Certainty: %s. Fingerprint: "
             "<code>%s</code></p>\n",
-            open ? " open" : "", sd_tone_class(sd_finding_tone(finding)),
-            sd_finding_status(finding), finding->kind, finding->summary,
-            sd_kind_meaning(finding->kind), sd_certainty_name(finding->certainty),
+            open ? " open" : "", sd_tone_name(sd_finding_tone(finding)), sd_finding_status(finding),
+            finding->kind, finding->summary, sd_kind_named(finding->kind)->meaning,
+            sd_certainty_name(finding->certainty),
             sd_format_fingerprint(finding->fingerprint).text);
   sd_draw_graph(&finding->graph, out);
   sd_draw_growth(&finding->series, out);

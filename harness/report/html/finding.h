@@ -4,6 +4,5 @@
 #include "report/wording.h"
 
 // The style sheet's class for a tone.
-const char *sd_tone_class(sd_tone tone);
 
 void sd_html_finding(const sd_finding *finding, bool open, sd_buffer *out);

@@ -10,7 +10,7 @@ enum { OPEN_FINDINGS = 3, UNGROUPED_MAX = 20, SHORT_CELL = 28 };
 
 static void put_remark(sd_tone tone, const char *label, const char *text, sd_buffer *out) {
   if (text)
-    sd_markup(out, "<p class=\"remark %s\"><b>%s</b> %s</p>\n", sd_tone_class(tone), label, text);
+    sd_markup(out, "<p class=\"remark %s\"><b>%s</b> %s</p>\n", sd_tone_name(tone), label, text);
 }
 
 static void put_subject(const sd_report *report, sd_buffer *out) {
@@ -28,11 +28,13 @@ static void put_table(const sd_table *table, sd_buffer *out) {
   if (table->title) sd_markup(out, "<h2>%s</h2>\n", table->title);
   sd_markup(out, "<div class=\"scroll\"><table><tr>");
   SD_EACH(column, &table->columns) sd_markup(out, "<th>%s</th>", *column);
-  SD_EACH(row, &table->rows) {
+  for (size_t row = 0; row < table->rows.count; row++) {
     sd_markup(out, "</tr>\n<tr>");
-    SD_EACH(cell, row)
-      sd_markup(out, "<td class=\"%s %s\">%s</td>", sd_tone_class(sd_cell_tone(*cell)),
-                strlen(*cell) <= SHORT_CELL ? "short" : "long", *cell);
+    for (size_t column = 0; column < table->rows.items[row].count; column++) {
+      const char *cell = table->rows.items[row].items[column];
+      sd_markup(out, "<td class=\"%s %s\">%s</td>", sd_tone_name(sd_table_tone(table, row, column)),
+                strlen(cell) <= SHORT_CELL ? "short" : "long", cell);
+    }
   }
   sd_markup(out, "</tr></table></div>\n");
 }
@@ -49,7 +51,7 @@ static void put_group(const sd_finding **findings, size_t count, sd_buffer *out)
   sd_markup(out,
             "<details class=\"card\"><summary><span class=\"tag %s\">%s</span> <b>%s</b> "
             "%zu finding%s</summary>\n",
-            sd_tone_class(sd_finding_tone(first)), sd_finding_status(first), first->kind, members,
+            sd_tone_name(sd_finding_tone(first)), sd_finding_status(first), first->kind, members,
             sd_plural(members));
   for (size_t i = 0; i < count; i++)
     if (findings[i] && same_group(findings[i], first))
@@ -58,7 +60,7 @@ static void put_group(const sd_finding **findings, size_t count, sd_buffer *out)
 }
 
 static void put_findings(const sd_report *report, sd_buffer *out) {
-  sd_finding_order order = sd_findings_by_weight(report);
+  sd_finding_order order = sd_findings_worst_first(report);
   if (order.count) sd_markup(out, "<h2>Findings</h2>\n");
   for (size_t i = 0; i < order.count; i++) {
     if (!order.items[i]) continue;
@@ -101,7 +103,7 @@ static void put_check(const sd_check_result *check, sd_buffer *out) {
   sd_markup(out,
             "<details class=\"card check\"%s><summary><span class=\"tag %s\">%s</span> <b>%s</b> "
             "<span class=\"faint\">%s</span></summary>\n",
-            sd_check_telling_output(check) ? " open" : "", sd_tone_class(sd_verdict_tone(verdict)),
+            sd_check_output_to_show(check) ? " open" : "", sd_tone_name(sd_verdict_tone(verdict)),
             sd_verdict_name(verdict), check->name, check->report->tool);
   put_subject(check->report, out);
   put_troubles(check->report, out);
@@ -128,7 +130,7 @@ static void put_head(const sd_report *report, sd_buffer *out) {
   sd_markup(out,
             "<body><header class=\"%s\"><h1><small>shakedown %s:</small> %s</h1>"
             "<p class=\"faint\">%s It took %s.</p>",
-            sd_tone_class(sd_verdict_tone(verdict)), report->tool, described,
+            sd_tone_name(sd_verdict_tone(verdict)), report->tool, described,
             sd_explain_verdict(verdict), time);
   put_subject(report, out);
   sd_markup(out, "</header>\n");

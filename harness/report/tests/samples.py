@@ -103,6 +103,7 @@ def fuzz():
 def probe():
     rows = [["half-upload", "passed", ""], ["killed-client", "failed", "no answer " * 20]]
     table = {"title": "Checks", "columns": ["Check", "Result", "Detail"], "rows": rows}
+    table["tones"] = [["plain", "good"], ["plain", "bad"]]
     verdicts = {"half-upload": "clean", "killed-client": "findings", "restart": "skipped"}
     checks = [{"name": name, "verdict": word, "detail": "why"} for name, word in verdicts.items()]
     found = finding("no-recovery", 3, stacks=[], culprit={}, check="killed-client")
@@ -127,13 +128,13 @@ def gate():
 
 def hostile():
     """A gate's report with HOSTILE wherever a watched program could have put it."""
-    fixed = {"verdict", "level", "certainty", "fingerprint", "tool"}
+    fixed = {"verdict", "level", "certainty", "fingerprint", "tool", "tones"}
 
     def spoil(value, key=None):
         if isinstance(value, dict):
             return {k: spoil(v, k) for k, v in value.items()}
         if isinstance(value, list):
-            return [spoil(item) for item in value]
+            return [spoil(item, key) for item in value]
         return HOSTILE if isinstance(value, str) and key not in fixed else value
 
     whole = gate() | {"summary": "", "notes": [""], "command": [""], "tables": probe()["tables"]}
