@@ -5,9 +5,10 @@
 
 static void diagnose(const sd_snapshot *snapshot) {
   SD_AUTO_DIAGNOSIS diagnosis = sd_diagnosis_begin(snapshot, 2);
-  for (sd_lens lens = SD_LENS_CERTAIN; lens <= SD_LENS_LAST_WORD; lens++) {
+  for (sd_assumption assumption = SD_ASSUME_NO_OUTSIDER; assumption <= SD_ASSUME_TIME_IS_UP;
+       assumption++) {
     SD_AUTO(sd_report) *report = sd_report_new("hang");
-    sd_diagnose(&diagnosis, lens);
+    sd_diagnose(&diagnosis, assumption);
     sd_explain_causes(&diagnosis, SD_LEVEL_ERROR, report);
     SD_EACH(cause, &diagnosis.causes) {
       SD_EACH(step, &cause->chain) {

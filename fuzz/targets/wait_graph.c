@@ -11,7 +11,7 @@ static pid_t any_pid(sd_fuzz_input *input) {
 static uint64_t any_object(sd_fuzz_input *input) { return sd_fuzz_below(input, OBJECTS + 1); }
 static bool rarely(sd_fuzz_input *input) { return sd_fuzz_below(input, 8) == 7; }
 
-static void add_thread(sd_process *process, sd_fuzz_input *input) {
+static void add_thread(sd_hang_process *process, sd_fuzz_input *input) {
   sd_thread *thread = SD_PUSH(&process->threads);
   thread->tid = process->pid + (pid_t)process->threads.count - 1;
   thread->activity = rarely(input) ? (sd_activity)sd_fuzz_below(input, SD_HIDDEN + 1) : SD_BLOCKED;
@@ -31,7 +31,7 @@ static void add_thread(sd_process *process, sd_fuzz_input *input) {
     *SD_PUSH(&wait->fds) = (sd_awaited){(int)sd_fuzz_below(input, FDS), rarely(input)};
 }
 
-static void add_descriptor(sd_process *process, int fd, sd_fuzz_input *input) {
+static void add_descriptor(sd_hang_process *process, int fd, sd_fuzz_input *input) {
   sd_descriptor *descriptor = SD_PUSH(&process->descriptors);
   descriptor->fd = fd;
   descriptor->kind = (sd_descriptor_kind)sd_fuzz_below(input, SD_FD_PROCESS + 1);
@@ -44,7 +44,7 @@ static void add_descriptor(sd_process *process, int fd, sd_fuzz_input *input) {
 }
 
 static void add_process(sd_snapshot *snapshot, sd_fuzz_input *input) {
-  sd_process *process = SD_PUSH(&snapshot->processes);
+  sd_hang_process *process = SD_PUSH(&snapshot->processes);
   process->pid = 10 * (pid_t)snapshot->processes.count;
   process->parent = any_pid(input);
   process->age_s = 9;
@@ -82,12 +82,13 @@ static void run(sd_fuzz_input *input) {
     add_process(&snapshot, input);
   while (snapshot.sockets.count < OBJECTS) add_socket(&snapshot, input);
   SD_AUTO_DIAGNOSIS diagnosis = sd_diagnosis_begin(&snapshot, 2);
-  for (sd_lens lens = SD_LENS_CERTAIN; lens <= SD_LENS_LAST_WORD; lens++) {
+  for (sd_assumption assumption = SD_ASSUME_NO_OUTSIDER; assumption <= SD_ASSUME_TIME_IS_UP;
+       assumption++) {
     SD_AUTO(sd_report) *report = sd_report_new("hang");
-    sd_diagnose(&diagnosis, lens);
+    sd_diagnose(&diagnosis, assumption);
     sd_explain_causes(&diagnosis, SD_LEVEL_ERROR, report);
     SD_EACH(cause, &diagnosis.causes) {
-      if (lens == SD_LENS_CERTAIN) check_verdict(cause);
+      if (assumption == SD_ASSUME_NO_OUTSIDER) check_verdict(cause);
     }
   }
 }

@@ -14,7 +14,7 @@ enum {
   FINGERPRINT_DEPTH = 2
 };
 
-static void add_member(const sd_node *node, sd_pids *pids, sd_pids *tids) {
+static void add_member(const sd_hang_node *node, sd_pids *pids, sd_pids *tids) {
   if (!sd_pids_contain(pids, node->process->pid)) {
     if (pids->count >= PROCESSES_READ) return;
     *SD_PUSH(pids) = node->process->pid;
@@ -22,7 +22,7 @@ static void add_member(const sd_node *node, sd_pids *pids, sd_pids *tids) {
   *SD_PUSH(tids) = node->thread->tid;
 }
 
-static const sd_node *lost_thread(const sd_graph *graph, const sd_lost_thread *lost) {
+static const sd_hang_node *lost_thread(const sd_graph *graph, const sd_lost_thread *lost) {
   for (size_t i = 0; i < graph->thread_count; i++)
     if (graph->nodes[i].thread->tid == lost->tid) return &graph->nodes[i];
   return NULL;
@@ -30,18 +30,18 @@ static const sd_node *lost_thread(const sd_graph *graph, const sd_lost_thread *l
 
 void sd_cause_members(const sd_diagnosis *diagnosis, const sd_cause *cause, sd_pids *pids,
                       sd_pids *tids) {
-  add_member(cause->crux.node, pids, tids);
+  add_member(cause->key.node, pids, tids);
   SD_EACH(step, &cause->chain) add_member(step->node, pids, tids);
   SD_EACH(step, &cause->lead_in) add_member(step->node, pids, tids);
   SD_EACH(lost, &cause->culprit->lost) {
-    const sd_node *node = lost_thread(&diagnosis->graph, lost);
+    const sd_hang_node *node = lost_thread(&diagnosis->graph, lost);
     if (node) add_member(node, pids, tids);
   }
   for (size_t i = 0; i < cause->bystanders.count && tids->count < 4 * PROCESSES_READ; i++)
     add_member(cause->bystanders.items[i].node, pids, tids);
 }
 
-static void add_stack(sd_finding *finding, const sd_snapshot *snapshot, sd_step step,
+static void add_stack(sd_finding *finding, const sd_snapshot *snapshot, sd_hang_link step,
                       const char *role) {
   sd_stack stack = step.node->thread->stack;
   if (stack.frames.count == 0) return;
@@ -62,15 +62,15 @@ static bool same_frames(const sd_stack *a, const sd_stack *b) {
   return true;
 }
 
-static bool shows_frames(const sd_finding *finding, size_t first, const sd_node *node) {
+static bool shows_frames(const sd_finding *finding, size_t first, const sd_hang_node *node) {
   for (size_t i = first; i < finding->stacks.count; i++)
     if (same_frames(&finding->stacks.items[i], &node->thread->stack)) return true;
   return false;
 }
 
-static void add_line(sd_strings *lines, const sd_snapshot *snapshot, sd_step step) {
+static void add_line(sd_strings *lines, const sd_snapshot *snapshot, sd_hang_link step) {
   SD_AUTO_BUFFER line = {0};
-  sd_say_step(&line, snapshot, step);
+  sd_say_link(&line, snapshot, step);
   sd_strings_add(lines, "%s", sd_buffer_text(&line));
 }
 
@@ -88,9 +88,10 @@ static void add_chain(sd_finding *finding, const sd_snapshot *snapshot, const sd
 static void add_lost_threads(sd_finding *finding, const sd_graph *graph, const sd_cause *cause) {
   size_t first = finding->stacks.count;
   SD_EACH(lost, &cause->culprit->lost) {
-    const sd_node *node = lost_thread(graph, lost);
+    const sd_hang_node *node = lost_thread(graph, lost);
     if (node && !shows_frames(finding, first, node))
-      add_stack(finding, graph->snapshot, (sd_step){node}, "lost in the fork; in the parent it ");
+      add_stack(finding, graph->snapshot, (sd_hang_link){node},
+                "lost in the fork; in the parent it ");
   }
 }
 
@@ -113,7 +114,7 @@ static void add_bystanders(sd_finding *finding, const sd_snapshot *snapshot,
 }
 
 static void draw_step(sd_picture *graph, const sd_snapshot *snapshot, const sd_cause *cause,
-                      sd_step step) {
+                      sd_hang_link step) {
   SD_AUTO_BUFFER wait = {0};
   sd_say_wait(&wait, snapshot, step);
   sd_picture_node node = {.id = (int64_t)graph->nodes.count,
@@ -134,13 +135,13 @@ static void draw_edge(sd_picture *graph, size_t from, size_t to, bool ring) {
 }
 
 // The index of the step that `step` waits for, or `steps->count`.
-static size_t awaited_step(const sd_chain *steps, sd_step step) {
+static size_t awaited_step(const sd_chain *steps, sd_hang_link step) {
   for (size_t at = 0; at < steps->count; at++) {
     SD_EACH(edge, &step.node->edges) {
       bool chosen =
           step.edge ? edge == step.edge
                     : edge->kind != SD_EDGE_SIGNAL && edge->kind != SD_EDGE_MEMORY && !edge->spare;
-      const sd_node *other = steps->items[at].node;
+      const sd_hang_node *other = steps->items[at].node;
       if (chosen && (sd_partner(edge) == other || (edge->to == other->home && other != step.node)))
         return at;
     }
@@ -175,7 +176,7 @@ static void add_fingerprint(sd_finding *finding, const sd_cause *cause) {
     former_with_py_spy += sd_former_stack_term(&thread->stack, FINGERPRINT_DEPTH, true);
   }
   uint64_t name_term = 0;
-  if (!cause->crux.node->thread->stack.frames.count) {
+  if (!cause->key.node->thread->stack.frames.count) {
     sd_fingerprint_add(finding, cause->culprit->name);
     name_term = sd_former_text_term(cause->culprit->name);
   }
@@ -232,10 +233,10 @@ void sd_describe_threads(const sd_diagnosis *diagnosis, sd_finding *finding) {
   const sd_graph *graph = &diagnosis->graph;
   size_t first = finding->stacks.count, shown = 0;
   for (size_t i = 0; i < graph->thread_count && shown < STEPS_SHOWN; i++) {
-    const sd_node *node = &graph->nodes[i];
+    const sd_hang_node *node = &graph->nodes[i];
     if (node->thread->stack.frames.count && shows_frames(finding, first, node)) continue;
-    add_line(&finding->seen, graph->snapshot, (sd_step){node});
-    add_stack(finding, graph->snapshot, (sd_step){node}, "");
+    add_line(&finding->seen, graph->snapshot, (sd_hang_link){node});
+    add_stack(finding, graph->snapshot, (sd_hang_link){node}, "");
     shown++;
   }
   add_deaf_listeners(finding, graph);

@@ -10,7 +10,7 @@ typedef struct story {
   const sd_snapshot *snapshot;
   const sd_cause *cause;
   sd_finding *finding;
-  const sd_thread *thread; // of the crux
+  const sd_thread *thread; // of the key
   const char *who, *wait, *culprit;
 } story;
 
@@ -32,7 +32,7 @@ static void tell_stopped_peer(const story *s) {
 }
 
 static void list_lost_threads(const story *s) {
-  const sd_process *child = s->cause->culprit;
+  const sd_hang_process *child = s->cause->culprit;
   sd_strings_add(&s->finding->seen, "%s was forked without exec, and left %zu thread%s behind",
                  s->culprit, child->lost.count, child->lost.count == 1 ? "" : "s");
   for (size_t i = 0; i < child->lost.count && i < LOST_SHOWN; i++) {
@@ -48,7 +48,7 @@ static void list_lost_threads(const story *s) {
 }
 
 static void tell_orphaned_lock(const story *s) {
-  const sd_edge *edge = s->cause->crux.edge;
+  const sd_hang_edge *edge = s->cause->key.edge;
   pid_t owner = edge && edge->lock ? edge->lock->taker : s->thread->wait.target;
   bool by_fork = !edge && !s->thread->wait.memory && s->cause->culprit->lost.count;
   bool owner_lives = edge && edge->lock && owner && !edge->lock->taker_gone;
@@ -110,8 +110,8 @@ static void tell_lost_threads(const story *s) {
 }
 
 static void tell_held_open(const story *s) {
-  const sd_edge *edge = s->cause->crux.edge;
-  bool for_turn = s->cause->chain.items[0].node != s->cause->crux.node;
+  const sd_hang_edge *edge = s->cause->key.edge;
+  bool for_turn = s->cause->chain.items[0].node != s->cause->key.node;
   SD_AUTO_BUFFER held = {0};
   sd_say_descriptor(&held, s->snapshot, edge->held);
   if (for_turn) {
@@ -131,8 +131,8 @@ static void tell_held_open(const story *s) {
   }
   sd_set_text(&s->finding->summary, "%s keeps the other end of %s open, so %s never sees it close",
               s->culprit, sd_buffer_text(&held),
-              edge->to == s->cause->crux.node->home ? "it" : s->who);
-  SD_EACH(other, &s->cause->crux.node->edges) {
+              edge->to == s->cause->key.node->home ? "it" : s->who);
+  SD_EACH(other, &s->cause->key.node->edges) {
     if (other->awaited == edge->awaited && s->finding->seen.count < LOST_SHOWN)
       sd_strings_add(&s->finding->seen, "pid %d (%s)%s has that end as fd %d",
                      other->to->process->pid, other->to->process->name,
@@ -146,7 +146,7 @@ static void tell_held_open(const story *s) {
 }
 
 static void tell_no_waker(const story *s) {
-  if (s->cause->crux.edge) {
+  if (s->cause->key.edge) {
     sd_set_text(&s->finding->summary,
                 "%s waits for an answer that %s, which is idle, will never give", s->who,
                 s->culprit);
@@ -175,7 +175,7 @@ static void tell_no_waker(const story *s) {
 }
 
 static void tell_ipc_cycle(const story *s) {
-  const sd_edge *edge = s->cause->crux.edge;
+  const sd_hang_edge *edge = s->cause->key.edge;
   if (edge && edge->writes) {
     sd_set_text(&s->finding->summary, "%s %s, while %s waits instead of reading", s->who, s->wait,
                 s->culprit);
@@ -225,12 +225,12 @@ static void tell_timeout(const story *s) {
 }
 
 static const char *doubt(const sd_cause *cause) {
-  unsigned hope = cause->chain.items[0].node->hope;
-  if (cause->kind == SD_TIMED_OUT || hope & (SD_HOPE_WORK | SD_HOPE_SLEEP)) return NULL;
-  if (hope & SD_HOPE_TIMEOUT) return "A timeout might yet end the wait";
-  if (hope & SD_HOPE_HEARTBEAT) return "A thread that wakes on a timer might yet end the wait";
-  if (hope & SD_HOPE_STRANGER) return "A process outside the tree might yet end the wait";
-  if (hope & SD_HOPE_CLIENT)
+  unsigned hope = cause->chain.items[0].node->wakes;
+  if (cause->kind == SD_TIMED_OUT || hope & (SD_WAKE_WORK | SD_WAKE_SLEEP)) return NULL;
+  if (hope & SD_WAKE_TIMEOUT) return "A timeout might yet end the wait";
+  if (hope & SD_WAKE_HEARTBEAT) return "A thread that wakes on a timer might yet end the wait";
+  if (hope & SD_WAKE_STRANGER) return "A process outside the tree might yet end the wait";
+  if (hope & SD_WAKE_CLIENT)
     return "Only a new connection or a signal from outside could end the wait";
   return hope ? "Only a signal from outside could end the wait"
               : "No thread, timer or peer can end the wait";
@@ -259,13 +259,13 @@ void sd_tell_story(const sd_snapshot *snapshot, const sd_cause *cause, sd_findin
   SD_AUTO_BUFFER who = {0};
   SD_AUTO_BUFFER wait = {0};
   SD_AUTO_BUFFER culprit = {0};
-  sd_say_thread(&who, cause->crux.node);
-  sd_say_wait(&wait, snapshot, cause->crux);
+  sd_say_thread(&who, cause->key.node);
+  sd_say_wait(&wait, snapshot, cause->key);
   sd_say_process(&culprit, cause->culprit);
   story s = {snapshot,
              cause,
              finding,
-             cause->crux.node->thread,
+             cause->key.node->thread,
              sd_buffer_text(&who),
              sd_buffer_text(&wait),
              sd_buffer_text(&culprit)};

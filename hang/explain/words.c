@@ -3,12 +3,12 @@
 #include "base/spawn.h"
 #include "hang/judge/search.h"
 
-void sd_say_process(sd_buffer *out, const sd_process *process) {
+void sd_say_process(sd_buffer *out, const sd_hang_process *process) {
   sd_buffer_printf(out, "pid %d (%s%s)", process->pid, process->name,
                    process->outside ? ", outside the tree" : "");
 }
 
-void sd_say_thread(sd_buffer *out, const sd_node *node) {
+void sd_say_thread(sd_buffer *out, const sd_hang_node *node) {
   if (node->thread->tid != node->process->pid)
     sd_buffer_printf(out, "thread %d of ", node->thread->tid);
   sd_say_process(out, node->process);
@@ -58,7 +58,7 @@ static const char *wait_noun(sd_wait_kind kind) {
   return nouns[kind];
 }
 
-static void say_descriptor_wait(sd_buffer *out, const sd_snapshot *snapshot, sd_step step) {
+static void say_descriptor_wait(sd_buffer *out, const sd_snapshot *snapshot, sd_hang_link step) {
   const sd_wait *wait = &step.node->thread->wait;
   const sd_descriptor *descriptor = step.edge ? step.edge->awaited : NULL;
   bool writes = descriptor && step.edge->writes,
@@ -79,7 +79,7 @@ static void say_descriptor_wait(sd_buffer *out, const sd_snapshot *snapshot, sd_
   if (wait->fds.count > 1) sd_buffer_printf(out, ", one of %zu in %s", wait->fds.count, wait->call);
 }
 
-static void say_blocked(sd_buffer *out, const sd_snapshot *snapshot, sd_step step) {
+static void say_blocked(sd_buffer *out, const sd_snapshot *snapshot, sd_hang_link step) {
   const sd_wait *wait = &step.node->thread->wait;
   const sd_descriptor *file = sd_find_descriptor(step.node->process, wait->lock.fd);
   if (wait->kind == SD_WAIT_DESCRIPTORS) say_descriptor_wait(out, snapshot, step);
@@ -92,7 +92,7 @@ static void say_blocked(sd_buffer *out, const sd_snapshot *snapshot, sd_step ste
   if (wait->timed && wait->kind != SD_WAIT_SLEEP) sd_buffer_printf(out, ", with a timeout");
 }
 
-void sd_say_wait(sd_buffer *out, const sd_snapshot *snapshot, sd_step step) {
+void sd_say_wait(sd_buffer *out, const sd_snapshot *snapshot, sd_hang_link step) {
   static const char *const activities[] = {[SD_RUNNING] = "is running",
                                            [SD_SPINNING] = "spins",
                                            [SD_STOPPED] = "is stopped",
@@ -106,8 +106,8 @@ void sd_say_wait(sd_buffer *out, const sd_snapshot *snapshot, sd_step step) {
                      thread->yields ? " on sched_yield" : "");
 }
 
-static void say_waker(sd_buffer *out, const sd_snapshot *snapshot, sd_step step) {
-  const sd_edge *edge = step.edge;
+static void say_waker(sd_buffer *out, const sd_snapshot *snapshot, sd_hang_link step) {
+  const sd_hang_edge *edge = step.edge;
   const sd_socket *socket = sd_socket_of(snapshot, edge->awaited);
   bool joins = step.node->thread->wait.kind == SD_WAIT_JOIN;
   const char *link = NULL;
@@ -133,7 +133,7 @@ const sd_frame *sd_place_of(const sd_thread *thread) {
   return python && !(own->function && sd_frame_is_own_code(own)) ? python : own;
 }
 
-void sd_say_step(sd_buffer *out, const sd_snapshot *snapshot, sd_step step) {
+void sd_say_link(sd_buffer *out, const sd_snapshot *snapshot, sd_hang_link step) {
   sd_say_thread(out, step.node);
   const sd_frame *frame = sd_place_of(step.node->thread);
   SD_AUTO_FREE char *place = sd_frame_describe(frame);

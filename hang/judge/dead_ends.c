@@ -1,13 +1,13 @@
 // Where a chain of waits ends: at a stopped process, in a ring, or at a wait that nobody will end.
 #include "hang/judge/rules.h"
 
-bool sd_waits_on_queue(const sd_node *node) {
+bool sd_waits_on_queue(const sd_hang_node *node) {
   return sd_find_frame(node->thread, true, 6, "get", "*/multiprocessing/queues.py") ||
          sd_find_frame(node->thread, true, 6, "*", "*/multiprocessing/pool.py") ||
          sd_find_frame(node->thread, true, 6, "*", "*/concurrent/futures/process.py");
 }
 
-bool sd_find_stopped_peer(const sd_judge *judge, const sd_node *victim) {
+bool sd_find_stopped_peer(const sd_hang_judge *judge, const sd_hang_node *victim) {
   SD_AUTO_SEARCH search =
       sd_search_from(judge, victim, sd_may_be_idle(victim) ? 0 : SD_SEARCH_WIDE);
   SD_EACH(visit, &search.visits) {
@@ -15,11 +15,12 @@ bool sd_find_stopped_peer(const sd_judge *judge, const sd_node *victim) {
     if (activity != SD_STOPPED && activity != SD_TRACED) continue;
     if (visit->node->thread->still_s == 0) continue;
     // A job that is itself stopped was suspended on purpose, by a user or a scheduler.
-    if (visit->node->home == victim->home && judge->lens != SD_LENS_LAST_WORD) return false;
+    if (visit->node->home == victim->home && judge->assumption != SD_ASSUME_TIME_IS_UP)
+      return false;
     sd_cause *cause =
-        sd_add_cause(judge, SD_STOPPED_PEER, (sd_step){visit->node}, visit->node->process);
+        sd_add_cause(judge, SD_STOPPED_PEER, (sd_hang_link){visit->node}, visit->node->process);
     sd_search_trace(&search, visit, &cause->chain);
-    *SD_PUSH(&cause->chain) = cause->crux;
+    *SD_PUSH(&cause->chain) = cause->key;
     return true;
   }
   return false;
@@ -27,7 +28,7 @@ bool sd_find_stopped_peer(const sd_judge *judge, const sd_node *victim) {
 
 // A pipe or eventfd between threads: the child and the parent that waits for its exit both still
 // have both ends, and nobody else has either.
-static bool reads_notice_of_threads(const sd_node *node) {
+static bool reads_notice_of_threads(const sd_hang_node *node) {
   if (node->thread->wait.fds.count != 1 || sd_may_be_idle(node) || sd_waits_on_queue(node))
     return false;
   bool own = false, parents = false;
@@ -46,7 +47,7 @@ static bool reads_notice_of_threads(const sd_node *node) {
   return own && parents;
 }
 
-static bool waits_for_own_threads(const sd_node *node) {
+static bool waits_for_own_threads(const sd_hang_node *node) {
   const sd_wait *wait = &node->thread->wait;
   if (node->thread->activity == SD_SPINNING) return true;
   if (sd_waits_for(node->thread, SD_WAIT_DESCRIPTORS)) return reads_notice_of_threads(node);
@@ -55,9 +56,10 @@ static bool waits_for_own_threads(const sd_node *node) {
           (wait->kind == SD_WAIT_JOIN && node->process->threads.count == 1));
 }
 
-bool sd_find_lost_threads(const sd_judge *judge) {
-  const sd_node *root = sd_graph_process(judge->graph, judge->snapshot->root);
-  bool job_goes_on = root && !sd_is_stuck(judge, root->leader) && judge->lens != SD_LENS_LAST_WORD;
+bool sd_find_lost_threads(const sd_hang_judge *judge) {
+  const sd_hang_node *root = sd_graph_process(judge->graph, judge->snapshot->root);
+  bool job_goes_on =
+      root && !sd_is_stuck(judge, root->leader) && judge->assumption != SD_ASSUME_TIME_IS_UP;
   SD_EACH_PROCESS(home, judge->graph) {
     if (!home->process->lost.count || !sd_is_stuck(judge, home->leader) || home->listens ||
         (home->process->adopted && job_goes_on))
@@ -72,24 +74,24 @@ bool sd_find_lost_threads(const sd_judge *judge) {
   return false;
 }
 
-static bool add_ring_through(const sd_judge *judge, const sd_node *node, unsigned flags) {
+static bool add_ring_through(const sd_hang_judge *judge, const sd_hang_node *node, unsigned flags) {
   SD_AUTO_SEARCH search = sd_search_from(judge, node, flags);
   if (!search.back.node) return false;
-  sd_cause *cause = sd_add_cause(judge, SD_IPC_CYCLE, (sd_step){node}, node->process);
+  sd_cause *cause = sd_add_cause(judge, SD_IPC_CYCLE, (sd_hang_link){node}, node->process);
   cause->ring = true;
   sd_search_trace(&search, &search.back, &cause->chain);
   SD_EACH(step, &cause->chain) {
-    if (step->node == node) cause->crux = *step;
+    if (step->node == node) cause->key = *step;
     const sd_wait *wait = &step->node->thread->wait;
     if (sd_is_lock_wait(wait->kind) && wait->kind != SD_WAIT_JOIN) cause->kind = SD_LOCK_CYCLE;
   }
   // Whoever should be reading is the one to look at.
-  if (cause->crux.edge && cause->crux.edge->writes) cause->culprit = cause->crux.edge->to->process;
+  if (cause->key.edge && cause->key.edge->writes) cause->culprit = cause->key.edge->to->process;
   return true;
 }
 
 // No thread is blocked writing because it is idle, so such a ring outranks the waits around it.
-bool sd_find_full_ring(const sd_judge *judge, const sd_node *victim) {
+bool sd_find_full_ring(const sd_hang_judge *judge, const sd_hang_node *victim) {
   SD_AUTO_SEARCH search = sd_search_from(judge, victim, SD_SEARCH_WIDE);
   SD_EACH(visit, &search.visits) {
     if (!sd_blocked_write(visit->node)) continue;
@@ -100,14 +102,14 @@ bool sd_find_full_ring(const sd_judge *judge, const sd_node *victim) {
   return false;
 }
 
-static bool is_spinning(const sd_node *node) { return node->thread->activity == SD_SPINNING; }
+static bool is_spinning(const sd_hang_node *node) { return node->thread->activity == SD_SPINNING; }
 
-static bool waits_on_private_futex(const sd_node *node) {
+static bool waits_on_private_futex(const sd_hang_node *node) {
   return node->thread->activity == SD_BLOCKED && sd_is_ownerless(node->thread->wait.kind) &&
          !node->thread->wait.memory;
 }
 
-static bool waits_for_notice(const sd_node *node) {
+static bool waits_for_notice(const sd_hang_node *node) {
   const sd_wait *wait = &node->thread->wait;
   if (node->thread->activity != SD_BLOCKED) return false;
   if (sd_is_ownerless(wait->kind) || wait->kind == SD_WAIT_IPC_OBJECT) return true;
@@ -121,15 +123,15 @@ static bool waits_for_notice(const sd_node *node) {
   return !leads_on;
 }
 
-static bool waits_for_anything_else(const sd_node *node) {
+static bool waits_for_anything_else(const sd_hang_node *node) {
   return sd_waits_for(node->thread, SD_WAIT_SIGNAL) ||
          sd_waits_for(node->thread, SD_WAIT_FIFO_OPEN) ||
          (node->thread->activity == SD_BLOCKED && sd_is_lock_wait(node->thread->wait.kind) &&
           node->thread->wait.kind != SD_WAIT_FILE_LOCK && !node->thread->wait.target);
 }
 
-static sd_cause *add_first(const sd_judge *judge, const sd_search *search, sd_hang_kind kind,
-                           bool (*fits)(const sd_node *)) {
+static sd_cause *add_first(const sd_hang_judge *judge, const sd_search *search, sd_hang_kind kind,
+                           bool (*fits)(const sd_hang_node *)) {
   SD_EACH(visit, &search->visits) {
     if (!fits(visit->node)) continue;
     sd_cause *cause = sd_add_lone_cause(judge, kind, visit->node);
@@ -139,9 +141,9 @@ static sd_cause *add_first(const sd_judge *judge, const sd_search *search, sd_ha
   return NULL;
 }
 
-static bool find_bereaved_pool(const sd_judge *judge, const sd_search *search) {
+static bool find_bereaved_pool(const sd_hang_judge *judge, const sd_search *search) {
   SD_EACH(visit, &search->visits) {
-    const sd_process *process = visit->node->process;
+    const sd_hang_process *process = visit->node->process;
     const sd_ended *death = sd_death_since(judge, process->pid, process);
     if (!death || !sd_waits_on_pool(visit->node)) continue;
     sd_add_lone_cause(judge, SD_NO_WAKER, visit->node)->death = death;
@@ -152,7 +154,7 @@ static bool find_bereaved_pool(const sd_judge *judge, const sd_search *search) {
 
 // A thread that sees one child out, or runs a task of Python's thread pool, is not idle: whoever
 // waits on a condition beside it is waiting for its result.
-static bool find_ring_of_task(const sd_judge *judge, const sd_search *search) {
+static bool find_ring_of_task(const sd_hang_judge *judge, const sd_search *search) {
   SD_EACH(visit, &search->visits) {
     const sd_thread *thread = visit->node->thread;
     bool has_task =
@@ -162,16 +164,16 @@ static bool find_ring_of_task(const sd_judge *judge, const sd_search *search) {
     if (!has_task || visit->node == visit->node->leader) continue;
     // The ring must not hide a dead end in the other process.
     SD_AUTO_SEARCH onward = sd_search_from(judge, visit->node, 0);
-    const sd_node *last = onward.visits.items[onward.visits.count - 1].node;
+    const sd_hang_node *last = onward.visits.items[onward.visits.count - 1].node;
     if (last->home == visit->node->home && add_ring_through(judge, visit->node, SD_SEARCH_WIDE))
       return true;
   }
   return false;
 }
 
-bool sd_find_dead_end(const sd_judge *judge, const sd_node *victim) {
+bool sd_find_dead_end(const sd_hang_judge *judge, const sd_hang_node *victim) {
   // A caller of Pool.map is not idle, though a fork server or a manager may be listening.
-  if (sd_may_be_idle(victim) && !(judge->lens == SD_LENS_LAST_WORD &&
+  if (sd_may_be_idle(victim) && !(judge->assumption == SD_ASSUME_TIME_IS_UP &&
                                   waits_on_private_futex(victim) && sd_waits_on_queue(victim)))
     return false;
   SD_AUTO_SEARCH direct = sd_search_from(judge, victim, 0);
@@ -181,7 +183,7 @@ bool sd_find_dead_end(const sd_judge *judge, const sd_node *victim) {
       add_first(judge, &direct, SD_NO_WAKER, waits_on_private_futex))
     return true;
   // Workers that wait for a parent which only sleeps or polls are idle.
-  if (victim->hope & SD_HOPE_HEARTBEAT && !sd_is_awaited(judge, victim->home)) return false;
+  if (victim->wakes & SD_WAKE_HEARTBEAT && !sd_is_awaited(judge, victim->home)) return false;
   if (add_first(judge, &direct, SD_NO_WAKER, waits_for_notice)) return true;
   SD_EACH(visit, &direct.visits) {
     if (add_ring_through(judge, visit->node, 0)) return true;
@@ -189,7 +191,7 @@ bool sd_find_dead_end(const sd_judge *judge, const sd_node *victim) {
   return add_first(judge, &direct, SD_NO_WAKER, waits_for_anything_else);
 }
 
-static bool serves_others(const sd_node *server, const sd_node *client) {
+static bool serves_others(const sd_hang_node *server, const sd_hang_node *client) {
   SD_EACH(edge, &server->edges) {
     if (edge->kind == SD_EDGE_CHANNEL && edge->to != client->home && edge->to != server->home &&
         !edge->spare)
@@ -198,29 +200,29 @@ static bool serves_others(const sd_node *server, const sd_node *client) {
   return false;
 }
 
-bool sd_find_open_request(const sd_judge *judge, const sd_node *victim) {
-  bool last_word = judge->lens == SD_LENS_LAST_WORD;
+bool sd_find_open_request(const sd_hang_judge *judge, const sd_hang_node *victim) {
+  bool last_word = judge->assumption == SD_ASSUME_TIME_IS_UP;
   if (!last_word && !sd_is_awaited(judge, victim->home)) return false;
   SD_AUTO_SEARCH search = sd_search_from(judge, victim, SD_SEARCH_WIDE);
   SD_EACH(visit, &search.visits) {
-    const sd_node *client = visit->node;
-    const sd_edge *request = sd_open_request(judge, client);
+    const sd_hang_node *client = visit->node;
+    const sd_hang_edge *request = sd_open_request(judge, client);
     if (!request) continue;
     // An idle server's own workers, and the servers that have registered with it, also wait so.
     bool on_call = sd_is_ancestor(judge->snapshot, request->to->process, client->process) ||
                    (client->home->listens && request->to != client->home);
     if (on_call && !last_word) continue;
-    const sd_node *server = sd_partner(request);
+    const sd_hang_node *server = sd_partner(request);
     bool mutual = sd_waiter_on(request->to, request->held->object) == server;
     const sd_ended *death = sd_death_since(judge, server->process->pid, server->process);
     if (!death) death = sd_death_since(judge, client->process->parent, server->process);
     if (!death) death = sd_death_since(judge, client->process->pid, server->process);
     bool brokers = server->listens && (death || serves_others(server, client));
     sd_cause *cause = sd_add_cause(judge, mutual && !brokers ? SD_IPC_CYCLE : SD_NO_WAKER,
-                                   (sd_step){client, request}, server->process);
+                                   (sd_hang_link){client, request}, server->process);
     cause->death = cause->kind == SD_NO_WAKER ? death : NULL;
-    *SD_PUSH(&cause->chain) = cause->crux;
-    *SD_PUSH(&cause->chain) = (sd_step){server};
+    *SD_PUSH(&cause->chain) = cause->key;
+    *SD_PUSH(&cause->chain) = (sd_hang_link){server};
     return true;
   }
   return false;

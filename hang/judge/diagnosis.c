@@ -35,20 +35,21 @@ void sd_diagnosis_free(sd_diagnosis *diagnosis) {
 }
 
 // Tries a rule on the first thread of each process that is stuck, from the command down.
-static bool try_victims(const sd_judge *judge, bool (*rule)(const sd_judge *, const sd_node *)) {
-  const sd_node *root = sd_graph_process(judge->graph, judge->snapshot->root);
+static bool try_victims(const sd_hang_judge *judge,
+                        bool (*rule)(const sd_hang_judge *, const sd_hang_node *)) {
+  const sd_hang_node *root = sd_graph_process(judge->graph, judge->snapshot->root);
   if (root && sd_is_stuck(judge, root->leader) && rule(judge, root->leader)) return true;
   SD_EACH_PROCESS(home, judge->graph) {
     if (home == root || home->process->outside || !sd_is_stuck(judge, home->leader)) continue;
     if (sd_may_be_idle(home->leader) && !sd_is_awaited(judge, home)) continue;
     // An orphan that nobody waits for does not hold the job up.
-    if (home->process->adopted && judge->lens != SD_LENS_LAST_WORD) continue;
+    if (home->process->adopted && judge->assumption != SD_ASSUME_TIME_IS_UP) continue;
     if (rule(judge, home->leader)) return true;
   }
   return false;
 }
 
-static bool find_causes(const sd_judge *judge) {
+static bool find_causes(const sd_hang_judge *judge) {
   return sd_find_lock_causes(judge) || try_victims(judge, sd_find_stopped_peer) ||
          sd_find_lost_threads(judge) || sd_find_held_turn(judge) ||
          try_victims(judge, sd_find_held_end) || try_victims(judge, sd_find_full_ring) ||
@@ -56,9 +57,9 @@ static bool find_causes(const sd_judge *judge) {
 }
 
 // Threads may have filled each other's buffers while the first one only logs, or waits for clients.
-static bool find_ring_of_writers(const sd_judge *judge) {
+static bool find_ring_of_writers(const sd_hang_judge *judge) {
   for (size_t i = 0; i < judge->graph->thread_count; i++) {
-    const sd_node *node = &judge->graph->nodes[i];
+    const sd_hang_node *node = &judge->graph->nodes[i];
     if (sd_is_stuck(judge, node) && sd_blocked_write(node) && sd_find_full_ring(judge, node))
       return true;
   }
@@ -66,50 +67,50 @@ static bool find_ring_of_writers(const sd_judge *judge) {
 }
 
 // When time is up, some causes are worth naming although a sleeper could yet end the wait.
-static bool find_causes_past_sleepers(const sd_judge *last_word) {
-  sd_judge judge = *last_word;
-  judge.set_aside |= SD_HOPE_SLEEP;
+static bool find_causes_past_sleepers(const sd_hang_judge *last_word) {
+  sd_hang_judge judge = *last_word;
+  judge.set_aside |= SD_WAKE_SLEEP;
   if (sd_find_lost_threads(&judge) || sd_find_held_turn(&judge) ||
       try_victims(&judge, sd_find_held_end))
     return true;
   // Anyone at all could continue a stopped process.
-  judge.set_aside |= SD_HOPE_WORK | SD_HOPE_OUTSIDE;
+  judge.set_aside |= SD_WAKE_WORK | SD_WAKE_OUTSIDE;
   return try_victims(&judge, sd_find_stopped_peer);
 }
 
 // Serving a ping is no progress, as long as the server goes back to the same wait.
-static double quiet_for(const sd_node *node) {
+static double quiet_for(const sd_hang_node *node) {
   return node->listens ? node->thread->same_s : node->thread->still_s;
 }
 
-static bool can_act_without(const sd_node *node, const sd_node *descendant) {
-  if (node->own_hope & ~(unsigned)SD_HOPE_UNASKED) return true;
+static bool can_act_without(const sd_hang_node *node, const sd_hang_node *descendant) {
+  if (node->own_wakes & ~(unsigned)SD_WAKE_UNASKED) return true;
   SD_EACH(edge, &node->edges) {
     if (edge->to->home && edge->to->home != descendant && edge->to->home != node->home &&
-        edge->to->hope & ~(unsigned)SD_HOPE_UNASKED)
+        edge->to->wakes & ~(unsigned)SD_WAKE_UNASKED)
       return true;
   }
   return false;
 }
 
 // Since it last did anything but poll; 0 while it waits for something that is under way.
-static double idle_for(const sd_node *node) {
+static double idle_for(const sd_hang_node *node) {
   // Any other thread may sleep or read for ever, without the job getting anywhere.
   bool leads = node == node->leader;
-  if (leads && node->own_hope & SD_HOPE_SLEEP) return 0;
+  if (leads && node->own_wakes & SD_WAKE_SLEEP) return 0;
   if (node->thread->wait.timed) return node->thread->same_s;
-  unsigned under_way = SD_HOPE_WORK | (leads ? SD_HOPE_SLEEP | SD_HOPE_OUTSIDE : 0);
-  if (sd_waits_for(node->thread, SD_WAIT_CHILD)) under_way |= SD_HOPE_SLEEP | SD_HOPE_HEARTBEAT;
-  return node->hope & under_way ? 0 : node->thread->still_s;
+  unsigned under_way = SD_WAKE_WORK | (leads ? SD_WAKE_SLEEP | SD_WAKE_OUTSIDE : 0);
+  if (sd_waits_for(node->thread, SD_WAIT_CHILD)) under_way |= SD_WAKE_SLEEP | SD_WAKE_HEARTBEAT;
+  return node->wakes & under_way ? 0 : node->thread->still_s;
 }
 
 // Tuners kill stuck candidates themselves, and leave spare workers stuck without noticing.
-static void weigh_ancestors(const sd_judge *judge, sd_cause *cause) {
-  const sd_node *home = cause->chain.items[0].node->home;
+static void weigh_ancestors(const sd_hang_judge *judge, sd_cause *cause) {
+  const sd_hang_node *home = cause->chain.items[0].node->home;
   bool dispensable = false;
   cause->supervised = home->process->has_timer || home->process->adopted;
   for (size_t step = 0; step < judge->snapshot->processes.count; step++) {
-    const sd_node *parent = sd_graph_process(judge->graph, home->process->parent);
+    const sd_hang_node *parent = sd_graph_process(judge->graph, home->process->parent);
     if (!parent) break;
     dispensable |= cause->kind >= SD_FORK_LOST_THREADS && !sd_is_awaited(judge, home);
     SD_EACH_THREAD(node, parent) {
@@ -120,20 +121,20 @@ static void weigh_ancestors(const sd_judge *judge, sd_cause *cause) {
   }
 }
 
-static void mark(const sd_judge *judge, const sd_chain *chain, bool *listed) {
+static void mark(const sd_hang_judge *judge, const sd_chain *chain, bool *listed) {
   SD_EACH(step, chain) listed[step->node - judge->graph->nodes] = true;
 }
 
-static void start_ring_at(sd_chain *ring, const sd_node *node) {
+static void start_ring_at(sd_chain *ring, const sd_hang_node *node) {
   while (ring->items[0].node != node) {
-    sd_step first = ring->items[0];
+    sd_hang_link first = ring->items[0];
     memmove(ring->items, ring->items + 1, (ring->count - 1) * sizeof first);
     ring->items[ring->count - 1] = first;
   }
 }
 
-static void trace_lead_in(const sd_judge *judge, sd_cause *cause, const bool *in_chain) {
-  const sd_node *root = sd_graph_process(judge->graph, judge->snapshot->root);
+static void trace_lead_in(const sd_hang_judge *judge, sd_cause *cause, const bool *in_chain) {
+  const sd_hang_node *root = sd_graph_process(judge->graph, judge->snapshot->root);
   if (!root || (!cause->ring && in_chain[root->leader - judge->graph->nodes])) return;
   for (unsigned wide = 0; wide <= SD_SEARCH_WIDE; wide++) {
     SD_AUTO_SEARCH search = sd_search_from(judge, root->leader, wide | SD_SEARCH_UNSTUCK);
@@ -148,7 +149,7 @@ static void trace_lead_in(const sd_judge *judge, sd_cause *cause, const bool *in
   }
 }
 
-static void list_bystanders(const sd_judge *judge, sd_cause *cause) {
+static void list_bystanders(const sd_hang_judge *judge, sd_cause *cause) {
   SD_AUTO_FREE bool *listed = sd_alloc(judge->graph->node_count, sizeof *listed);
   mark(judge, &cause->chain, listed);
   trace_lead_in(judge, cause, listed);
@@ -161,7 +162,7 @@ static void list_bystanders(const sd_judge *judge, sd_cause *cause) {
   }
   SD_EACH(step, &cause->chain) listed[step->node->home - judge->graph->nodes] = true;
   for (size_t i = 0; i < judge->graph->thread_count; i++) {
-    const sd_node *node = &judge->graph->nodes[i];
+    const sd_hang_node *node = &judge->graph->nodes[i];
     bool beside =
         listed[node->home - judge->graph->nodes] || node->process->parent == cause->culprit->pid;
     // Whom a busy loop waits for does not show, and the other half of a livelock is not stuck.
@@ -173,29 +174,29 @@ static void list_bystanders(const sd_judge *judge, sd_cause *cause) {
   }
 }
 
-static void complete(const sd_judge *judge, sd_cause *cause) {
-  unsigned hope = cause->chain.items[0].node->hope;
+static void complete(const sd_hang_judge *judge, sd_cause *cause) {
+  unsigned hope = cause->chain.items[0].node->wakes;
   cause->certainty = hope ? SD_LIKELY : SD_PROVEN;
-  if (judge->lens != SD_LENS_CERTAIN) cause->certainty = SD_SUSPECTED;
+  if (judge->assumption != SD_ASSUME_NO_OUTSIDER) cause->certainty = SD_SUSPECTED;
   cause->quiet_s = INFINITY;
   SD_EACH(step, &cause->chain) cause->quiet_s = fmin(cause->quiet_s, quiet_for(step->node));
   list_bystanders(judge, cause);
   weigh_ancestors(judge, cause);
 }
 
-static unsigned set_aside_by(sd_lens lens) {
-  unsigned hopes = SD_HOPE_UNASKED;
-  if (lens >= SD_LENS_STALLED) hopes |= SD_HOPE_TIMEOUT | SD_HOPE_PING;
-  if (lens >= SD_LENS_LAST_WORD) hopes |= SD_HOPE_HEARTBEAT | SD_HOPE_STRANGER;
+static unsigned set_aside_by(sd_assumption assumption) {
+  unsigned hopes = SD_WAKE_UNASKED;
+  if (assumption >= SD_ASSUME_NO_TIMEOUT) hopes |= SD_WAKE_TIMEOUT | SD_WAKE_PING;
+  if (assumption >= SD_ASSUME_TIME_IS_UP) hopes |= SD_WAKE_HEARTBEAT | SD_WAKE_STRANGER;
   return hopes;
 }
 
-void sd_diagnose(sd_diagnosis *diagnosis, sd_lens lens) {
+void sd_diagnose(sd_diagnosis *diagnosis, sd_assumption assumption) {
   const sd_graph *graph = &diagnosis->graph;
-  sd_judge judge = {diagnosis, graph, graph->snapshot, lens, set_aside_by(lens)};
+  sd_hang_judge judge = {diagnosis, graph, graph->snapshot, assumption, set_aside_by(assumption)};
   clear_causes(diagnosis);
   if (graph->thread_count == 0) return;
-  if (!find_causes(&judge) && lens == SD_LENS_LAST_WORD && !find_ring_of_writers(&judge) &&
+  if (!find_causes(&judge) && assumption == SD_ASSUME_TIME_IS_UP && !find_ring_of_writers(&judge) &&
       !find_causes_past_sleepers(&judge))
     sd_name_suspect(&judge);
   SD_EACH(cause, &diagnosis->causes) complete(&judge, cause);

@@ -6,20 +6,20 @@
 
 // The ways in which a wait might still end. A wait inherits those of everyone who could end it.
 enum {
-  SD_HOPE_WORK = 1 << 0,      // a thread is making progress
-  SD_HOPE_SLEEP = 1 << 1,     // a sleep will end
-  SD_HOPE_OUTSIDE = 1 << 2,   // input, a device or a peer that is not in the snapshot
-  SD_HOPE_UNSEEN = 1 << 3,    // a thread that we may not look at
-  SD_HOPE_HEARTBEAT = 1 << 4, // a timer that keeps leading back to the same wait
-  SD_HOPE_STRANGER = 1 << 5,  // a debugger, or whoever opens a named object
-  SD_HOPE_TIMEOUT = 1 << 6,   // a wait will give up
-  SD_HOPE_PING = 1 << 7,      // the timer of a peer that only pings a server
-  SD_HOPE_CLIENT = 1 << 8,    // a new connection
-  SD_HOPE_SIGNAL = 1 << 9,    // a signal that nobody in the tree is about to send
-  SD_HOPE_UNASKED = SD_HOPE_CLIENT | SD_HOPE_SIGNAL,
+  SD_WAKE_WORK = 1 << 0,      // a thread is making progress
+  SD_WAKE_SLEEP = 1 << 1,     // a sleep will end
+  SD_WAKE_OUTSIDE = 1 << 2,   // input, a device or a peer that is not in the snapshot
+  SD_WAKE_UNSEEN = 1 << 3,    // a thread that we may not look at
+  SD_WAKE_HEARTBEAT = 1 << 4, // a timer that keeps leading back to the same wait
+  SD_WAKE_STRANGER = 1 << 5,  // a debugger, or whoever opens a named object
+  SD_WAKE_TIMEOUT = 1 << 6,   // a wait will give up
+  SD_WAKE_PING = 1 << 7,      // the timer of a peer that only pings a server
+  SD_WAKE_CLIENT = 1 << 8,    // a new connection
+  SD_WAKE_SIGNAL = 1 << 9,    // a signal that nobody in the tree is about to send
+  SD_WAKE_UNASKED = SD_WAKE_CLIENT | SD_WAKE_SIGNAL,
 };
 
-typedef enum sd_edge_kind {
+typedef enum sd_hang_edge_kind {
   SD_EDGE_MEMBER,    // from a process to its thread
   SD_EDGE_OWNER,     // to the thread that owns the lock, or is joined
   SD_EDGE_ANY_OWNER, // to a process, one of whose threads is that owner
@@ -28,36 +28,37 @@ typedef enum sd_edge_kind {
   SD_EDGE_CHANNEL, // to a process that holds the other end
   SD_EDGE_MEMORY,  // to a process that can write the futex or the flag
   SD_EDGE_SIGNAL,  // to whoever could end the wait unasked; not part of any chain
-} sd_edge_kind;
+} sd_hang_edge_kind;
 
-typedef struct sd_node sd_node;
+typedef struct sd_hang_node sd_hang_node;
 
-typedef struct sd_edge {
-  sd_node *to;
-  sd_edge_kind kind;
+typedef struct sd_hang_edge {
+  sd_hang_node *to;
+  sd_hang_edge_kind kind;
   const sd_descriptor *awaited; // the waiter's end, or NULL
   const sd_descriptor *held;    // the other end, or NULL
   const sd_file_lock *lock;     // the lock in the way, or NULL
   bool writes;
   bool spare;     // the holder has only a copy, and a likelier one has an edge too
   bool may_open;  // to those who have yet to map the memory: their hopes count as a stranger's
-  unsigned pings; // the hopes that count as SD_HOPE_PING once they have crossed it
-} sd_edge;
+  unsigned pings; // the hopes that count as SD_WAKE_PING once they have crossed it
+} sd_hang_edge;
 
 // A thread, or with `thread` NULL a process, which stands for any one of its threads.
-struct sd_node {
-  const sd_process *process;
+struct sd_hang_node {
+  const sd_hang_process *process;
   const sd_thread *thread;
-  sd_node *home;   // the node of the process
-  sd_node *leader; // the node of its first thread; the others follow
-  SD_LIST(sd_edge) edges;
-  unsigned own_hope, hope;
+  sd_hang_node *home;   // the node of the process
+  sd_hang_node *leader; // the node of its first thread; the others follow
+  SD_LIST(sd_hang_edge) edges;
+  unsigned own_wakes, wakes;
   bool listens; // it waits for connections, perhaps among other things
 };
 
 typedef struct sd_graph {
   const sd_snapshot *snapshot;
-  sd_node *nodes; // threads, then processes in the snapshot's order, then one for anyone at all
+  sd_hang_node
+      *nodes; // threads, then processes in the snapshot's order, then one for anyone at all
   size_t thread_count, node_count;
 } sd_graph;
 
@@ -66,16 +67,16 @@ sd_graph sd_graph_build(const sd_snapshot *snapshot, double stall_s);
 void sd_graph_free(sd_graph *graph);
 
 // NULL when there is none.
-sd_node *sd_graph_process(const sd_graph *graph, pid_t pid);
+sd_hang_node *sd_graph_process(const sd_graph *graph, pid_t pid);
 // The thread of `home` that waits on this object, or NULL.
-const sd_node *sd_waiter_on(const sd_node *home, uint64_t object);
+const sd_hang_node *sd_waiter_on(const sd_hang_node *home, uint64_t object);
 
 #define SD_EACH_THREAD(node, home)                                                                 \
-  for (sd_node *node = (home)->leader; node < (home)->leader + (home)->process->threads.count;     \
-       node++)
+  for (sd_hang_node *node = (home)->leader;                                                        \
+       node < (home)->leader + (home)->process->threads.count; node++)
 #define SD_EACH_PROCESS(home, graph)                                                               \
-  for (sd_node *home = (graph)->nodes + (graph)->thread_count; home->process; home++)
+  for (sd_hang_node *home = (graph)->nodes + (graph)->thread_count; home->process; home++)
 
 // For graph.c alone: the steps of the build.
 void sd_graph_add_wakers(sd_graph *graph, double stall_s);
-void sd_graph_spread_hope(sd_graph *graph);
+void sd_graph_spread_wakes(sd_graph *graph);

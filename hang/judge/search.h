@@ -3,19 +3,19 @@
 
 #include "hang/judge/diagnosis.h"
 
-typedef struct sd_judge {
+typedef struct sd_hang_judge {
   sd_diagnosis *diagnosis;
   const sd_graph *graph;
   const sd_snapshot *snapshot;
-  sd_lens lens;
+  sd_assumption assumption;
   unsigned set_aside; // hopes that do not count
-} sd_judge;
+} sd_hang_judge;
 
-static inline bool sd_is_stuck(const sd_judge *judge, const sd_node *node) {
-  return !(node->hope & ~judge->set_aside);
+static inline bool sd_is_stuck(const sd_hang_judge *judge, const sd_hang_node *node) {
+  return !(node->wakes & ~judge->set_aside);
 }
 // A new client could end the wait, so it is no hang without further evidence.
-static inline bool sd_may_be_idle(const sd_node *node) { return node->hope & SD_HOPE_CLIENT; }
+static inline bool sd_may_be_idle(const sd_hang_node *node) { return node->wakes & SD_WAKE_CLIENT; }
 
 enum {
   // By default a wait leads to the one thread that is meant to end it. This follows all that could.
@@ -25,9 +25,9 @@ enum {
 };
 
 typedef struct sd_visit {
-  const sd_node *node;
-  size_t from;         // the index of the visit that led here
-  const sd_edge *edge; // of that visit's node
+  const sd_hang_node *node;
+  size_t from;              // the index of the visit that led here
+  const sd_hang_edge *edge; // of that visit's node
 } sd_visit;
 
 // Breadth first, over threads. The first visit is the start.
@@ -36,28 +36,30 @@ typedef struct sd_search {
   sd_visit back; // the first way back to the start; `node` is NULL if there is none
 } sd_search;
 
-sd_search sd_search_from(const sd_judge *judge, const sd_node *start, unsigned flags);
+sd_search sd_search_from(const sd_hang_judge *judge, const sd_hang_node *start, unsigned flags);
 void sd_search_free(sd_search *search);
 #define SD_AUTO_SEARCH SD_CLEANUP(sd_search_free) sd_search
 
 // NULL if the search did not reach it.
-const sd_visit *sd_search_find(const sd_search *search, const sd_node *node);
+const sd_visit *sd_search_find(const sd_search *search, const sd_hang_node *node);
 // Appends the steps that lead to a visit, without that visit's own.
 void sd_search_trace(const sd_search *search, const sd_visit *visit, sd_chain *out);
 
 // The thread that is meant to answer along an edge.
-const sd_node *sd_partner(const sd_edge *edge);
+const sd_hang_node *sd_partner(const sd_hang_edge *edge);
 // The edge on which a thread is blocked writing, or waits for an answer from a server; or NULL.
-const sd_edge *sd_blocked_write(const sd_node *node);
-const sd_edge *sd_open_request(const sd_judge *judge, const sd_node *node);
-bool sd_waits_for_exit(const sd_node *waiter, const sd_node *home);
+const sd_hang_edge *sd_blocked_write(const sd_hang_node *node);
+const sd_hang_edge *sd_open_request(const sd_hang_judge *judge, const sd_hang_node *node);
+bool sd_waits_for_exit(const sd_hang_node *waiter, const sd_hang_node *home);
 // Whether its parent waits for this process in any way.
-bool sd_is_awaited(const sd_judge *judge, const sd_node *home);
+bool sd_is_awaited(const sd_hang_judge *judge, const sd_hang_node *home);
 // The latest death of a child of `parent` since `witness` started, or NULL. A violent one wins.
-const sd_ended *sd_death_since(const sd_judge *judge, pid_t parent, const sd_process *witness);
+const sd_ended *sd_death_since(const sd_hang_judge *judge, pid_t parent,
+                               const sd_hang_process *witness);
 
 // Appends a cause whose chain is empty. Its address holds until the next one.
-sd_cause *sd_add_cause(const sd_judge *judge, sd_hang_kind kind, sd_step crux,
-                       const sd_process *culprit);
-// The same, with the crux as its whole chain and its process as the culprit.
-sd_cause *sd_add_lone_cause(const sd_judge *judge, sd_hang_kind kind, const sd_node *node);
+sd_cause *sd_add_cause(const sd_hang_judge *judge, sd_hang_kind kind, sd_hang_link key,
+                       const sd_hang_process *culprit);
+// The same, with the key as its whole chain and its process as the culprit.
+sd_cause *sd_add_lone_cause(const sd_hang_judge *judge, sd_hang_kind kind,
+                            const sd_hang_node *node);

@@ -9,7 +9,7 @@ static bool burns(const sd_thread *thread, double for_s) {
 }
 
 // Threads that share Python's global lock each get too little CPU to count as burning.
-static bool takes_turns_burning(const sd_node *node, double for_s) {
+static bool takes_turns_burning(const sd_hang_node *node, double for_s) {
   return node->thread->activity == SD_RUNNING && node->process->burning_s >= for_s &&
          node->thread->silent_s >= for_s;
 }
@@ -19,21 +19,21 @@ static bool polls(const sd_thread *thread, double for_s) {
          thread->silent_s >= for_s;
 }
 
-static void add_loop(const sd_judge *judge, const sd_node *node) {
+static void add_loop(const sd_hang_judge *judge, const sd_hang_node *node) {
   const sd_thread *thread = node->thread;
   bool waits = thread->yields || thread->activity != SD_RUNNING;
   bool bereft = waits && node->process->lost.count && node->process->threads.count == 1;
   sd_add_lone_cause(judge, bereft ? SD_FORK_LOST_THREADS : SD_SPIN, node);
 }
 
-void sd_name_suspect(const sd_judge *judge) {
+void sd_name_suspect(const sd_hang_judge *judge) {
   const sd_graph *graph = judge->graph;
-  const sd_node *root = sd_graph_process(graph, judge->snapshot->root);
-  const sd_node *start = root ? root->leader : graph->nodes;
+  const sd_hang_node *root = sd_graph_process(graph, judge->snapshot->root);
+  const sd_hang_node *start = root ? root->leader : graph->nodes;
   double for_s = fmax(0.5, fmin(judge->snapshot->watched_s / 3, 10));
   SD_AUTO_SEARCH wide = sd_search_from(judge, start, SD_SEARCH_WIDE | SD_SEARCH_UNSTUCK);
   SD_AUTO_SEARCH direct = sd_search_from(judge, start, SD_SEARCH_UNSTUCK);
-  const sd_node *suspect = NULL;
+  const sd_hang_node *suspect = NULL;
   SD_EACH(visit, &wide.visits) {
     if (!suspect && burns(visit->node->thread, for_s)) suspect = visit->node;
   }
@@ -42,7 +42,7 @@ void sd_name_suspect(const sd_judge *judge) {
   for (size_t i = 0; i < graph->thread_count && !suspect; i++)
     if (takes_turns_burning(&graph->nodes[i], for_s)) suspect = &graph->nodes[i];
   SD_EACH(visit, &direct.visits) {
-    const sd_node *node = visit->node;
+    const sd_hang_node *node = visit->node;
     if (!suspect && polls(node->thread, for_s) && sd_is_stuck(judge, node)) suspect = node;
   }
   if (suspect) add_loop(judge, suspect);

@@ -7,25 +7,25 @@
 
 typedef struct holding {
   uint64_t object;
-  sd_node *home;
+  sd_hang_node *home;
   const sd_descriptor *descriptor; // NULL for shared memory
 } holding;
 
 typedef struct thread_entry {
   pid_t tid;
-  sd_node *node;
+  sd_hang_node *node;
 } thread_entry;
 
 typedef struct child_entry {
   pid_t parent;
-  sd_node *home;
+  sd_hang_node *home;
 } child_entry;
 
 typedef struct builder {
   sd_graph *graph;
   const sd_snapshot *snapshot;
   double stall_s;
-  sd_node *anyone;
+  sd_hang_node *anyone;
   bool unknown_holders;
   SD_LIST(holding) holdings;
   SD_LIST(thread_entry) threads;
@@ -49,24 +49,24 @@ static void build_indexes(builder *b) {
   SD_SORT(&b->children, parent);
 }
 
-static sd_edge *add_edge(sd_node *node, sd_node *to, sd_edge_kind kind) {
-  sd_edge *edge = SD_PUSH(&node->edges);
-  *edge = (sd_edge){.to = to, .kind = kind};
+static sd_hang_edge *add_edge(sd_hang_node *node, sd_hang_node *to, sd_hang_edge_kind kind) {
+  sd_hang_edge *edge = SD_PUSH(&node->edges);
+  *edge = (sd_hang_edge){.to = to, .kind = kind};
   return edge;
 }
 
-static void add_children(builder *b, sd_node *node, sd_edge_kind kind) {
+static void add_children(builder *b, sd_hang_node *node, sd_hang_edge_kind kind) {
   SD_EACH_WITH(child, &b->children, parent, node->process->pid) add_edge(node, child->home, kind);
 }
 
-static void add_any_signal(builder *b, sd_node *node) {
-  node->own_hope |= SD_HOPE_SIGNAL;
+static void add_any_signal(builder *b, sd_hang_node *node) {
+  node->own_wakes |= SD_WAKE_SIGNAL;
   add_edge(node, b->anyone, SD_EDGE_SIGNAL);
 }
 
 // A handler can end almost any wait. Every shell catches SIGINT, so that is expected only from a
 // parent or a child.
-static void add_handlers(builder *b, sd_node *node) {
+static void add_handlers(builder *b, sd_hang_node *node) {
   const uint64_t real_time = ~(SD_SIGNAL_BIT(34) - 1);
   const uint64_t notices = SD_SIGNAL_BIT(SIGIO) | SD_SIGNAL_BIT(SIGUSR1) | SD_SIGNAL_BIT(SIGUSR2) |
                            SD_SIGNAL_BIT(SIGCONT) | SD_SIGNAL_BIT(SIGURG) | SD_SIGNAL_BIT(SIGPWR);
@@ -76,25 +76,25 @@ static void add_handlers(builder *b, sd_node *node) {
   if (caught & (SD_SIGNAL_BIT(SIGCHLD) | SD_SIGNAL_BIT(SIGINT)))
     add_children(b, node, SD_EDGE_SIGNAL);
   if (!(caught & SD_SIGNAL_BIT(SIGINT))) return;
-  sd_node *parent = sd_graph_process(b->graph, node->process->parent);
+  sd_hang_node *parent = sd_graph_process(b->graph, node->process->parent);
   if (parent) add_edge(node, parent, SD_EDGE_SIGNAL);
 }
 
-static void add_awaited_process(builder *b, sd_node *node, pid_t pid) {
-  sd_node *awaited = sd_graph_process(b->graph, pid);
+static void add_awaited_process(builder *b, sd_hang_node *node, pid_t pid) {
+  sd_hang_node *awaited = sd_graph_process(b->graph, pid);
   if (awaited) add_edge(node, awaited, SD_EDGE_CHILD);
-  else node->own_hope |= SD_HOPE_OUTSIDE;
+  else node->own_wakes |= SD_WAKE_OUTSIDE;
 }
 
-static void add_child_wakers(builder *b, sd_node *node) {
+static void add_child_wakers(builder *b, sd_hang_node *node) {
   pid_t target = node->thread->wait.target;
   if (target) add_awaited_process(b, node, target);
   else add_children(b, node, SD_EDGE_CHILD);
-  if (node->edges.count == 0) node->own_hope |= SD_HOPE_OUTSIDE;
+  if (node->edges.count == 0) node->own_wakes |= SD_WAKE_OUTSIDE;
 }
 
 static bool holds(const builder *b, pid_t pid, uint64_t object) {
-  const sd_process *process = sd_find_process(b->snapshot, pid);
+  const sd_hang_process *process = sd_find_process(b->snapshot, pid);
   if (!process) return false;
   SD_EACH(descriptor, &process->descriptors) {
     if (descriptor->object == object) return true;
@@ -103,7 +103,8 @@ static bool holds(const builder *b, pid_t pid, uint64_t object) {
 }
 
 // Adds an edge to each process that holds the other end, and says how many are not the waiter's.
-static size_t add_holders(builder *b, sd_node *node, const sd_descriptor *awaited, bool writes) {
+static size_t add_holders(builder *b, sd_hang_node *node, const sd_descriptor *awaited,
+                          bool writes) {
   uint64_t other_end = sd_other_end(b->snapshot, awaited);
   size_t first = node->edges.count, others = 0;
   SD_EACH_WITH(holder, &b->holdings, object, other_end) {
@@ -111,7 +112,7 @@ static size_t add_holders(builder *b, sd_node *node, const sd_descriptor *awaite
     if (!held || !(writes ? held->readable : held->writable)) continue;
     if (node->edges.count > first && node->edges.items[node->edges.count - 1].to == holder->home)
       continue;
-    sd_edge *edge = add_edge(node, holder->home, SD_EDGE_CHANNEL);
+    sd_hang_edge *edge = add_edge(node, holder->home, SD_EDGE_CHANNEL);
     edge->awaited = awaited;
     edge->held = held;
     edge->writes = writes;
@@ -120,18 +121,18 @@ static size_t add_holders(builder *b, sd_node *node, const sd_descriptor *awaite
                   holds(b, parent, other_end) && !sd_waiter_on(holder->home, other_end);
     others += holder->home != node->home;
   }
-  if (node->edges.count == first || awaited->outside) node->own_hope |= SD_HOPE_OUTSIDE;
+  if (node->edges.count == first || awaited->outside) node->own_wakes |= SD_WAKE_OUTSIDE;
   return others;
 }
 
-static size_t add_socket_wakers(builder *b, sd_node *node, const sd_descriptor *descriptor,
+static size_t add_socket_wakers(builder *b, sd_hang_node *node, const sd_descriptor *descriptor,
                                 bool writes) {
   const sd_socket *socket = sd_socket_of(b->snapshot, descriptor);
   if (socket && socket->listening) {
     node->listens = node->home->listens = true;
-    node->own_hope |= SD_HOPE_CLIENT;
+    node->own_wakes |= SD_WAKE_CLIENT;
     // The next client may be in the tree, and merely slow to start.
-    add_edge(node, b->anyone, SD_EDGE_SIGNAL)->pings = SD_HOPE_HEARTBEAT;
+    add_edge(node, b->anyone, SD_EDGE_SIGNAL)->pings = SD_WAKE_HEARTBEAT;
     return 0;
   }
   // An edge-triggered set lists sockets for writing that have nothing to write.
@@ -139,35 +140,35 @@ static size_t add_socket_wakers(builder *b, sd_node *node, const sd_descriptor *
   const sd_socket *peer = socket ? sd_find_socket(b->snapshot, socket->peer) : NULL;
   // TCP delivers on timers of its own: delayed acknowledgements, and probes of a closed window.
   if (peer && peer->tcp && (writes ? peer->unread == 0 : peer->unsent > 0 && socket->unread == 0))
-    node->own_hope |= SD_HOPE_WORK;
+    node->own_wakes |= SD_WAKE_WORK;
   return add_holders(b, node, descriptor, writes);
 }
 
-static size_t add_member_wakers(builder *b, sd_node *node, const sd_awaited *awaited) {
+static size_t add_member_wakers(builder *b, sd_hang_node *node, const sd_awaited *awaited) {
   const sd_descriptor *descriptor = sd_find_descriptor(node->process, awaited->fd);
   size_t others = 0;
   switch (descriptor ? descriptor->kind : SD_FD_OTHER) {
   case SD_FD_SOCKET: return add_socket_wakers(b, node, descriptor, awaited->writes);
   case SD_FD_PIPE: return add_holders(b, node, descriptor, awaited->writes);
   case SD_FD_EVENT:
-    if (node->process->kernel_signals) node->own_hope |= SD_HOPE_OUTSIDE;
+    if (node->process->kernel_signals) node->own_wakes |= SD_WAKE_OUTSIDE;
     return add_holders(b, node, descriptor, awaited->writes);
   case SD_FD_FIFO:
     others = add_holders(b, node, descriptor, awaited->writes);
-    if (!others) node->own_hope |= SD_HOPE_STRANGER;
+    if (!others) node->own_wakes |= SD_WAKE_STRANGER;
     add_any_signal(b, node);
     return others;
   case SD_FD_SIGNAL: add_any_signal(b, node); __attribute__((fallthrough));
   case SD_FD_TIMER:
     if (descriptor->armed)
-      node->own_hope |= node->thread->wakeups < 2 ? SD_HOPE_TIMEOUT : SD_HOPE_HEARTBEAT;
+      node->own_wakes |= node->thread->wakeups < 2 ? SD_WAKE_TIMEOUT : SD_WAKE_HEARTBEAT;
     return 0;
   case SD_FD_PROCESS: add_awaited_process(b, node, descriptor->target); return 1;
-  default: node->own_hope |= SD_HOPE_OUTSIDE; return 0;
+  default: node->own_wakes |= SD_WAKE_OUTSIDE; return 0;
   }
 }
 
-static void add_descriptor_wakers(builder *b, sd_node *node) {
+static void add_descriptor_wakers(builder *b, sd_hang_node *node) {
   size_t others = 0;
   SD_EACH(awaited, &node->thread->wait.fds) others += add_member_wakers(b, node, awaited);
   SD_EACH(edge, &node->edges) edge->spare |= others && edge->to == node->home;
@@ -185,7 +186,7 @@ static bool conflicts(const sd_file_lock *wanted, const sd_file_lock *held, bool
          held->first <= wanted->last;
 }
 
-static void add_file_lock_wakers(builder *b, sd_node *node) {
+static void add_file_lock_wakers(builder *b, sd_hang_node *node) {
   const sd_file_lock *wanted = &node->thread->wait.lock;
   const sd_descriptor *file = sd_find_descriptor(node->process, wanted->fd);
   SD_EACH_WITH(holder, &b->holdings, object, (file ? file->object : 0)) {
@@ -193,46 +194,46 @@ static void add_file_lock_wakers(builder *b, sd_node *node) {
       if (!holder->descriptor || lock->fd != holder->descriptor->fd ||
           !conflicts(wanted, lock, holder->home == node->home))
         continue;
-      sd_edge *edge = add_edge(node, holder->home, SD_EDGE_FILE_LOCK);
+      sd_hang_edge *edge = add_edge(node, holder->home, SD_EDGE_FILE_LOCK);
       edge->awaited = file;
       edge->held = holder->descriptor;
       edge->lock = lock;
     }
   }
-  if (node->edges.count == 0 || !file || file->outside) node->own_hope |= SD_HOPE_OUTSIDE;
+  if (node->edges.count == 0 || !file || file->outside) node->own_wakes |= SD_WAKE_OUTSIDE;
 }
 
 // Whoever else is opening a FIFO, or failing that the parent, is the likely partner.
-static void add_fifo_openers(builder *b, sd_node *node) {
+static void add_fifo_openers(builder *b, sd_hang_node *node) {
   SD_EACH(other, &b->threads) {
     if (other->node->home != node->home && sd_waits_for(other->node->thread, SD_WAIT_FIFO_OPEN))
       add_edge(node, other->node->home, SD_EDGE_CHANNEL);
   }
-  sd_node *parent = sd_graph_process(b->graph, node->process->parent);
+  sd_hang_node *parent = sd_graph_process(b->graph, node->process->parent);
   if (parent && node->edges.count == 0) add_edge(node, parent, SD_EDGE_CHANNEL);
 }
 
 // With `only` 0, those who share any of the process's memory.
-static void add_sharers(builder *b, sd_node *node, uint64_t only, sd_edge_kind kind) {
+static void add_sharers(builder *b, sd_hang_node *node, uint64_t only, sd_hang_edge_kind kind) {
   bool known = !only;
   SD_EACH(memory, &node->process->memories) {
     if (only && memory->object != only) continue;
     known = true;
-    if (memory->named) node->own_hope |= SD_HOPE_STRANGER;
+    if (memory->named) node->own_wakes |= SD_WAKE_STRANGER;
     if (memory->by_handle) {
-      node->own_hope |= SD_HOPE_SIGNAL;
+      node->own_wakes |= SD_WAKE_SIGNAL;
       add_edge(node, b->anyone, SD_EDGE_SIGNAL)->may_open = true;
     }
-    if (memory->outside) node->own_hope |= SD_HOPE_OUTSIDE;
+    if (memory->outside) node->own_wakes |= SD_WAKE_OUTSIDE;
     SD_EACH_WITH(holder, &b->holdings, object, memory->object) {
       if (holder->home != node->home) add_edge(node, holder->home, kind);
     }
     if (b->unknown_holders) add_edge(node, b->anyone, SD_EDGE_SIGNAL);
   }
-  if (!known) node->own_hope |= SD_HOPE_UNSEEN;
+  if (!known) node->own_wakes |= SD_WAKE_UNSEEN;
 }
 
-static void add_owner(builder *b, sd_node *node) {
+static void add_owner(builder *b, sd_hang_node *node) {
   const sd_wait *wait = &node->thread->wait;
   const thread_entry *owner = SD_FIND(&b->threads, tid, wait->target);
   if (owner && (wait->memory || owner->node->home == node->home)) {
@@ -241,7 +242,7 @@ static void add_owner(builder *b, sd_node *node) {
     // The thread that forked keeps its locks, under its old id.
     if (node != node->leader) add_edge(node, node->leader, SD_EDGE_SIGNAL);
   } else if (!wait->target_gone) {
-    node->own_hope |= SD_HOPE_OUTSIDE;
+    node->own_wakes |= SD_WAKE_OUTSIDE;
   }
 }
 
@@ -250,34 +251,34 @@ static bool has_owner(const sd_wait *wait) {
          (wait->target || wait->target_gone);
 }
 
-static void add_futex_wakers(builder *b, sd_node *node) {
+static void add_futex_wakers(builder *b, sd_hang_node *node) {
   const sd_wait *wait = &node->thread->wait;
   if (has_owner(wait)) {
     add_owner(b, node);
     return;
   }
-  sd_edge_kind kind = sd_is_ownerless(wait->kind) ? SD_EDGE_MEMORY : SD_EDGE_ANY_OWNER;
+  sd_hang_edge_kind kind = sd_is_ownerless(wait->kind) ? SD_EDGE_MEMORY : SD_EDGE_ANY_OWNER;
   add_edge(node, node->home, kind);
   if (wait->memory) add_sharers(b, node, wait->memory, kind);
 }
 
-static unsigned hope_of_timeout(const builder *b, const sd_thread *thread) {
+static unsigned wake_of_timeout(const builder *b, const sd_thread *thread) {
   bool recurs = thread->wakeups >= 2;
-  if (thread->wait.kind == SD_WAIT_SLEEP) return recurs ? SD_HOPE_HEARTBEAT : SD_HOPE_SLEEP;
-  return recurs && thread->still_s < b->stall_s ? SD_HOPE_HEARTBEAT : SD_HOPE_TIMEOUT;
+  if (thread->wait.kind == SD_WAIT_SLEEP) return recurs ? SD_WAKE_HEARTBEAT : SD_WAKE_SLEEP;
+  return recurs && thread->still_s < b->stall_s ? SD_WAKE_HEARTBEAT : SD_WAKE_TIMEOUT;
 }
 
 // A thread that ran since the last look is at work, unless something else explains that.
-static unsigned hope_of_having_run(const sd_node *node) {
-  if (node->thread->wakeups < 2) return SD_HOPE_WORK;
-  if (node->own_hope & (SD_HOPE_HEARTBEAT | SD_HOPE_TIMEOUT)) return 0;
-  return node->listens ? SD_HOPE_PING : SD_HOPE_WORK;
+static unsigned wake_of_having_run(const sd_hang_node *node) {
+  if (node->thread->wakeups < 2) return SD_WAKE_WORK;
+  if (node->own_wakes & (SD_WAKE_HEARTBEAT | SD_WAKE_TIMEOUT)) return 0;
+  return node->listens ? SD_WAKE_PING : SD_WAKE_WORK;
 }
 
-static void add_wait_wakers(builder *b, sd_node *node) {
+static void add_wait_wakers(builder *b, sd_hang_node *node) {
   const sd_wait *wait = &node->thread->wait;
   switch (wait->kind) {
-  case SD_WAIT_UNKNOWN: node->own_hope |= SD_HOPE_OUTSIDE; break;
+  case SD_WAIT_UNKNOWN: node->own_wakes |= SD_WAKE_OUTSIDE; break;
   case SD_WAIT_SLEEP:
   case SD_WAIT_SIGNAL: add_any_signal(b, node); break;
   case SD_WAIT_CHILD: add_child_wakers(b, node); break;
@@ -285,38 +286,38 @@ static void add_wait_wakers(builder *b, sd_node *node) {
   case SD_WAIT_FILE_LOCK: add_file_lock_wakers(b, node); break;
   case SD_WAIT_FIFO_OPEN: add_fifo_openers(b, node); __attribute__((fallthrough));
   case SD_WAIT_IPC_OBJECT:
-    node->own_hope |= SD_HOPE_STRANGER;
+    node->own_wakes |= SD_WAKE_STRANGER;
     add_any_signal(b, node);
     break;
   default: add_futex_wakers(b, node);
   }
   // The C library goes back to waiting for an owner after any handler; Python may not.
   if (!has_owner(wait) || wait->kind == SD_WAIT_RLOCK) add_handlers(b, node);
-  if (wait->timed) node->own_hope |= hope_of_timeout(b, node->thread);
-  if (node->thread->still_s == 0) node->own_hope |= hope_of_having_run(node);
+  if (wait->timed) node->own_wakes |= wake_of_timeout(b, node->thread);
+  if (node->thread->still_s == 0) node->own_wakes |= wake_of_having_run(node);
 }
 
-static void add_thread_wakers(builder *b, sd_node *node) {
+static void add_thread_wakers(builder *b, sd_hang_node *node) {
   // A timer's handler may be a watchdog, which never returns to the wait.
   bool waits = node->thread->activity == SD_BLOCKED || node->thread->activity == SD_SPINNING;
-  if (waits && node->process->has_timer) node->own_hope |= SD_HOPE_TIMEOUT;
+  if (waits && node->process->has_timer) node->own_wakes |= SD_WAKE_TIMEOUT;
   switch (node->thread->activity) {
-  case SD_RUNNING: node->own_hope = SD_HOPE_WORK; break;
+  case SD_RUNNING: node->own_wakes = SD_WAKE_WORK; break;
   case SD_BLOCKED: add_wait_wakers(b, node); break;
   case SD_SPINNING:
     add_edge(node, node->home, SD_EDGE_MEMORY);
     add_sharers(b, node, 0, SD_EDGE_MEMORY);
     add_handlers(b, node);
-    if (node->process->kernel_signals) node->own_hope |= SD_HOPE_STRANGER;
+    if (node->process->kernel_signals) node->own_wakes |= SD_WAKE_STRANGER;
     break;
   case SD_STOPPED: add_any_signal(b, node); break;
   case SD_TRACED:
-    node->own_hope = node->thread->still_s > 0 ? SD_HOPE_STRANGER : SD_HOPE_WORK;
+    node->own_wakes = node->thread->still_s > 0 ? SD_WAKE_STRANGER : SD_WAKE_WORK;
     break;
   case SD_IN_DRIVER:
-  case SD_HIDDEN: node->own_hope = SD_HOPE_UNSEEN; break;
+  case SD_HIDDEN: node->own_wakes = SD_WAKE_UNSEEN; break;
   }
-  if (node->process->doomed) node->own_hope |= SD_HOPE_TIMEOUT;
+  if (node->process->doomed) node->own_wakes |= SD_WAKE_TIMEOUT;
 }
 
 void sd_graph_add_wakers(sd_graph *graph, double stall_s) {

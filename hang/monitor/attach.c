@@ -61,12 +61,13 @@ sd_status sd_hang_watch_pid(pid_t pid, const sd_hang_options *options, sd_report
   double window_s = timed ? options->timeout_s : fmax(options->stall_s, WINDOW_MIN_S);
   bool hung = watch(&watcher, sd_deadline_in(window_s),
                     sd_deadline_in(timed ? window_s : 2 * window_s + 1));
-  if (!hung && root_lives(&watcher)) sd_watcher_last_word(&watcher);
+  if (!hung && root_lives(&watcher)) sd_watcher_look_last(&watcher);
   if (!root_lives(&watcher)) {
     sd_strings_add(&report->notes, "pid %d has ended", pid);
   } else if (has_cause(&watcher.diagnosis)) {
     sd_watcher_complete_stacks(&watcher, false);
-    bool may_be_idle = watcher.diagnosis.causes.items[0].chain.items[0].node->hope & SD_HOPE_CLIENT;
+    bool may_be_idle =
+        watcher.diagnosis.causes.items[0].chain.items[0].node->wakes & SD_WAKE_CLIENT;
     sd_explain_causes(&watcher.diagnosis,
                       hung || (timed && !may_be_idle) ? SD_LEVEL_ERROR : SD_LEVEL_WARNING, report);
   } else {
@@ -85,7 +86,7 @@ sd_status sd_hang_describe_pid(pid_t pid, double window_s, sd_finding *finding, 
   SD_AUTO_WATCHER watcher = {sd_observer_of_pid(pid), &options};
   sd_deadline end = sd_deadline_in(window_s);
   watch(&watcher, end, end);
-  sd_watcher_last_word(&watcher);
+  sd_watcher_look_last(&watcher);
   if (!root_lives(&watcher)) return sd_fail(err, SD_NOT_FOUND, "pid %d has ended", pid);
   sd_watcher_complete_stacks(&watcher, true);
   sd_describe_threads(&watcher.diagnosis, finding);

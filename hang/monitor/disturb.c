@@ -46,7 +46,7 @@ void sd_disturbance_spare_caller(const sd_disturbance *disturbance) {
 
 void sd_disturb(sd_disturbance *disturbance, const sd_snapshot *snapshot) {
   if (snapshot->processes.count == 0) return;
-  const sd_process *process =
+  const sd_hang_process *process =
       &snapshot->processes.items[below(disturbance, snapshot->processes.count)];
   pid_t tid = process->threads.items[below(disturbance, process->threads.count)].tid;
   // The thread may have ended since the look, and its id gone to a stranger.

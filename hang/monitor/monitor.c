@@ -50,8 +50,9 @@ static void warn_if_blind(monitor *self) {
 }
 
 static bool all_at_rest(const sd_graph *graph) {
-  for (const sd_node *node = graph->nodes; node < graph->nodes + graph->thread_count; node++)
-    if (node->hope & ~(unsigned)SD_HOPE_UNASKED || node->thread->still_s < SETTLING_S) return false;
+  for (const sd_hang_node *node = graph->nodes; node < graph->nodes + graph->thread_count; node++)
+    if (node->wakes & ~(unsigned)SD_WAKE_UNASKED || node->thread->still_s < SETTLING_S)
+      return false;
   return true;
 }
 
@@ -61,7 +62,7 @@ static sd_tick look_at_leftovers(monitor *self) {
   bool any_left = self->watcher.snapshot->processes.count > 0;
   if (!any_left || !all_at_rest(&self->watcher.diagnosis.graph))
     return (sd_tick){sd_deadline_in(LEFTOVER_PAUSE_S)};
-  sd_watcher_last_word(&self->watcher);
+  sd_watcher_look_last(&self->watcher);
   // Idle workers that were never dismissed are untidy, but no hang of the job's.
   SD_EACH(cause, &self->watcher.diagnosis.causes)
     self->leftovers_hung |= cause->kind == SD_LOCK_CYCLE && cause->certainty == SD_PROVEN;
@@ -87,7 +88,7 @@ static bool is_hung(const monitor *self, sd_ending ending) {
 
 static void last_look(void *context, sd_ending ending, sd_deadline deadline) {
   monitor *self = context;
-  if (ending == SD_ENDING_TIMEOUT) sd_watcher_last_word(&self->watcher);
+  if (ending == SD_ENDING_TIMEOUT) sd_watcher_look_last(&self->watcher);
   if (is_hung(self, ending)) sd_watcher_complete_stacks(&self->watcher, false);
 }
 

@@ -41,7 +41,7 @@ const sd_cause *sd_stalled_cause(const sd_diagnosis *diagnosis, double stall_s) 
     // A timed wait with nobody who could end it sooner is just a way to sleep.
     bool with_others = cause->chain.count > 1 || cause->kind != SD_NO_WAKER ||
                        has_untimed_thread(&cause->chain) || has_untimed_thread(&cause->bystanders);
-    if (cause->quiet_s > stall_s && cause->chain.items[0].node->hope & SD_HOPE_TIMEOUT &&
+    if (cause->quiet_s > stall_s && cause->chain.items[0].node->wakes & SD_WAKE_TIMEOUT &&
         with_others)
       return cause;
   }

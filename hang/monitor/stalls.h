@@ -23,7 +23,7 @@ void sd_stalls_free(sd_stalls *stalls);
 
 // Ends the stall in progress if one of its threads has moved. Says whether a new one could begin.
 bool sd_stalls_update(sd_stalls *stalls, const sd_snapshot *snapshot, double stall_s);
-// The cause, in a diagnosis through SD_LENS_STALLED, that amounts to a stall; or NULL.
+// The cause, in a diagnosis through SD_ASSUME_NO_TIMEOUT, that amounts to a stall; or NULL.
 const sd_cause *sd_stalled_cause(const sd_diagnosis *diagnosis, double stall_s);
 void sd_stalls_begin(sd_stalls *stalls, const sd_diagnosis *diagnosis, double stall_s);
 

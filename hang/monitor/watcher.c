@@ -17,16 +17,16 @@ void sd_watcher_free(sd_watcher *watcher) {
   sd_observer_free(watcher->observer);
 }
 
-static void judge_again(sd_watcher *watcher, sd_lens lens) {
+static void judge_again(sd_watcher *watcher, sd_assumption assumption) {
   sd_diagnosis_free(&watcher->diagnosis);
   watcher->diagnosis = sd_diagnosis_begin(watcher->snapshot, watcher->options->stall_s);
-  if (lens == SD_LENS_LAST_WORD) sd_diagnose_at_timeout(&watcher->diagnosis);
-  else sd_diagnose(&watcher->diagnosis, lens);
+  if (assumption == SD_ASSUME_TIME_IS_UP) sd_diagnose_at_timeout(&watcher->diagnosis);
+  else sd_diagnose(&watcher->diagnosis, assumption);
 }
 
 static void look(sd_watcher *watcher, sd_look depth) {
   watcher->snapshot = sd_observer_look(watcher->observer, depth);
-  judge_again(watcher, depth == SD_LOOK_LAST ? SD_LENS_LAST_WORD : SD_LENS_CERTAIN);
+  judge_again(watcher, depth == SD_LOOK_LAST ? SD_ASSUME_TIME_IS_UP : SD_ASSUME_NO_OUTSIDER);
 }
 
 static double time_left(const sd_watcher *watcher, const sd_cause *cause) {
@@ -47,13 +47,13 @@ static void list_members(const sd_watcher *watcher, sd_pids *pids, sd_pids *tids
 }
 
 // Stacks can change what a wait is taken for, and so who is involved.
-static void read_stacks(sd_watcher *watcher, sd_lens lens) {
+static void read_stacks(sd_watcher *watcher, sd_assumption assumption) {
   for (int round = 0; round < 3; round++) {
     SD_AUTO_PIDS pids = {0};
     SD_AUTO_PIDS tids = {0};
     list_members(watcher, &pids, &tids);
     if (!sd_observer_read_stacks(watcher->observer, &pids)) return;
-    judge_again(watcher, lens);
+    judge_again(watcher, assumption);
   }
 }
 
@@ -67,15 +67,15 @@ static bool has_hidden_alarm(sd_watcher *watcher) {
 static bool confirm(sd_watcher *watcher) {
   look(watcher, SD_LOOK_THOROUGH);
   if (!first_due(watcher)) return false;
-  read_stacks(watcher, SD_LENS_CERTAIN);
+  read_stacks(watcher, SD_ASSUME_NO_OUTSIDER);
   const sd_cause *cause = first_due(watcher);
   if (!cause) return false;
   sd_hang_kind kind = cause->kind;
-  sd_thread crux = *cause->crux.node->thread;
+  sd_thread key = *cause->key.node->thread;
   look(watcher, SD_LOOK_THOROUGH);
   cause = first_due(watcher);
-  return cause && cause->kind == kind && cause->crux.node->thread->tid == crux.tid &&
-         cause->crux.node->thread->wait.target == crux.wait.target &&
+  return cause && cause->kind == kind && cause->key.node->thread->tid == key.tid &&
+         cause->key.node->thread->wait.target == key.wait.target &&
          !(watcher->ends_job && has_hidden_alarm(watcher));
 }
 
@@ -99,12 +99,12 @@ static void plan_pause(sd_watcher *watcher, double cost_s) {
 static void track_stalls(sd_watcher *watcher) {
   double stall_s = watcher->options->stall_s;
   if (!sd_stalls_update(&watcher->stalls, watcher->snapshot, stall_s)) return;
-  sd_diagnose(&watcher->diagnosis, SD_LENS_STALLED);
+  sd_diagnose(&watcher->diagnosis, SD_ASSUME_NO_TIMEOUT);
   if (sd_stalled_cause(&watcher->diagnosis, stall_s)) {
-    read_stacks(watcher, SD_LENS_STALLED);
+    read_stacks(watcher, SD_ASSUME_NO_TIMEOUT);
     sd_stalls_begin(&watcher->stalls, &watcher->diagnosis, stall_s);
   }
-  sd_diagnose(&watcher->diagnosis, SD_LENS_CERTAIN);
+  sd_diagnose(&watcher->diagnosis, SD_ASSUME_NO_OUTSIDER);
 }
 
 bool sd_watcher_tick(sd_watcher *watcher) {
@@ -121,8 +121,8 @@ bool sd_watcher_tick(sd_watcher *watcher) {
 }
 
 void sd_diagnose_at_timeout(sd_diagnosis *diagnosis) {
-  sd_diagnose(diagnosis, SD_LENS_CERTAIN);
-  if (diagnosis->causes.count == 0) sd_diagnose(diagnosis, SD_LENS_LAST_WORD);
+  sd_diagnose(diagnosis, SD_ASSUME_NO_OUTSIDER);
+  if (diagnosis->causes.count == 0) sd_diagnose(diagnosis, SD_ASSUME_TIME_IS_UP);
 }
 
 static void list_everyone(const sd_snapshot *snapshot, sd_pids *pids, sd_pids *tids) {
@@ -145,7 +145,7 @@ static bool caught_heartbeat_awake(const sd_snapshot *snapshot) {
   return false;
 }
 
-void sd_watcher_last_word(sd_watcher *watcher) {
+void sd_watcher_look_last(sd_watcher *watcher) {
   look(watcher, SD_LOOK_LAST);
   for (int retry = 0; retry < RETRIES_MAX && caught_heartbeat_awake(watcher->snapshot); retry++) {
     if (watcher->diagnosis.causes.items[0].kind < SD_SPIN) break;
@@ -156,8 +156,8 @@ void sd_watcher_last_word(sd_watcher *watcher) {
   SD_AUTO_PIDS tids = {0};
   list_everyone(watcher->snapshot, &pids, &tids);
   sd_observer_read_stacks(watcher->observer, &pids);
-  judge_again(watcher, SD_LENS_LAST_WORD);
-  read_stacks(watcher, SD_LENS_LAST_WORD);
+  judge_again(watcher, SD_ASSUME_TIME_IS_UP);
+  read_stacks(watcher, SD_ASSUME_TIME_IS_UP);
 }
 
 void sd_watcher_complete_stacks(sd_watcher *watcher, bool of_all) {

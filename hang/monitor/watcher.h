@@ -25,7 +25,7 @@ void sd_watcher_free(sd_watcher *watcher);
 // ones that are not yet.
 bool sd_watcher_tick(sd_watcher *watcher);
 // When time is up: leaves the best diagnosis, with at least one cause if anything is alive.
-void sd_watcher_last_word(sd_watcher *watcher);
+void sd_watcher_look_last(sd_watcher *watcher);
 // Reads the stacks that the causes show, or with `of_all` those of every process.
 void sd_watcher_complete_stacks(sd_watcher *watcher, bool of_all);
 

@@ -1,6 +1,6 @@
 // alarm() shows nowhere in /proc. A candidate that sets one, and leaves it to kill the process, is
 // how many tuners keep time; so before a job is ended, its stuck processes are asked.
-#include "hang/observe/trail.h"
+#include "hang/observe/sampler.h"
 #include "process/tracee.h"
 
 typedef struct question {
@@ -24,16 +24,16 @@ static bool may_ask(const sd_thread *thread) {
 }
 
 // Its last system call, or failing that the vDSO's fallback for a clock that it cannot read.
-static uint64_t page_with_system_call(const sd_process *process, const sd_thread *thread) {
+static uint64_t page_with_system_call(const sd_hang_process *process, const sd_thread *thread) {
   const uint64_t page_mask = ~UINT64_C(4095), call_size = 2;
-  if (thread->activity == SD_BLOCKED) return (thread->trail->call.pc - call_size) & page_mask;
+  if (thread->activity == SD_BLOCKED) return (thread->sampler->call.pc - call_size) & page_mask;
   return sd_find_vdso(process).start;
 }
 
 bool sd_observer_find_alarms(sd_observer *observer, const sd_pids *pids) {
   bool found = false;
   SD_EACH(pid, pids) {
-    sd_process *process = sd_find_process(&observer->snapshot, *pid);
+    sd_hang_process *process = sd_find_process(&observer->snapshot, *pid);
     // If the command's own alarm kills it, the job has failed all the same.
     if (!process || process->has_timer || process->doomed || *pid == observer->snapshot.root)
       continue;
@@ -41,7 +41,7 @@ bool sd_observer_find_alarms(sd_observer *observer, const sd_pids *pids) {
       if (!may_ask(thread)) continue;
       question q = {.tid = thread->tid, .code = page_with_system_call(process, thread)};
       if (sd_run_tracer(ask, &q, 0) == 0 && q.left_s > 0) {
-        process->trail->alarm_until_s = observer->snapshot.watched_s + q.left_s + 1;
+        process->sampler->alarm_until_s = observer->snapshot.watched_s + q.left_s + 1;
         found = true;
       }
       break;

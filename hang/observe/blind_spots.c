@@ -1,5 +1,5 @@
 // What could not be seen, and how to allow it.
-#include "hang/observe/trail.h"
+#include "hang/observe/sampler.h"
 
 enum { LISTED_MAX = 8 };
 static const double DRIVER_SLEEP_S = 1;
@@ -25,7 +25,7 @@ static void add_unseen(sd_observer *observer, const char *format, ...) {
   va_end(arguments);
 }
 
-static void check_socket(sd_observer *observer, const sd_process *process,
+static void check_socket(sd_observer *observer, const sd_hang_process *process,
                          const sd_descriptor *descriptor) {
   const sd_socket *socket = sd_socket_of(&observer->snapshot, descriptor);
   if (!socket && observer->sock_diag_error)
@@ -40,7 +40,7 @@ static void check_socket(sd_observer *observer, const sd_process *process,
                process->pid, process->name, socket->remote);
 }
 
-static void check_thread(sd_observer *observer, const sd_process *process,
+static void check_thread(sd_observer *observer, const sd_hang_process *process,
                          const sd_thread *thread) {
   if (thread->activity == SD_HIDDEN && thread->still_s > 0)
     add_unseen(observer,
@@ -71,16 +71,16 @@ static void check_thread(sd_observer *observer, const sd_process *process,
   }
 }
 
-static void check_names(sd_observer *observer, const sd_process *process) {
-  if (process->trail->foreign_ids)
+static void check_names(sd_observer *observer, const sd_hang_process *process) {
+  if (process->sampler->foreign_ids)
     sd_add_note(observer, "the owners of locks are unknown in another pid namespace\n"
                           "  Run shakedown inside the container");
-  if (process->trail->lost_guessed)
+  if (process->sampler->lost_guessed)
     sd_add_note(observer, "the C library's layout is unfamiliar, so the threads lost in a fork are "
                           "inferred from the parent's\n  Link dynamically to glibc 2.34 or later");
   SD_EACH(thread, &process->threads) {
     const sd_frame *own = sd_stack_own_frame(&thread->stack);
-    if (!own || (own->function && sd_frame_is_own_code(own)) || process->trail->python) continue;
+    if (!own || (own->function && sd_frame_is_own_code(own)) || process->sampler->python) continue;
     SD_EACH(frame, &thread->stack.frames) {
       if (frame->module && sd_frame_is_own_code(frame))
         sd_add_note(observer,

@@ -2,9 +2,9 @@
 #include <errno.h>
 
 #include "base/sorted.h"
-#include "hang/observe/trail.h"
+#include "hang/observe/sampler.h"
 
-static void read_locks(sd_observer *observer, sd_process *process, int fd) {
+static void read_locks(sd_observer *observer, sd_hang_process *process, int fd) {
   if (!sd_read_descriptor_info(sd_live_tid(process), fd, &observer->text)) return;
   sd_file_lock lock;
   for (const char *text = sd_buffer_text(&observer->text); sd_parse_held_lock(&text, &lock);) {
@@ -14,7 +14,7 @@ static void read_locks(sd_observer *observer, sd_process *process, int fd) {
   }
 }
 
-void sd_read_descriptors(sd_observer *observer, sd_process *process, bool with_locks) {
+void sd_read_descriptors(sd_observer *observer, sd_hang_process *process, bool with_locks) {
   pid_t tid = sd_live_tid(process);
   SD_AUTO_PIDS fds = {0};
   bool with_passed = sd_is_thorough(observer) || process->receiving;

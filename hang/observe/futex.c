@@ -3,7 +3,7 @@
 #include <linux/futex.h>
 #include <pthread.h>
 
-#include "hang/observe/trail.h"
+#include "hang/observe/sampler.h"
 
 enum {
   TID_MAX = 1 << 22,
@@ -14,7 +14,7 @@ enum {
 };
 
 typedef struct futex_call {
-  sd_process *process;
+  sd_hang_process *process;
   sd_wait *wait;
   pid_t tid;
   uint64_t address, sp;
@@ -24,7 +24,7 @@ typedef struct futex_call {
 
 static bool set_owner(const futex_call *f, sd_wait_kind kind, pid_t owner) {
   f->wait->kind = kind;
-  if (f->process->trail->foreign_ids) return true;
+  if (f->process->sampler->foreign_ids) return true;
   f->wait->target = owner > 0 ? owner : 0;
   f->wait->target_gone = owner <= 0 || (!sd_find_thread(f->process, owner) && !sd_is_alive(owner));
   return true;
@@ -113,7 +113,7 @@ static bool try_semaphore(const futex_call *f, bool settled) {
       semaphore.waiters > UINT16_MAX || (semaphore.sharing & ~(uint32_t)FUTEX_PRIVATE_FLAG))
     return false;
   f->wait->kind = SD_WAIT_SEMAPHORE;
-  if (settled && f->process->trail->python) try_python_rlock(f);
+  if (settled && f->process->sampler->python) try_python_rlock(f);
   return true;
 }
 
@@ -128,28 +128,29 @@ static bool try_parked(const futex_call *f, bool shared) {
   return f->wait->target_gone = true;
 }
 
-void sd_decode_futex(sd_process *process, sd_thread *thread) {
-  sd_thread_trail *trail = thread->trail;
-  const uint64_t *args = trail->call.args;
+void sd_decode_futex(sd_hang_process *process, sd_thread *thread) {
+  sd_thread_sampler *sampler = thread->sampler;
+  const uint64_t *args = sampler->call.args;
   sd_wait *wait = &thread->wait;
   futex_call f = {process,
                   wait,
                   thread->tid,
                   args[0],
-                  trail->call.sp,
+                  sampler->call.sp,
                   (uint32_t)args[2],
                   (int)args[1] & FUTEX_CMD_MASK};
   if (f.command == FUTEX_LOCK_PI2) f.command = FUTEX_LOCK_PI;
-  trail->shared_futex = !(args[1] & FUTEX_PRIVATE_FLAG);
+  sampler->shared_futex = !(args[1] & FUTEX_PRIVATE_FLAG);
   wait->kind = SD_WAIT_FUTEX;
   wait->timed = args[3];
   wait->address = f.address;
   wait->target = 0;
   wait->target_gone = false;
   // The locks of a thread that has just run do not matter yet.
-  if (trail->settled || wait->timed || process->has_timer)
-    (void)(try_mutex(&f) || try_stdio(&f) || try_join(&f, trail->shared_futex) || try_rwlock(&f) ||
-           try_semaphore(&f, trail->settled) || try_parked(&f, trail->shared_futex));
+  if (sampler->settled || wait->timed || process->has_timer)
+    (void)(try_mutex(&f) || try_stdio(&f) || try_join(&f, sampler->shared_futex) ||
+           try_rwlock(&f) || try_semaphore(&f, sampler->settled) ||
+           try_parked(&f, sampler->shared_futex));
   sd_refine_futex(process, thread);
 }
 
@@ -172,14 +173,14 @@ static bool frames_contradict(const sd_thread *thread) {
   return sd_find_frame(thread, false, 1, "syscall", "*") || called_from(thread, "*barrier_wait*");
 }
 
-static pid_t holder_of_gil(const sd_process *process, const sd_thread *waiter) {
+static pid_t holder_of_gil(const sd_hang_process *process, const sd_thread *waiter) {
   SD_EACH(thread, &process->threads) {
-    if (thread != waiter && thread->trail->holds_gil) return thread->tid;
+    if (thread != waiter && thread->sampler->holds_gil) return thread->tid;
   }
   return 0;
 }
 
-static sd_wait_kind ownerless_kind(const sd_process *process, const sd_thread *thread) {
+static sd_wait_kind ownerless_kind(const sd_hang_process *process, const sd_thread *thread) {
   static const char *const joins[] = {"_wait_for_tstate_lock", "join", "_shutdown"};
   for (size_t i = 0; i < SD_COUNT(joins); i++)
     if (sd_find_frame(thread, true, 1, joins[i], "*/threading.py")) return SD_WAIT_JOIN;
@@ -187,13 +188,13 @@ static sd_wait_kind ownerless_kind(const sd_process *process, const sd_thread *t
   if (called_from(thread, "*pthread_cond_*")) return SD_WAIT_CONDITION;
   if (called_from(thread, "*barrier_wait*")) return SD_WAIT_BARRIER;
   if (sd_find_frame(thread, true, 1, "wait", "*/threading.py")) return SD_WAIT_CONDITION;
-  if (process->trail->python && !thread->trail->shared_futex &&
+  if (process->sampler->python && !thread->sampler->shared_futex &&
       called_from(thread, "PyThread_acquire_lock*"))
     return SD_WAIT_PYTHON_LOCK;
   return called_from(thread, "*sem_*wait*") ? SD_WAIT_SEMAPHORE : thread->wait.kind;
 }
 
-void sd_refine_futex(const sd_process *process, sd_thread *thread) {
+void sd_refine_futex(const sd_hang_process *process, sd_thread *thread) {
   sd_wait *wait = &thread->wait;
   if (!sd_is_futex_wait(wait->kind) || thread->stack.frames.count == 0) return;
   if (!sd_is_ownerless(wait->kind) && frames_contradict(thread)) {

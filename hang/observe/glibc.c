@@ -4,7 +4,7 @@
 #include <gelf.h>
 
 #include "base/file.h"
-#include "hang/observe/trail.h"
+#include "hang/observe/sampler.h"
 
 enum { GLOBALS, USER_STACKS, TID, LIST, ROUTINE, CANCEL_STATE, SYMBOL_COUNT };
 enum { LOST_MAX = 4096, EXITING = 0x10 };
@@ -64,19 +64,19 @@ static sd_libc_layout read_layout(pid_t tid, const sd_mapping *libc) {
                           fields[ROUTINE][2],   fields[CANCEL_STATE][2]};
 }
 
-static const sd_libc_layout *layout_of(sd_process *process) {
-  sd_process_trail *trail = process->trail;
+static const sd_libc_layout *layout_of(sd_hang_process *process) {
+  sd_process_sampler *sampler = process->sampler;
   sd_mapping mapping;
-  for (const char *text = sd_buffer_text(&trail->maps);
-       !trail->layout_read && sd_parse_mapping(&text, &mapping);) {
+  for (const char *text = sd_buffer_text(&sampler->maps);
+       !sampler->layout_read && sd_parse_mapping(&text, &mapping);) {
     if (mapping.offset || fnmatch("libc.so*", sd_base_name(mapping.path), 0) != 0) continue;
-    trail->layout = read_layout(sd_live_tid(process), &mapping);
-    trail->layout_read = true;
+    sampler->layout = read_layout(sd_live_tid(process), &mapping);
+    sampler->layout_read = true;
   }
-  return trail->layout_read && trail->layout.known ? &trail->layout : NULL;
+  return sampler->layout_read && sampler->layout.known ? &sampler->layout : NULL;
 }
 
-bool sd_tid_of_pthread(sd_process *process, uint64_t pthread, pid_t *tid) {
+bool sd_tid_of_pthread(sd_hang_process *process, uint64_t pthread, pid_t *tid) {
   // On x86-64 a descriptor starts with its own address.
   uint64_t self = 0;
   if (!sd_peek(sd_live_tid(process), pthread, &self, sizeof self) || self != pthread) return false;
@@ -85,7 +85,7 @@ bool sd_tid_of_pthread(sd_process *process, uint64_t pthread, pid_t *tid) {
 }
 
 // The same descriptor is still in use in the ancestor that has the thread.
-static pid_t tid_in_ancestor(const sd_snapshot *snapshot, const sd_process *process,
+static pid_t tid_in_ancestor(const sd_snapshot *snapshot, const sd_hang_process *process,
                              uint64_t tid_address) {
   for (size_t step = 0; process->forked && step < snapshot->processes.count; step++) {
     process = sd_find_process(snapshot, process->parent);
@@ -100,7 +100,7 @@ static pid_t tid_in_ancestor(const sd_snapshot *snapshot, const sd_process *proc
 
 // Fork moves the other threads' descriptors to the cache, with their ids cleared. One that had
 // exited before is there too, but is marked as exiting.
-static void walk_stack_cache(const sd_snapshot *snapshot, sd_process *process,
+static void walk_stack_cache(const sd_snapshot *snapshot, sd_hang_process *process,
                              const sd_libc_layout *layout) {
   pid_t reader = sd_live_tid(process);
   uint64_t link = layout->stack_cache;
@@ -117,15 +117,15 @@ static void walk_stack_cache(const sd_snapshot *snapshot, sd_process *process,
   }
 }
 
-void sd_find_lost(const sd_snapshot *snapshot, sd_process *process) {
-  process->trail->lost_read = true;
+void sd_find_lost(const sd_snapshot *snapshot, sd_hang_process *process) {
+  process->sampler->lost_read = true;
   if (!process->forked) return;
   const sd_libc_layout *layout = layout_of(process);
-  const sd_process *parent = sd_find_process(snapshot, process->parent);
+  const sd_hang_process *parent = sd_find_process(snapshot, process->parent);
   if (layout) {
     walk_stack_cache(snapshot, process, layout);
   } else if (parent) {
-    process->trail->lost_guessed = parent->threads.count > 1;
+    process->sampler->lost_guessed = parent->threads.count > 1;
     for (size_t i = 1; i < parent->threads.count; i++)
       if (parent->threads.items[i].tid < process->pid)
         SD_PUSH(&process->lost)->tid = parent->threads.items[i].tid;

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/file.h"
-#include "hang/observe/trail.h"
+#include "hang/observe/sampler.h"
 
 enum { PAGE = 4096, BATCH_PAGES = 256 };
 static const uint64_t RESIDENT_MAX = UINT64_C(2) << 30, MAPPED_MAX = UINT64_C(64) << 30;
@@ -45,8 +45,8 @@ static bool is_system_cache(const sd_mapping *mapping) {
          (fnmatch("/usr/*", mapping->path, 0) == 0 || fnmatch("/var/*", mapping->path, 0) == 0);
 }
 
-static void add_shared(sd_process *process, const sd_mapping *mapping) {
-  *SD_PUSH(&process->trail->shared) =
+static void add_shared(sd_hang_process *process, const sd_mapping *mapping) {
+  *SD_PUSH(&process->sampler->shared) =
       (sd_shared_range){mapping->start, mapping->end, mapping->object};
   SD_EACH(memory, &process->memories) {
     if (memory->object == mapping->object) return;
@@ -54,25 +54,26 @@ static void add_shared(sd_process *process, const sd_mapping *mapping) {
   *SD_PUSH(&process->memories) = describe_shared(mapping);
 }
 
-void sd_read_maps(sd_process *process) {
-  sd_process_trail *trail = process->trail;
-  trail->shared.count = process->memories.count = 0;
-  trail->python = process->kernel_signals = false;
-  sd_proc_read(sd_live_tid(process), "maps", &trail->maps);
+void sd_read_maps(sd_hang_process *process) {
+  sd_process_sampler *sampler = process->sampler;
+  sampler->shared.count = process->memories.count = 0;
+  sampler->python = process->kernel_signals = false;
+  sd_proc_read(sd_live_tid(process), "maps", &sampler->maps);
   sd_mapping mapping;
-  for (const char *text = sd_buffer_text(&trail->maps); sd_parse_mapping(&text, &mapping);) {
+  for (const char *text = sd_buffer_text(&sampler->maps); sd_parse_mapping(&text, &mapping);) {
     if (mapping.executable)
-      trail->python |= fnmatch("python[23]*", sd_base_name(mapping.path), 0) == 0 ||
-                       fnmatch("libpython*", sd_base_name(mapping.path), 0) == 0;
+      sampler->python |= fnmatch("python[23]*", sd_base_name(mapping.path), 0) == 0 ||
+                         fnmatch("libpython*", sd_base_name(mapping.path), 0) == 0;
     if (!mapping.shared || is_system_cache(&mapping)) continue;
     process->kernel_signals |= is_device(&mapping);
     add_shared(process, &mapping);
   }
 }
 
-sd_shared_range sd_find_vdso(const sd_process *process) {
+sd_shared_range sd_find_vdso(const sd_hang_process *process) {
   sd_mapping mapping;
-  for (const char *text = sd_buffer_text(&process->trail->maps); sd_parse_mapping(&text, &mapping);)
+  for (const char *text = sd_buffer_text(&process->sampler->maps);
+       sd_parse_mapping(&text, &mapping);)
     if (strcmp(mapping.path, "[vdso]") == 0) return (sd_shared_range){mapping.start, mapping.end};
   return (sd_shared_range){0};
 }
@@ -120,8 +121,8 @@ static bool hash_mapping(hasher *h, const sd_mapping *mapping) {
   return true;
 }
 
-bool sd_hash_memory(const sd_process *process, const sd_shared_range *skipped, size_t skipped_count,
-                    uint64_t *hash) {
+bool sd_hash_memory(const sd_hang_process *process, const sd_shared_range *skipped,
+                    size_t skipped_count, uint64_t *hash) {
   pid_t tid = sd_live_tid(process);
   SD_AUTO_BUFFER maps = {0};
   SD_AUTO_FD pagemap = sd_proc_open(tid, "pagemap");

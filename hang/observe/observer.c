@@ -3,7 +3,7 @@
 #include <signal.h>
 
 #include "base/sorted.h"
-#include "hang/observe/trail.h"
+#include "hang/observe/sampler.h"
 #include "process/sockets.h"
 
 // A longer gap means that we were suspended, most likely together with the job.
@@ -49,7 +49,7 @@ static bool anyone_waits_for(const sd_snapshot *snapshot, sd_wait_kind kind) {
   return false;
 }
 
-static bool waits_on_socket(const sd_process *process) {
+static bool waits_on_socket(const sd_hang_process *process) {
   SD_EACH(thread, &process->threads) {
     SD_EACH(awaited, &thread->wait.fds) {
       const sd_descriptor *descriptor = sd_find_descriptor(process, awaited->fd);
@@ -59,18 +59,18 @@ static bool waits_on_socket(const sd_process *process) {
   return false;
 }
 
-static bool is_dormant(const sd_process *process) {
+static bool is_dormant(const sd_hang_process *process) {
   SD_EACH(thread, &process->threads) {
     if (thread->activity == SD_RUNNING || thread->burning_s > 0) return false;
   }
   return true;
 }
 
-static void place_futexes(sd_process *process) {
+static void place_futexes(sd_hang_process *process) {
   SD_EACH(thread, &process->threads) {
-    if (!sd_is_futex_wait(thread->wait.kind) || !thread->trail->shared_futex) continue;
+    if (!sd_is_futex_wait(thread->wait.kind) || !thread->sampler->shared_futex) continue;
     thread->wait.memory = 0;
-    SD_EACH(range, &process->trail->shared) {
+    SD_EACH(range, &process->sampler->shared) {
       if (range->start <= thread->wait.address && thread->wait.address < range->end)
         thread->wait.memory = range->object;
     }
@@ -82,12 +82,12 @@ static void place_futexes(sd_process *process) {
   }
 }
 
-static void read_maps(sd_process *process) {
-  bool was_python = process->trail->python;
+static void read_maps(sd_hang_process *process) {
+  bool was_python = process->sampler->python;
   sd_read_maps(process);
   // Some of what were taken for semaphores may be RLocks.
   SD_EACH(thread, &process->threads) {
-    if (process->trail->python && !was_python && sd_waits_for(thread, SD_WAIT_SEMAPHORE))
+    if (process->sampler->python && !was_python && sd_waits_for(thread, SD_WAIT_SEMAPHORE))
       sd_decode_futex(process, thread);
   }
 }
@@ -97,26 +97,26 @@ static bool read_details(sd_observer *observer) {
   sd_snapshot *snapshot = &observer->snapshot;
   bool with_locks = anyone_waits_for(snapshot, SD_WAIT_FILE_LOCK), any = false;
   SD_EACH(process, &snapshot->processes) {
-    sd_process_trail *trail = process->trail;
-    bool due = snapshot->watched_s - trail->details_at_s >= DETAILS_AGE_S ||
-               (observer->newly_settled && !trail->ran);
+    sd_process_sampler *sampler = process->sampler;
+    bool due = snapshot->watched_s - sampler->details_at_s >= DETAILS_AGE_S ||
+               (observer->newly_settled && !sampler->ran);
     // Locks are read only once somebody waits for one, so a sleeping holder is read again then.
-    bool old = trail->details_old || (with_locks && observer->newly_settled);
+    bool old = sampler->details_old || (with_locks && observer->newly_settled);
     if (sd_is_thorough(observer) || (old && due)) {
-      if (trail->details_old) read_maps(process);
+      if (sampler->details_old) read_maps(process);
       sd_read_descriptors(observer, process, with_locks);
-      trail->details_old = trail->ran;
-      trail->details_at_s = snapshot->watched_s;
+      sampler->details_old = sampler->ran;
+      sampler->details_at_s = snapshot->watched_s;
       any = true;
     }
     place_futexes(process);
     // Every Python process catches it, whether or not anyone means to send it.
-    if (trail->python) process->caught &= ~SD_SIGNAL_BIT(SIGINT);
+    if (sampler->python) process->caught &= ~SD_SIGNAL_BIT(SIGINT);
   }
   SD_EACH(process, &snapshot->processes) {
     // A child that had yet to run showed none.
     bool again = sd_is_thorough(observer) && process->lost.count == 0;
-    if ((!process->trail->lost_read || again) && process->trail->maps.size)
+    if ((!process->sampler->lost_read || again) && process->sampler->maps.size)
       sd_find_lost(snapshot, process);
   }
   return any;

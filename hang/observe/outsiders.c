@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/sorted.h"
-#include "hang/observe/trail.h"
+#include "hang/observe/sampler.h"
 
 enum { FOLLOWED_MAX = 256 };
 static const double SCAN_INTERVAL_S = 0.25, RESCAN_INTERVAL_S = 3;

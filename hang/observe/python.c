@@ -1,5 +1,5 @@
 // Gives each thread its Python frames, read without pausing the process.
-#include "hang/observe/trail.h"
+#include "hang/observe/sampler.h"
 #include "process/python/threads.h"
 
 static void replace_stack(sd_thread *thread, sd_stack stack) {
@@ -16,7 +16,7 @@ void sd_set_native_frames(sd_thread *thread, sd_stack *native) {
   sd_stack_free(native);
 }
 
-static sd_thread *find_thread(sd_process *process, const sd_py_threads *all,
+static sd_thread *find_thread(sd_hang_process *process, const sd_py_threads *all,
                               const sd_py_thread *python) {
   // This needs no ids, which an unfamiliar libc hides and a pid namespace changes.
   if (process->threads.count == 1 && all->count == 1) return process->threads.items;
@@ -25,21 +25,21 @@ static sd_thread *find_thread(sd_process *process, const sd_py_threads *all,
                         sd_tid_of_pthread(process, python->pthread, &tid) ? tid : python->tid);
 }
 
-static void add_frames(sd_observer *observer, sd_process *process, sd_deadline deadline) {
+static void add_frames(sd_observer *observer, sd_hang_process *process, sd_deadline deadline) {
   SD_AUTO_PY_THREADS threads = {0};
   pid_t reader = sd_live_tid(process);
   const char *why = sd_py_why_unreadable(
-      sd_py_read_process(reader, sd_buffer_text(&process->trail->maps), &threads));
+      sd_py_read_process(reader, sd_buffer_text(&process->sampler->maps), &threads));
   if (why && !sd_py_ask_py_spy(reader, deadline, &threads) && sd_is_alive(reader))
     sd_add_note(observer,
                 "Python frames are missing, since %s\n"
                 "  py-spy may read them, if it is on PATH: pip install py-spy",
                 why);
-  SD_EACH(thread, &process->threads) thread->trail->holds_gil = false;
+  SD_EACH(thread, &process->threads) thread->sampler->holds_gil = false;
   SD_EACH(python, &threads) {
     sd_thread *thread = find_thread(process, &threads, python);
     if (!thread) continue;
-    thread->trail->holds_gil |= python->holds_gil;
+    thread->sampler->holds_gil |= python->holds_gil;
     if (!sd_find_frame(thread, true, 1, "*", "*"))
       replace_stack(thread, sd_stack_interleave(&thread->stack, &python->stack));
   }

@@ -8,7 +8,7 @@
 #include <math.h>
 #include <sys/resource.h>
 
-#include "hang/observe/trail.h"
+#include "hang/observe/sampler.h"
 #include "process/tracee.h"
 
 enum { LOOP_STEPS_MAX = 2048, SPINNERS_MAX = 256 };
@@ -37,13 +37,13 @@ static void note_refusal(sd_observer *observer, int error) {
 
 // A stop can cut a transfer short, so a thread that reads, writes or sleeps at all is left alone.
 static bool only_computes(sd_observer *observer, sd_thread *thread) {
-  sd_thread_trail *trail = thread->trail;
+  sd_thread_sampler *sampler = thread->sampler;
   const char *status = sd_read_task_file(observer, thread->tid, "status");
   if (!status) return false;
   uint64_t sleeps = sd_parse_number(status, "voluntary_ctxt_switches:", 10);
   sd_read_thread_io(observer, thread);
-  bool same = trail->activity_count == sleeps + trail->io_calls + 1;
-  trail->activity_count = sleeps + trail->io_calls + 1;
+  bool same = sampler->activity_count == sleeps + sampler->io_calls + 1;
+  sampler->activity_count = sleeps + sampler->io_calls + 1;
   const char *call = same ? sd_read_task_file(observer, thread->tid, "syscall") : NULL;
   return call && strncmp(call, "running", 7) == 0;
 }
@@ -58,29 +58,29 @@ static bool add_and_check_recurs(sd_samples *samples, uint64_t hash) {
 
 // Shows work without a stop, which would slow a loop through memory for milliseconds afterwards.
 static bool stack_keeps_changing(const sd_thread *thread) {
-  sd_thread_trail *trail = thread->trail;
+  sd_thread_sampler *sampler = thread->sampler;
   uint8_t top[256];
-  if (!trail->sampled_sp ||
-      !sd_peek(thread->tid, trail->sampled_sp - sizeof top / 2, top, sizeof top))
+  if (!sampler->sampled_sp ||
+      !sd_peek(thread->tid, sampler->sampled_sp - sizeof top / 2, top, sizeof top))
     return false;
   uint64_t hash = sd_hash(SD_HASH_START, (sd_bytes){top, sizeof top});
-  return !add_and_check_recurs(&trail->stack_tops, hash) && trail->stack_tops.count > 1;
+  return !add_and_check_recurs(&sampler->stack_tops, hash) && sampler->stack_tops.count > 1;
 }
 
 static bool sample_recurs(sd_observer *observer, sd_thread *thread) {
-  sd_thread_trail *trail = thread->trail;
+  sd_thread_sampler *sampler = thread->sampler;
   sample s = {.tid = thread->tid};
   int error = sd_run_tracer(take_sample, &s, 0);
   note_refusal(observer, error);
   if (error) return false;
-  trail->activity_count++; // our stop counts as a sleep
-  thread->yields = s.yielding || (thread->yields && trail->registers.count % SD_SAMPLES_KEPT);
-  if (!trail->sampled_sp) trail->sampled_sp = s.sp;
-  return add_and_check_recurs(&trail->registers, s.state);
+  sampler->activity_count++; // our stop counts as a sleep
+  thread->yields = s.yielding || (thread->yields && sampler->registers.count % SD_SAMPLES_KEPT);
+  if (!sampler->sampled_sp) sampler->sampled_sp = s.sp;
+  return add_and_check_recurs(&sampler->registers, s.state);
 }
 
 static bool seems_to_spin(sd_observer *observer, sd_thread *thread) {
-  sd_thread_trail *trail = thread->trail;
+  sd_thread_sampler *sampler = thread->sampler;
   double now_s = observer->snapshot.watched_s;
   if (thread->activity == SD_SPINNING) return true;
   if (observer->look == SD_LOOK_LAST) {
@@ -88,23 +88,23 @@ static bool seems_to_spin(sd_observer *observer, sd_thread *thread) {
       if (only_computes(observer, thread) && sample_recurs(observer, thread)) return true;
     return false;
   }
-  if (thread->burning_s == 0 || now_s < trail->next_sample_s) return false;
+  if (thread->burning_s == 0 || now_s < sampler->next_sample_s) return false;
   // The longer it has worked, the less often it is disturbed.
-  trail->next_sample_s = now_s + fmin(fmax(thread->burning_s / 8, 0.05), 2);
+  sampler->next_sample_s = now_s + fmin(fmax(thread->burning_s / 8, 0.05), 2);
   return only_computes(observer, thread) && !stack_keeps_changing(thread) &&
          sample_recurs(observer, thread);
 }
 
 typedef struct spinner {
-  const sd_process *process;
+  const sd_hang_process *process;
   sd_thread *thread;
   uint64_t loop; // the result: 0 unless it spins
 } spinner;
 
-typedef struct proof {
+typedef struct lap_test {
   size_t count;
   spinner spinners[SPINNERS_MAX];
-} proof;
+} lap_test;
 
 typedef struct lap {
   sd_tracee tracee;
@@ -140,8 +140,8 @@ static size_t measure_loop(lap *l) {
 }
 
 // Sets each looping thread's `memory`. Threads of one process are next to each other.
-static void hash_memories(const proof *p, lap *laps, const sd_shared_range *skipped) {
-  const sd_process *hashed = NULL;
+static void hash_memories(const lap_test *p, lap *laps, const sd_shared_range *skipped) {
+  const sd_hang_process *hashed = NULL;
   uint64_t hash = 0;
   for (size_t i = 0; i < p->count; i++) {
     if (!laps[i].steps) continue;
@@ -155,7 +155,7 @@ static void hash_memories(const proof *p, lap *laps, const sd_shared_range *skip
 
 // All stay stopped throughout: two threads that take turns each look stuck when seen alone.
 static int prove(void *state) {
-  proof *p = state;
+  lap_test *p = state;
   SD_AUTO_FREE lap *laps = sd_alloc(p->count, sizeof *laps);
   sd_shared_range skipped[SPINNERS_MAX] = {0};
   int error = 0;
@@ -189,14 +189,14 @@ static bool is_busy(const sd_thread *thread) {
 }
 
 // A tuner may bound a candidate by CPU time. A limit that we have too is only the site's.
-static bool has_own_cpu_limit(const sd_process *process) {
+static bool has_own_cpu_limit(const sd_hang_process *process) {
   struct rlimit theirs, ours;
   return prlimit(process->pid, RLIMIT_CPU, NULL, &theirs) == 0 &&
          getrlimit(RLIMIT_CPU, &ours) == 0 && theirs.rlim_cur < ours.rlim_cur;
 }
 
 // With a timer beside it, a spinner could not be ended anyway.
-static bool could_be_stuck(const sd_process *process) {
+static bool could_be_stuck(const sd_hang_process *process) {
   bool any_busy = false;
   SD_EACH(thread, &process->threads) {
     if (!is_busy(thread) && (thread->wait.timed || thread->still_s == 0)) return false;
@@ -207,16 +207,16 @@ static bool could_be_stuck(const sd_process *process) {
 
 // Adds the process's busy threads if every one of them has been seen to repeat itself. It asks only
 // the first that has not, so that a process at work is disturbed in one thread alone.
-static bool add_spinners(sd_observer *observer, sd_process *process, proof *p) {
+static bool add_spinners(sd_observer *observer, sd_hang_process *process, lap_test *p) {
   bool last = observer->look == SD_LOOK_LAST, any_new = false;
   size_t first = p->count;
   SD_EACH(thread, &process->threads) {
-    sd_thread_trail *trail = thread->trail;
-    if (thread->burning_s == 0 || !is_busy(thread)) trail->repeats = false;
+    sd_thread_sampler *sampler = thread->sampler;
+    if (thread->burning_s == 0 || !is_busy(thread)) sampler->repeats = false;
     if (!is_busy(thread)) continue;
-    bool rests = !last && observer->snapshot.watched_s < trail->next_proof_s;
-    trail->repeats = !rests && (trail->repeats || seems_to_spin(observer, thread));
-    if (!trail->repeats || p->count == SPINNERS_MAX) {
+    bool rests = !last && observer->snapshot.watched_s < sampler->next_lap_test_s;
+    sampler->repeats = !rests && (sampler->repeats || seems_to_spin(observer, thread));
+    if (!sampler->repeats || p->count == SPINNERS_MAX) {
       p->count = first;
       return false;
     }
@@ -228,22 +228,22 @@ static bool add_spinners(sd_observer *observer, sd_process *process, proof *p) {
 
 static void record(const sd_observer *observer, const spinner *s) {
   sd_thread *thread = s->thread;
-  if (!s->loop || s->loop != thread->trail->loop) thread->still_s = 0;
+  if (!s->loop || s->loop != thread->sampler->loop) thread->still_s = 0;
   if (!s->loop)
-    thread->trail->next_proof_s = observer->snapshot.watched_s + fmin(thread->burning_s, 10);
+    thread->sampler->next_lap_test_s = observer->snapshot.watched_s + fmin(thread->burning_s, 10);
   thread->activity = s->loop ? SD_SPINNING : SD_RUNNING;
-  thread->trail->loop = s->loop;
-  thread->trail->repeats = s->loop;
+  thread->sampler->loop = s->loop;
+  thread->sampler->repeats = s->loop;
 }
 
 void sd_look_for_spinners(sd_observer *observer) {
-  proof p = {0};
+  lap_test p = {0};
   bool due = sd_is_thorough(observer);
   SD_EACH(process, &observer->snapshot.processes) {
     size_t before = p.count;
     if (observer->look == SD_LOOK_LAST || could_be_stuck(process))
       due |= add_spinners(observer, process, &p);
-    if (p.count > before && !process->trail->maps.size) sd_read_maps(process);
+    if (p.count > before && !process->sampler->maps.size) sd_read_maps(process);
     SD_EACH(thread, &process->threads) {
       if (p.count == before && thread->activity == SD_SPINNING) thread->activity = SD_RUNNING;
     }

@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "base/sorted.h"
-#include "hang/observe/trail.h"
+#include "hang/observe/sampler.h"
 #include "process/symbols.h"
 #include "process/tracee.h"
 
@@ -71,20 +71,20 @@ static uint64_t code_layout(const sd_buffer *maps) {
   return hash;
 }
 
-static sd_unwinder *unwinder_for(sd_observer *observer, sd_process *process) {
+static sd_unwinder *unwinder_for(sd_observer *observer, sd_hang_process *process) {
   static const Dwfl_Thread_Callbacks callbacks = {.next_thread = no_next_thread,
                                                   .get_thread = get_thread,
                                                   .memory_read = read_word,
                                                   .set_initial_registers = set_registers};
-  if (process->trail->details_old) sd_read_maps(process);
-  uint64_t layout = code_layout(&process->trail->maps);
+  if (process->sampler->details_old) sd_read_maps(process);
+  uint64_t layout = code_layout(&process->sampler->maps);
   SD_EACH(known, &observer->unwinders) {
     if ((*known)->layout == layout) return *known;
   }
   if (observer->unwinders.count == UNWINDERS_KEPT) sd_unwinders_free(observer);
   sd_unwinder *unwinder = *SD_PUSH(&observer->unwinders) = sd_alloc(1, sizeof *unwinder);
   unwinder->layout = layout;
-  unwinder->symbols = sd_symbols_open(sd_buffer_bytes(&process->trail->maps));
+  unwinder->symbols = sd_symbols_open(sd_buffer_bytes(&process->sampler->maps));
   sd_symbols_skip_system_lines(unwinder->symbols);
   dwfl_attach_state(sd_symbols_dwfl(unwinder->symbols), NULL, process->pid, &callbacks, unwinder);
   return unwinder;
@@ -131,19 +131,19 @@ static void unwind(sd_unwinder *unwinder, sd_thread *thread) {
   unwinder->stack = &native;
   unwinder->depth = 0;
   dwfl_getthread_frames(sd_symbols_dwfl(unwinder->symbols), thread->tid, add_frame, unwinder);
-  thread->trail->stack_whole = unwinder->all_registers || is_whole(&native);
+  thread->sampler->stack_whole = unwinder->all_registers || is_whole(&native);
   sd_set_native_frames(thread, &native);
 }
 
 // Unoptimised code finds its caller through the frame pointer, which /proc does not give.
 static void unwind_at_rest(sd_unwinder *unwinder, sd_thread *thread) {
-  const sd_call *call = &thread->trail->call;
+  const sd_call *call = &thread->sampler->call;
   unwinder->all_registers = false;
   unwinder->registers[SD_DWARF_FP] = 0;
   unwinder->registers[SD_DWARF_SP] = call->sp;
   unwinder->registers[SD_DWARF_REGISTERS - 1] = call->pc;
   unwind(unwinder, thread);
-  if (thread->trail->stack_whole) return;
+  if (thread->sampler->stack_whole) return;
   uint64_t pc = unwinder->last_pc - 1;
   Dwfl_Module *module = dwfl_addrmodule(sd_symbols_dwfl(unwinder->symbols), pc);
   GElf_Off offset = 0;
@@ -155,10 +155,10 @@ static void unwind_at_rest(sd_unwinder *unwinder, sd_thread *thread) {
 
 static bool is_at_rest(const sd_thread *thread) {
   return thread->activity != SD_RUNNING && thread->activity != SD_SPINNING &&
-         thread->activity != SD_HIDDEN && thread->trail->call.pc;
+         thread->activity != SD_HIDDEN && thread->sampler->call.pc;
 }
 
-static void name_lost_threads(sd_unwinder *unwinder, sd_process *process) {
+static void name_lost_threads(sd_unwinder *unwinder, sd_hang_process *process) {
   SD_EACH(lost, &process->lost) {
     if (!lost->routine || lost->routine_name) continue;
     sd_stack frames = resolve(unwinder, lost->routine, false);
@@ -167,12 +167,12 @@ static void name_lost_threads(sd_unwinder *unwinder, sd_process *process) {
 }
 
 // Says whether any thread lacked its stack.
-static bool unwind_process(sd_observer *observer, sd_process *process) {
+static bool unwind_process(sd_observer *observer, sd_hang_process *process) {
   sd_unwinder *unwinder = NULL;
   SD_EACH(thread, &process->threads) {
-    if (thread->trail->stack_read) continue;
+    if (thread->sampler->stack_read) continue;
     if (!unwinder) unwinder = unwinder_for(observer, process);
-    thread->trail->stack_read = true;
+    thread->sampler->stack_read = true;
     if (!is_at_rest(thread)) continue;
     unwind_at_rest(unwinder, thread);
   }
@@ -183,12 +183,12 @@ static bool unwind_process(sd_observer *observer, sd_process *process) {
 bool sd_observer_read_stacks(sd_observer *observer, const sd_pids *pids) {
   SD_AUTO_PIDS unwound = {0};
   SD_EACH(pid, pids) {
-    sd_process *process = sd_find_process(&observer->snapshot, *pid);
+    sd_hang_process *process = sd_find_process(&observer->snapshot, *pid);
     if (process && unwind_process(observer, process)) *SD_PUSH(&unwound) = *pid;
   }
   sd_add_python_frames(observer, &unwound);
   SD_EACH(pid, &unwound) {
-    sd_process *process = sd_find_process(&observer->snapshot, *pid);
+    sd_hang_process *process = sd_find_process(&observer->snapshot, *pid);
     SD_EACH(thread, &process->threads) sd_refine_futex(process, thread);
   }
   return unwound.count > 0;
@@ -214,14 +214,14 @@ static int unwind_stopped(void *state) {
 static bool may_stop(const sd_thread *thread, bool about_to_end) {
   if (thread->activity == SD_TRACED || thread->activity == SD_IN_DRIVER) return false;
   return about_to_end || thread->activity == SD_SPINNING || thread->activity == SD_STOPPED ||
-         (thread->activity == SD_RUNNING && thread->trail->registers.count) ||
+         (thread->activity == SD_RUNNING && thread->sampler->registers.count) ||
          sd_restarts_unseen(thread);
 }
 
 void sd_observer_finish_stacks(sd_observer *observer, const sd_pids *tids, bool about_to_end) {
   SD_EACH(process, &observer->snapshot.processes) {
     SD_EACH(thread, &process->threads) {
-      if (thread->trail->stack_whole || !may_stop(thread, about_to_end) ||
+      if (thread->sampler->stack_whole || !may_stop(thread, about_to_end) ||
           !sd_pids_contain(tids, thread->tid))
         continue;
       stopped_unwind work = {unwinder_for(observer, process), thread};

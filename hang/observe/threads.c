@@ -4,7 +4,7 @@
 #include <math.h>
 #include <sys/syscall.h>
 
-#include "hang/observe/trail.h"
+#include "hang/observe/sampler.h"
 
 // These files come whole in one read, which saves the second that would find their end.
 const char *sd_read_task_file(sd_observer *observer, pid_t tid, const char *name) {
@@ -41,19 +41,19 @@ static char read_state(sd_observer *observer, pid_t tid) {
 }
 
 void sd_read_thread_io(sd_observer *observer, sd_thread *thread) {
-  sd_thread_trail *trail = thread->trail;
+  sd_thread_sampler *sampler = thread->sampler;
   const char *text = sd_read_task_file(observer, thread->tid, "io");
-  trail->io_read_at_s = observer->snapshot.watched_s;
+  sampler->io_read_at_s = observer->snapshot.watched_s;
   if (!text) return;
   uint64_t written = sd_parse_number(text, "wchar:", 10);
-  if (written != trail->bytes_written) thread->silent_s = 0;
-  trail->bytes_written = written;
-  trail->io_calls = sd_parse_number(text, "syscr:", 10) + sd_parse_number(text, "syscw:", 10);
+  if (written != sampler->bytes_written) thread->silent_s = 0;
+  sampler->bytes_written = written;
+  sampler->io_calls = sd_parse_number(text, "syscr:", 10) + sd_parse_number(text, "syscw:", 10);
 }
 
 // After a stop, poll, sleeps and timed futex waits go on as restart_syscall, arguments intact.
 static long restarted_call(sd_observer *observer, const sd_thread *thread, const sd_call *call) {
-  const sd_call *before = &thread->trail->call;
+  const sd_call *before = &thread->sampler->call;
   if (before->sp == call->sp && before->pc == call->pc) return before->number;
   const char *place = sd_read_task_file(observer, thread->tid, "wchan");
   if (place && strstr(place, "poll")) return SYS_poll;
@@ -72,7 +72,7 @@ static bool read_activity(sd_observer *observer, sd_thread *thread, bool in_full
     state = read_state(observer, thread->tid);
   if (visible && !call.running) {
     if (call.number == SYS_restart_syscall) call.number = restarted_call(observer, thread, &call);
-    thread->trail->call = call;
+    thread->sampler->call = call;
   }
   switch (state) {
   case 'Z': return false;
@@ -94,16 +94,16 @@ bool sd_is_burning(const sd_observer *observer, sd_run_counts spent) {
 }
 
 static void keep_time(const sd_observer *observer, sd_thread *thread, bool ran, bool burning) {
-  sd_thread_trail *trail = thread->trail;
-  uint64_t place = trail->call.sp ^ trail->call.pc << 16 ^ (uint64_t)trail->call.number << 48;
-  bool moved = burning || place != trail->place;
-  trail->place = place;
+  sd_thread_sampler *sampler = thread->sampler;
+  uint64_t place = sampler->call.sp ^ sampler->call.pc << 16 ^ (uint64_t)sampler->call.number << 48;
+  bool moved = burning || place != sampler->place;
+  sampler->place = place;
   thread->same_s = moved ? 0 : thread->same_s + observer->step_s;
   thread->wakeups = moved ? 0 : thread->wakeups + (ran && thread->wakeups < INT16_MAX);
   bool stays_ready =
-      trail->was_running && (thread->activity == SD_RUNNING || thread->activity == SD_SPINNING);
+      sampler->was_running && (thread->activity == SD_RUNNING || thread->activity == SD_SPINNING);
   thread->burning_s = burning || stays_ready ? thread->burning_s + observer->step_s : 0;
-  thread->silent_s += trail->known ? observer->step_s : 0;
+  thread->silent_s += sampler->known ? observer->step_s : 0;
   bool still = thread->activity == SD_SPINNING || (!ran && thread->activity != SD_RUNNING);
   thread->still_s = still ? thread->still_s + observer->step_s : 0;
 }
@@ -113,19 +113,19 @@ static void forget_wait(sd_thread *thread) {
   *wait = (sd_wait){.fds = {wait->fds.items, 0, wait->fds.capacity}};
 }
 
-bool sd_look_at_thread(sd_observer *observer, sd_process *process, sd_thread *thread) {
-  sd_thread_trail *trail = thread->trail;
+bool sd_look_at_thread(sd_observer *observer, sd_hang_process *process, sd_thread *thread) {
+  sd_thread_sampler *sampler = thread->sampler;
   sd_run_counts counts;
   if (!read_counts(observer, thread->tid, &counts)) return false;
-  bool ran = !trail->known || memcmp(&counts, &trail->counts, sizeof counts) != 0;
+  bool ran = !sampler->known || memcmp(&counts, &sampler->counts, sizeof counts) != 0;
   sd_run_counts spent = {0};
-  if (trail->known)
-    spent = (sd_run_counts){counts.run_ns - trail->counts.run_ns,
-                            counts.queued_ns - trail->counts.queued_ns};
-  process->trail->spent.run_ns += spent.run_ns;
-  process->trail->spent.queued_ns += spent.queued_ns;
-  trail->counts = counts;
-  if (!ran && trail->settled && !sd_is_thorough(observer)) {
+  if (sampler->known)
+    spent = (sd_run_counts){counts.run_ns - sampler->counts.run_ns,
+                            counts.queued_ns - sampler->counts.queued_ns};
+  process->sampler->spent.run_ns += spent.run_ns;
+  process->sampler->spent.queued_ns += spent.queued_ns;
+  sampler->counts = counts;
+  if (!ran && sampler->settled && !sd_is_thorough(observer)) {
     keep_time(observer, thread, false, false);
     // A lock changes hands without waking all its waiters.
     if (sd_is_futex_wait(thread->wait.kind) && sd_is_lock_wait(thread->wait.kind))
@@ -138,18 +138,18 @@ bool sd_look_at_thread(sd_observer *observer, sd_process *process, sd_thread *th
   bool running = activity == SD_RUNNING, settled = !ran && !running;
   bool spins_on = running && thread->activity == SD_SPINNING;
   if (!spins_on) thread->activity = activity;
-  observer->newly_settled |= settled && !trail->settled && thread->wakeups < 2;
-  process->trail->ran |= !settled;
+  observer->newly_settled |= settled && !sampler->settled && thread->wakeups < 2;
+  process->sampler->ran |= !settled;
   if (!settled && !spins_on) {
     sd_stack_free(&thread->stack);
-    trail->stack_read = trail->stack_whole = trail->holds_gil = false;
+    sampler->stack_read = sampler->stack_whole = sampler->holds_gil = false;
   }
   keep_time(observer, thread, ran, sd_is_burning(observer, spent));
-  if (settled ? !trail->settled : observer->snapshot.watched_s - trail->io_read_at_s >= 1)
+  if (settled ? !sampler->settled : observer->snapshot.watched_s - sampler->io_read_at_s >= 1)
     sd_read_thread_io(observer, thread);
-  trail->known = true;
-  trail->settled = settled;
-  trail->was_running = running;
+  sampler->known = true;
+  sampler->settled = settled;
+  sampler->was_running = running;
   forget_wait(thread);
   if (activity == SD_BLOCKED) sd_decode_wait(observer, process, thread);
   return true;

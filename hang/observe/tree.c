@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "base/sorted.h"
-#include "hang/observe/trail.h"
+#include "hang/observe/sampler.h"
 #include "process/name.h"
 
 enum {
@@ -50,26 +50,26 @@ static void remember_death(sd_snapshot *snapshot, const sd_ended *death) {
   *SD_PUSH(&snapshot->deaths) = *death;
 }
 
-static void forget_thread(sd_thread *thread) { free(SD_MOVE(thread->trail)); }
+static void forget_thread(sd_thread *thread) { free(SD_MOVE(thread->sampler)); }
 
-void sd_forget_process(sd_process *process) {
+void sd_forget_process(sd_hang_process *process) {
   SD_EACH(thread, &process->threads) forget_thread(thread);
-  sd_close(&process->trail->pidfd);
-  sd_buffer_free(&process->trail->maps);
-  free(process->trail->shared.items);
-  free(SD_MOVE(process->trail));
+  sd_close(&process->sampler->pidfd);
+  sd_buffer_free(&process->sampler->maps);
+  free(process->sampler->shared.items);
+  free(SD_MOVE(process->sampler));
 }
 
-static void bury(sd_observer *observer, sd_process *process) {
+static void bury(sd_observer *observer, sd_hang_process *process) {
   sd_ended death = {.pid = process->pid, .parent = process->parent};
   memcpy(death.name, process->name, sizeof death.name);
   sd_proc_stat stat;
   death.status_known = sd_proc_read_stat(process->pid, &stat) && stat.state == 'Z' &&
-                       stat.start_ticks == process->trail->start_ticks;
+                       stat.start_ticks == process->sampler->start_ticks;
   if (death.status_known) death.wait_status = stat.wait_status;
-  else read_exit_status(process->trail->pidfd, &death);
+  else read_exit_status(process->sampler->pidfd, &death);
   remember_death(&observer->snapshot, &death);
-  process->trail->gone = true;
+  process->sampler->gone = true;
 }
 
 static double age_of(uint64_t start_ticks) {
@@ -87,7 +87,7 @@ static bool in_other_pid_namespace(pid_t pid) {
          theirs.st_ino != ours.st_ino;
 }
 
-static void read_signals(sd_observer *observer, sd_process *process) {
+static void read_signals(sd_observer *observer, sd_hang_process *process) {
   const uint64_t timer_signals =
       SD_SIGNAL_BIT(SIGALRM) | SD_SIGNAL_BIT(SIGVTALRM) | SD_SIGNAL_BIT(SIGPROF);
   pid_t tid = sd_live_tid(process);
@@ -97,24 +97,24 @@ static void read_signals(sd_observer *observer, sd_process *process) {
       sd_proc_read(tid, "timers", &observer->text) ? sd_buffer_text(&observer->text) : "";
   process->has_timer = process->caught & timer_signals || *timers;
   // One that starts a thread signals a helper thread instead.
-  process->trail->timer_signals = strstr(timers, "notify: signal/pid.");
+  process->sampler->timer_signals = strstr(timers, "notify: signal/pid.");
 }
 
-static void name_process(sd_process *process, const char *kernel_name) {
+static void name_process(sd_hang_process *process, const char *kernel_name) {
   SD_AUTO_STRINGS command = {0};
   sd_proc_command(process->pid, &command);
   SD_AUTO_FREE char *name = sd_name_process(&command, kernel_name);
   snprintf(process->name, sizeof process->name, "%s", name);
-  snprintf(process->trail->kernel_name, sizeof process->trail->kernel_name, "%s", kernel_name);
+  snprintf(process->sampler->kernel_name, sizeof process->sampler->kernel_name, "%s", kernel_name);
 }
 
 // False if the process is gone, or its pid now names another.
-static bool read_stat(sd_observer *observer, sd_process *process, sd_proc_stat *stat) {
-  sd_process_trail *trail = process->trail;
+static bool read_stat(sd_observer *observer, sd_hang_process *process, sd_proc_stat *stat) {
+  sd_process_sampler *sampler = process->sampler;
   const char *text = sd_read_task_file(observer, process->pid, "stat");
   if (!text || !sd_proc_parse_stat(text, stat)) return false;
-  if (trail->start_ticks && trail->start_ticks != stat->start_ticks) return false;
-  trail->start_ticks = stat->start_ticks;
+  if (sampler->start_ticks && sampler->start_ticks != stat->start_ticks) return false;
+  sampler->start_ticks = stat->start_ticks;
   pid_t keeper = observer->job ? sd_job_keeper(observer->job) : -1;
   if (process->pid != observer->snapshot.root &&
       (stat->parent == keeper || (process->parent && process->parent != stat->parent)))
@@ -122,16 +122,16 @@ static bool read_stat(sd_observer *observer, sd_process *process, sd_proc_stat *
   process->parent = stat->parent;
   bool forked = stat->flags & PF_FORKNOEXEC;
   if (process->forked && !forked) {
-    trail->layout_read = false;
+    sampler->layout_read = false;
     sd_lost_threads_clear(process);
   }
-  if (process->forked != forked || strcmp(trail->kernel_name, stat->name) != 0)
+  if (process->forked != forked || strcmp(sampler->kernel_name, stat->name) != 0)
     name_process(process, stat->name);
   process->forked = forked;
   return true;
 }
 
-static void add_new_threads(sd_process *process) {
+static void add_new_threads(sd_hang_process *process) {
   SD_AUTO_PIDS tids = {0};
   sd_proc_threads(process->pid, &tids);
   // Both lists are in order of creation, so known threads are met in turn.
@@ -142,11 +142,11 @@ static void add_new_threads(sd_process *process) {
     if (at < known) next = at + 1;
     else if (!known || !sd_find_thread(process, *tid))
       *SD_PUSH(&process->threads) =
-          (sd_thread){.tid = *tid, .trail = sd_alloc(1, sizeof(sd_thread_trail))};
+          (sd_thread){.tid = *tid, .sampler = sd_alloc(1, sizeof(sd_thread_sampler))};
   }
 }
 
-static void look_at_threads(sd_observer *observer, sd_process *process, size_t first) {
+static void look_at_threads(sd_observer *observer, sd_hang_process *process, size_t first) {
   size_t kept = first;
   for (size_t i = first; i < process->threads.count; i++) {
     sd_thread *thread = &process->threads.items[i];
@@ -155,13 +155,13 @@ static void look_at_threads(sd_observer *observer, sd_process *process, size_t f
     } else {
       forget_thread(thread);
       sd_thread_free(thread);
-      process->trail->ran = true;
+      process->sampler->ran = true;
     }
   }
   process->threads.count = kept;
 }
 
-static void list_children(sd_observer *observer, const sd_process *process, sd_pids *found) {
+static void list_children(sd_observer *observer, const sd_hang_process *process, sd_pids *found) {
   if (sd_is_thorough(observer) || !sd_proc_lists_children()) {
     sd_proc_children(process->pid, found);
     return;
@@ -172,19 +172,19 @@ static void list_children(sd_observer *observer, const sd_process *process, sd_p
 }
 
 // Appends its children to `found`.
-static void look_at_process(sd_observer *observer, sd_process *process, sd_pids *found) {
-  sd_process_trail *trail = process->trail;
-  trail->ran = process->threads.count == 0;
+static void look_at_process(sd_observer *observer, sd_hang_process *process, sd_pids *found) {
+  sd_process_sampler *sampler = process->sampler;
+  sampler->ran = process->threads.count == 0;
   process->age_s += observer->step_s;
-  process->doomed = trail->timer_signals || observer->snapshot.watched_s < trail->alarm_until_s;
-  trail->spent = (sd_run_counts){0};
+  process->doomed = sampler->timer_signals || observer->snapshot.watched_s < sampler->alarm_until_s;
+  sampler->spent = (sd_run_counts){0};
   look_at_threads(observer, process, 0);
-  bool burns = sd_is_burning(observer, trail->spent);
+  bool burns = sd_is_burning(observer, sampler->spent);
   SD_EACH(thread, &process->threads)
     burns |= thread->activity == SD_RUNNING && process->burning_s > 0;
   process->burning_s = burns ? process->burning_s + observer->step_s : 0;
-  trail->details_old |= trail->ran;
-  if (!trail->ran && !sd_is_thorough(observer) && !observer->newly_orphaned) return;
+  sampler->details_old |= sampler->ran;
+  if (!sampler->ran && !sd_is_thorough(observer) && !observer->newly_orphaned) return;
 
   sd_proc_stat stat;
   bool alive = read_stat(observer, process, &stat);
@@ -198,11 +198,11 @@ static void look_at_process(sd_observer *observer, sd_process *process, sd_pids 
     return;
   }
   process->age_s = age_of(stat.start_ticks);
-  trail->has_reaped = stat.reaped_faults != trail->reaped_faults;
-  trail->reaped_faults = stat.reaped_faults;
+  sampler->has_reaped = stat.reaped_faults != sampler->reaped_faults;
+  sampler->reaped_faults = stat.reaped_faults;
   read_signals(observer, process);
   process->bytes_written = 0;
-  SD_EACH(thread, &process->threads) process->bytes_written += thread->trail->bytes_written;
+  SD_EACH(thread, &process->threads) process->bytes_written += thread->sampler->bytes_written;
   if (observer->pids_changed) list_children(observer, process, found);
 }
 
@@ -223,11 +223,11 @@ static void admit(sd_observer *observer, sd_pids *found, size_t known) {
     for (size_t at = known; at < snapshot->processes.count && !met; at++)
       met = snapshot->processes.items[at].pid == pid;
     if (met || is_buried(snapshot, pid)) continue;
-    sd_process *process = SD_PUSH(&snapshot->processes);
-    *process = (sd_process){.pid = pid, .trail = sd_alloc(1, sizeof(sd_process_trail))};
-    process->trail->details_at_s = snapshot->watched_s;
-    process->trail->foreign_ids = in_other_pid_namespace(pid);
-    process->trail->pidfd =
+    sd_hang_process *process = SD_PUSH(&snapshot->processes);
+    *process = (sd_hang_process){.pid = pid, .sampler = sd_alloc(1, sizeof(sd_process_sampler))};
+    process->sampler->details_at_s = snapshot->watched_s;
+    process->sampler->foreign_ids = in_other_pid_namespace(pid);
+    process->sampler->pidfd =
         snapshot->processes.count <= PIDFDS_MAX ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
     look_at_process(observer, process, found);
   }
@@ -235,7 +235,7 @@ static void admit(sd_observer *observer, sd_pids *found, size_t known) {
 }
 
 // An outsider that started in the command's session after it, and has a parent elsewhere.
-static bool is_stray(const sd_process *root, const sd_process *process) {
+static bool is_stray(const sd_hang_process *root, const sd_hang_process *process) {
   sd_proc_stat ours, theirs, parent;
   return process->age_s <= root->age_s && sd_proc_read_stat(root->pid, &ours) &&
          sd_proc_read_stat(process->pid, &theirs) && theirs.session == ours.session &&
@@ -244,9 +244,9 @@ static bool is_stray(const sd_process *root, const sd_process *process) {
 
 static void mark_followed(sd_observer *observer) {
   sd_snapshot *snapshot = &observer->snapshot;
-  const sd_process *root = sd_find_process(snapshot, snapshot->root);
+  const sd_hang_process *root = sd_find_process(snapshot, snapshot->root);
   SD_EACH(pid, &observer->to_follow) {
-    sd_process *followed = sd_find_process(snapshot, *pid);
+    sd_hang_process *followed = sd_find_process(snapshot, *pid);
     if (!root || !followed || followed == root) continue;
     followed->adopted = is_stray(root, followed);
     SD_EACH(process, &snapshot->processes) {
@@ -261,21 +261,22 @@ static void mark_followed(sd_observer *observer) {
 static void sweep(sd_observer *observer) {
   sd_snapshot *snapshot = &observer->snapshot;
   SD_EACH(process, &snapshot->processes) {
-    sd_process *parent = process->trail->gone ? sd_find_process(snapshot, process->parent) : NULL;
-    if (parent) parent->trail->death_seen = true;
+    sd_hang_process *parent =
+        process->sampler->gone ? sd_find_process(snapshot, process->parent) : NULL;
+    if (parent) parent->sampler->death_seen = true;
   }
   size_t kept = 0, count = snapshot->processes.count;
   SD_EACH(process, &snapshot->processes) {
-    sd_process_trail *trail = process->trail;
-    if (trail->has_reaped && !trail->death_seen)
+    sd_process_sampler *sampler = process->sampler;
+    if (sampler->has_reaped && !sampler->death_seen)
       remember_death(snapshot, &(sd_ended){.parent = process->pid});
-    if (trail->has_reaped) trail->has_reaped = trail->death_seen = false;
-    if (!process->trail->gone) {
+    if (sampler->has_reaped) sampler->has_reaped = sampler->death_seen = false;
+    if (!process->sampler->gone) {
       snapshot->processes.items[kept++] = *process;
       continue;
     }
     sd_forget_process(process);
-    sd_process_free(process);
+    sd_hang_process_free(process);
   }
   snapshot->processes.count = kept;
   observer->newly_orphaned = kept < count;

@@ -10,13 +10,13 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "hang/observe/trail.h"
+#include "hang/observe/sampler.h"
 
 enum { SET_MAX = 1 << 16, EPOLL_DEPTH_MAX = 4 };
 
 typedef struct blocked {
   sd_observer *observer;
-  sd_process *process;
+  sd_hang_process *process;
   sd_thread *thread;
   sd_wait *wait;
   const uint64_t *args;
@@ -42,7 +42,7 @@ static bool is_kind(const blocked *b, int fd, const char *prefix) {
 
 // SO_RCVTIMEO shows nowhere but on a borrowed descriptor. If we may not borrow it, it may be set.
 static bool has_socket_timeout(const blocked *b, int fd, bool writes) {
-  if (!b->thread->trail->settled || !is_kind(b, fd, "socket:")) return false;
+  if (!b->thread->sampler->settled || !is_kind(b, fd, "socket:")) return false;
   SD_AUTO_FD pidfd = (int)syscall(SYS_pidfd_open, b->process->pid, 0);
   SD_AUTO_FD copy = pidfd < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, pidfd, fd, 0);
   if (copy < 0 && errno != ESRCH && errno != EBADF) b->observer->borrow_error = errno;
@@ -127,7 +127,7 @@ static void epolls(const blocked *b) { await_epoll(b, (int)b->args[0], 0); }
 
 static void waits_for_child(const blocked *b, pid_t pid) {
   b->wait->kind = SD_WAIT_CHILD;
-  b->wait->target = pid > 0 && !b->process->trail->foreign_ids ? pid : 0;
+  b->wait->target = pid > 0 && !b->process->sampler->foreign_ids ? pid : 0;
 }
 static void wait4s(const blocked *b) { waits_for_child(b, (pid_t)b->args[0]); }
 static void waitids(const blocked *b) {
@@ -233,8 +233,8 @@ static const call_rule rules[] = {
     CALL(open, opens),
 };
 
-void sd_decode_wait(sd_observer *observer, sd_process *process, sd_thread *thread) {
-  const sd_call *call = &thread->trail->call;
+void sd_decode_wait(sd_observer *observer, sd_hang_process *process, sd_thread *thread) {
+  const sd_call *call = &thread->sampler->call;
   sd_wait *wait = &thread->wait;
   // A 32-bit program numbers its calls differently.
   bool narrow = call->sp <= UINT32_MAX && call->pc <= UINT32_MAX;
@@ -250,7 +250,7 @@ void sd_decode_wait(sd_observer *observer, sd_process *process, sd_thread *threa
 }
 
 bool sd_restarts_unseen(const sd_thread *thread) {
-  const sd_call *call = &thread->trail->call;
+  const sd_call *call = &thread->sampler->call;
   if (thread->activity != SD_BLOCKED || thread->wait.timed || thread->wait.kind == SD_WAIT_UNKNOWN)
     return false;
   for (const call_rule *rule = rules; rule < rules + SD_COUNT(rules); rule++)

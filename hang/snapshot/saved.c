@@ -100,26 +100,26 @@ static const field lost_fields[] = {FIELD(sd_lost_thread, tid, INTEGER),
                                     FIELD(sd_lost_thread, routine, WORD),
                                     FIELD(sd_lost_thread, routine_name, TEXT),
                                     {0}};
-static const field process_fields[] = {FIELD(sd_process, pid, INTEGER),
-                                       FIELD(sd_process, parent, INTEGER),
-                                       FIELD(sd_process, name, CHARS),
-                                       FIELD(sd_process, age_s, SECONDS),
-                                       FIELD(sd_process, burning_s, SECONDS),
-                                       FIELD(sd_process, outside, FLAG),
-                                       FIELD(sd_process, adopted, FLAG),
-                                       FIELD(sd_process, forked, FLAG),
-                                       FIELD(sd_process, hidden, FLAG),
-                                       FIELD(sd_process, receiving, FLAG),
-                                       FIELD(sd_process, has_timer, FLAG),
-                                       FIELD(sd_process, doomed, FLAG),
-                                       FIELD(sd_process, kernel_signals, FLAG),
-                                       FIELD(sd_process, caught, WORD),
-                                       FIELD(sd_process, bytes_written, WORD),
-                                       LIST_FIELD(sd_process, threads, thread_fields),
-                                       LIST_FIELD(sd_process, descriptors, descriptor_fields),
-                                       LIST_FIELD(sd_process, locks, lock_fields),
-                                       LIST_FIELD(sd_process, memories, memory_fields),
-                                       LIST_FIELD(sd_process, lost, lost_fields),
+static const field process_fields[] = {FIELD(sd_hang_process, pid, INTEGER),
+                                       FIELD(sd_hang_process, parent, INTEGER),
+                                       FIELD(sd_hang_process, name, CHARS),
+                                       FIELD(sd_hang_process, age_s, SECONDS),
+                                       FIELD(sd_hang_process, burning_s, SECONDS),
+                                       FIELD(sd_hang_process, outside, FLAG),
+                                       FIELD(sd_hang_process, adopted, FLAG),
+                                       FIELD(sd_hang_process, forked, FLAG),
+                                       FIELD(sd_hang_process, hidden, FLAG),
+                                       FIELD(sd_hang_process, receiving, FLAG),
+                                       FIELD(sd_hang_process, has_timer, FLAG),
+                                       FIELD(sd_hang_process, doomed, FLAG),
+                                       FIELD(sd_hang_process, kernel_signals, FLAG),
+                                       FIELD(sd_hang_process, caught, WORD),
+                                       FIELD(sd_hang_process, bytes_written, WORD),
+                                       LIST_FIELD(sd_hang_process, threads, thread_fields),
+                                       LIST_FIELD(sd_hang_process, descriptors, descriptor_fields),
+                                       LIST_FIELD(sd_hang_process, locks, lock_fields),
+                                       LIST_FIELD(sd_hang_process, memories, memory_fields),
+                                       LIST_FIELD(sd_hang_process, lost, lost_fields),
                                        {0}};
 static const field ended_fields[] = {FIELD(sd_ended, pid, INTEGER),
                                      FIELD(sd_ended, parent, INTEGER),
@@ -256,7 +256,7 @@ sd_status sd_snapshot_from_json(const json_t *json, sd_snapshot *out, sd_error *
   SD_TRY(read_record(snapshot_fields, json, (char *)out, err));
   sd_snapshot_sort(out);
   for (size_t i = 0; i < out->processes.count; i++) {
-    const sd_process *process = &out->processes.items[i];
+    const sd_hang_process *process = &out->processes.items[i];
     if (process->threads.count == 0)
       return sd_fail(err, SD_INVALID, "process %d has no threads", process->pid);
     if (i > 0 && process[-1].pid == process->pid)

@@ -9,18 +9,18 @@ void sd_thread_free(sd_thread *thread) {
   sd_stack_free(&thread->stack);
 }
 
-void sd_descriptors_clear(sd_process *process) {
+void sd_descriptors_clear(sd_hang_process *process) {
   SD_EACH(descriptor, &process->descriptors) free(descriptor->path);
   process->descriptors.count = 0;
   process->locks.count = 0;
 }
 
-void sd_lost_threads_clear(sd_process *process) {
+void sd_lost_threads_clear(sd_hang_process *process) {
   SD_EACH(lost, &process->lost) free(lost->routine_name);
   process->lost.count = 0;
 }
 
-void sd_process_free(sd_process *process) {
+void sd_hang_process_free(sd_hang_process *process) {
   SD_EACH(thread, &process->threads) sd_thread_free(thread);
   sd_descriptors_clear(process);
   sd_lost_threads_clear(process);
@@ -32,7 +32,7 @@ void sd_process_free(sd_process *process) {
 }
 
 void sd_snapshot_free(sd_snapshot *snapshot) {
-  SD_EACH(process, &snapshot->processes) sd_process_free(process);
+  SD_EACH(process, &snapshot->processes) sd_hang_process_free(process);
   free(snapshot->processes.items);
   free(snapshot->sockets.items);
   free(snapshot->deaths.items);
@@ -47,18 +47,18 @@ void sd_snapshot_sort(sd_snapshot *snapshot) {
   SD_EACH(process, &snapshot->processes) SD_SORT(&process->descriptors, fd);
 }
 
-sd_process *sd_find_process(const sd_snapshot *snapshot, pid_t pid) {
+sd_hang_process *sd_find_process(const sd_snapshot *snapshot, pid_t pid) {
   return SD_FIND(&snapshot->processes, pid, pid);
 }
 
-sd_thread *sd_find_thread(const sd_process *process, pid_t tid) {
+sd_thread *sd_find_thread(const sd_hang_process *process, pid_t tid) {
   SD_EACH(thread, &process->threads) {
     if (thread->tid == tid) return thread;
   }
   return NULL;
 }
 
-sd_descriptor *sd_find_descriptor(const sd_process *process, int fd) {
+sd_descriptor *sd_find_descriptor(const sd_hang_process *process, int fd) {
   return SD_FIND(&process->descriptors, fd, fd);
 }
 
@@ -78,8 +78,8 @@ uint64_t sd_other_end(const sd_snapshot *snapshot, const sd_descriptor *descript
   return socket->peer ? socket->peer : socket->queued_at;
 }
 
-bool sd_is_ancestor(const sd_snapshot *snapshot, const sd_process *ancestor,
-                    const sd_process *process) {
+bool sd_is_ancestor(const sd_snapshot *snapshot, const sd_hang_process *ancestor,
+                    const sd_hang_process *process) {
   // Bounded, since a saved snapshot's parents may form a ring.
   for (size_t step = 0; process && step < snapshot->processes.count; step++) {
     process = sd_find_process(snapshot, process->parent);

@@ -72,15 +72,15 @@ typedef struct sd_wait {
 typedef struct sd_thread {
   pid_t tid;
   sd_activity activity;
-  sd_wait wait;                  // while blocked
-  double still_s;                // since it last ran, or began to spin
-  double same_s;                 // since it last worked or moved to another wait
-  int wakeups;                   // looks within same_s by which it had run
-  double burning_s;              // for how long it has wanted the CPU
-  double silent_s;               // since it last wrote anything
-  bool yields;                   // it was caught in sched_yield
-  sd_stack stack;                // empty unless asked for
-  struct sd_thread_trail *trail; // the observer's own, which it frees; never saved or judged
+  sd_wait wait;                      // while blocked
+  double still_s;                    // since it last ran, or began to spin
+  double same_s;                     // since it last worked or moved to another wait
+  int wakeups;                       // looks within same_s by which it had run
+  double burning_s;                  // for how long it has wanted the CPU
+  double silent_s;                   // since it last wrote anything
+  bool yields;                       // it was caught in sched_yield
+  sd_stack stack;                    // empty unless asked for
+  struct sd_thread_sampler *sampler; // the observer's own, which it frees; never saved or judged
 } sd_thread;
 
 typedef struct sd_shared_memory {
@@ -97,7 +97,7 @@ typedef struct sd_lost_thread {
   char *routine_name;
 } sd_lost_thread;
 
-typedef struct sd_process {
+typedef struct sd_hang_process {
   pid_t pid, parent;
   char name[64];
   double age_s;
@@ -117,8 +117,8 @@ typedef struct sd_process {
   SD_LIST(sd_file_lock) locks;
   SD_LIST(sd_shared_memory) memories;
   SD_LIST(sd_lost_thread) lost;
-  struct sd_process_trail *trail; // as a thread's
-} sd_process;
+  struct sd_process_sampler *sampler; // as a thread's
+} sd_hang_process;
 
 typedef struct sd_ended {
   pid_t pid; // 0 for a child that came and went between two looks
@@ -132,17 +132,17 @@ typedef struct sd_ended {
 typedef struct sd_snapshot {
   pid_t root;
   double watched_s;
-  SD_LIST(sd_process) processes; // by pid
-  sd_sockets sockets;            // by inode
-  SD_LIST(sd_ended) deaths;      // the latest, oldest first
-  sd_strings unseen;             // what kept us from judging, and how to allow it
-  sd_strings notes;              // what only makes the report poorer
+  SD_LIST(sd_hang_process) processes; // by pid
+  sd_sockets sockets;                 // by inode
+  SD_LIST(sd_ended) deaths;           // the latest, oldest first
+  sd_strings unseen;                  // what kept us from judging, and how to allow it
+  sd_strings notes;                   // what only makes the report poorer
 } sd_snapshot;
 
 void sd_thread_free(sd_thread *thread);
-void sd_descriptors_clear(sd_process *process);
-void sd_lost_threads_clear(sd_process *process);
-void sd_process_free(sd_process *process);
+void sd_descriptors_clear(sd_hang_process *process);
+void sd_lost_threads_clear(sd_hang_process *process);
+void sd_hang_process_free(sd_hang_process *process);
 void sd_snapshot_free(sd_snapshot *snapshot);
 #define SD_AUTO_SNAPSHOT SD_CLEANUP(sd_snapshot_free) sd_snapshot
 
@@ -150,16 +150,16 @@ void sd_snapshot_free(sd_snapshot *snapshot);
 void sd_snapshot_sort(sd_snapshot *snapshot);
 
 // NULL when there is none.
-sd_process *sd_find_process(const sd_snapshot *snapshot, pid_t pid);
-sd_thread *sd_find_thread(const sd_process *process, pid_t tid);
-sd_descriptor *sd_find_descriptor(const sd_process *process, int fd);
+sd_hang_process *sd_find_process(const sd_snapshot *snapshot, pid_t pid);
+sd_thread *sd_find_thread(const sd_hang_process *process, pid_t tid);
+sd_descriptor *sd_find_descriptor(const sd_hang_process *process, int fd);
 const sd_socket *sd_find_socket(const sd_snapshot *snapshot, uint64_t inode);
 // The socket behind a descriptor, which may be NULL or of another kind.
 const sd_socket *sd_socket_of(const sd_snapshot *snapshot, const sd_descriptor *descriptor);
 // The object whose holders can end a wait on this descriptor, or 0.
 uint64_t sd_other_end(const sd_snapshot *snapshot, const sd_descriptor *descriptor);
-bool sd_is_ancestor(const sd_snapshot *snapshot, const sd_process *ancestor,
-                    const sd_process *process);
+bool sd_is_ancestor(const sd_snapshot *snapshot, const sd_hang_process *ancestor,
+                    const sd_hang_process *process);
 // The first frame whose function and file match these shell patterns, among the innermost `depth`
 // of its language.
 const sd_frame *sd_find_frame(const sd_thread *thread, bool python, size_t depth,

@@ -103,7 +103,7 @@ static const row rows[] = {
 
 static void check_verdict(const row *r, const sd_snapshot *snapshot) {
   SD_AUTO_DIAGNOSIS diagnosis = sd_diagnosis_begin(snapshot, 10);
-  sd_diagnose(&diagnosis, SD_LENS_CERTAIN);
+  sd_diagnose(&diagnosis, SD_ASSUME_NO_OUTSIDER);
   if (!sd_expect_int(diagnosis.causes.count, r->kind != NULL) || !r->kind) return;
   SD_AUTO(sd_finding) *finding =
       sd_explain_cause(&diagnosis, diagnosis.causes.items, SD_LEVEL_ERROR);

@@ -39,7 +39,7 @@ static bool stays_quiet(const sleep_test *test, const sd_descriptor *descriptor,
 }
 
 // Any doubt means no.
-static bool stays_asleep(const sleep_test *test, const sd_process *process,
+static bool stays_asleep(const sleep_test *test, const sd_hang_process *process,
                          const sd_thread *thread) {
   const sd_wait *wait = &thread->wait;
   if (thread->activity != SD_BLOCKED || wait->timed || thread->still_s < STILLNESS_S) return false;

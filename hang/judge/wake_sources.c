@@ -1,16 +1,16 @@
 // Hope flows against the edges, from those who can act to those who wait for them.
 #include "hang/judge/graph.h"
 
-enum { TIMERS = SD_HOPE_HEARTBEAT | SD_HOPE_TIMEOUT };
+enum { TIMERS = SD_WAKE_HEARTBEAT | SD_WAKE_TIMEOUT };
 
 typedef enum pinger { NO_PINGER, IDLE_SERVER, REPEATER } pinger;
 
 // Whether a process does nothing but come round on a timer.
-static pinger classify(const sd_node *home) {
+static pinger classify(const sd_hang_node *home) {
   pinger found = NO_PINGER;
   SD_EACH_THREAD(node, home) {
-    if (node->own_hope & (SD_HOPE_WORK | SD_HOPE_SLEEP)) return NO_PINGER;
-    if (!(node->own_hope & TIMERS)) continue;
+    if (node->own_wakes & (SD_WAKE_WORK | SD_WAKE_SLEEP)) return NO_PINGER;
+    if (!(node->own_wakes & TIMERS)) continue;
     if (!node->listens && node->thread->wakeups < 2) return NO_PINGER;
     if (found != REPEATER) found = node->listens ? IDLE_SERVER : REPEATER;
   }
@@ -20,7 +20,7 @@ static pinger classify(const sd_node *home) {
 static void mark_pings(sd_graph *graph) {
   SD_AUTO_FREE pinger *pingers = sd_alloc(graph->node_count, sizeof *pingers);
   SD_EACH_PROCESS(home, graph) pingers[home - graph->nodes] = classify(home);
-  for (sd_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+  for (sd_hang_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
     SD_EACH(edge, &node->edges) {
       pinger peer = edge->to == node->home ? NO_PINGER : pingers[edge->to - graph->nodes];
       bool served = node->thread && node->listens && edge->kind == SD_EDGE_CHANNEL;
@@ -33,37 +33,37 @@ static void mark_pings(sd_graph *graph) {
 }
 
 typedef struct dependant {
-  sd_node *node;
-  const sd_edge *edge;
+  sd_hang_node *node;
+  const sd_hang_edge *edge;
   size_t next; // one more than the index of the next with the same waker, or 0
 } dependant;
 
-static unsigned hope_across(const sd_edge *edge, unsigned hope) {
-  if (edge->may_open) return hope & ~(unsigned)SD_HOPE_SIGNAL ? SD_HOPE_STRANGER : 0;
-  return hope & edge->pings ? (hope & ~edge->pings) | SD_HOPE_PING : hope;
+static unsigned wakes_across(const sd_hang_edge *edge, unsigned hope) {
+  if (edge->may_open) return hope & ~(unsigned)SD_WAKE_SIGNAL ? SD_WAKE_STRANGER : 0;
+  return hope & edge->pings ? (hope & ~edge->pings) | SD_WAKE_PING : hope;
 }
 
-void sd_graph_spread_hope(sd_graph *graph) {
+void sd_graph_spread_wakes(sd_graph *graph) {
   mark_pings(graph);
   SD_AUTO_FREE size_t *first = sd_alloc(graph->node_count, sizeof *first);
   SD_LIST(dependant) dependants = {0};
-  SD_LIST(sd_node *) changed = {0};
-  for (sd_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+  SD_LIST(sd_hang_node *) changed = {0};
+  for (sd_hang_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
     SD_EACH(edge, &node->edges) {
       size_t *head = &first[edge->to - graph->nodes];
       *SD_PUSH(&dependants) = (dependant){node, edge, *head};
       *head = dependants.count;
     }
-    node->hope = node->own_hope;
-    if (node->hope) *SD_PUSH(&changed) = node;
+    node->wakes = node->own_wakes;
+    if (node->wakes) *SD_PUSH(&changed) = node;
   }
   while (changed.count && dependants.count) {
-    const sd_node *waker = changed.items[--changed.count];
+    const sd_hang_node *waker = changed.items[--changed.count];
     for (size_t at = first[waker - graph->nodes]; at; at = dependants.items[at - 1].next) {
       const dependant *waiter = &dependants.items[at - 1];
-      unsigned hope = hope_across(waiter->edge, waker->hope);
-      if (!(hope & ~waiter->node->hope)) continue;
-      waiter->node->hope |= hope;
+      unsigned hope = wakes_across(waiter->edge, waker->wakes);
+      if (!(hope & ~waiter->node->wakes)) continue;
+      waiter->node->wakes |= hope;
       *SD_PUSH(&changed) = waiter->node;
     }
   }

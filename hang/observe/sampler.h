@@ -1,4 +1,4 @@
-// trail.h: what the parts of the observer share, and remember from one look to the next.
+// sampler.h: what the parts of the observer share, and remember from one look to the next.
 #pragma once
 
 #include "hang/observe/observer.h"
@@ -12,7 +12,7 @@ typedef struct sd_samples {
   size_t count; // ever taken
 } sd_samples;
 
-typedef struct sd_thread_trail {
+typedef struct sd_thread_sampler {
   sd_run_counts counts;
   sd_call call;
   uint64_t place; // identifies the wait across wake-ups
@@ -28,9 +28,9 @@ typedef struct sd_thread_trail {
   double io_read_at_s;
   sd_samples registers, stack_tops; // while it burns
   uint64_t sampled_sp;
-  double next_sample_s, next_proof_s;
+  double next_sample_s, next_lap_test_s;
   uint64_t loop; // identifies the state in which it spins
-} sd_thread_trail;
+} sd_thread_sampler;
 
 typedef struct sd_shared_range {
   uint64_t start, end, object;
@@ -43,7 +43,7 @@ typedef struct sd_libc_layout {
   uint32_t tid, list, routine, cancel_state; // offsets in a descriptor
 } sd_libc_layout;
 
-typedef struct sd_process_trail {
+typedef struct sd_process_sampler {
   uint64_t start_ticks, reaped_faults;
   char kernel_name[64];
   int pidfd;
@@ -61,7 +61,7 @@ typedef struct sd_process_trail {
   SD_LIST(sd_shared_range) shared;
   bool layout_read, lost_read, lost_guessed;
   sd_libc_layout layout;
-} sd_process_trail;
+} sd_process_sampler;
 
 typedef struct sd_unwinder sd_unwinder;
 
@@ -93,42 +93,44 @@ static inline bool sd_is_thorough(const sd_observer *observer) {
   return observer->look != SD_LOOK_ROUTINE;
 }
 // /proc/PID is empty once the leader has left, so a process is read through a live thread.
-static inline pid_t sd_live_tid(const sd_process *process) { return process->threads.items[0].tid; }
+static inline pid_t sd_live_tid(const sd_hang_process *process) {
+  return process->threads.items[0].tid;
+}
 
 // tree.c: brings the processes and their threads up to date.
 void sd_look_at_tree(sd_observer *observer);
-void sd_forget_process(sd_process *process);
+void sd_forget_process(sd_hang_process *process);
 
 // threads.c. False if the thread has ended.
-bool sd_look_at_thread(sd_observer *observer, sd_process *process, sd_thread *thread);
+bool sd_look_at_thread(sd_observer *observer, sd_hang_process *process, sd_thread *thread);
 // The text is the observer's, until the next read. NULL on failure, with errno.
 const char *sd_read_task_file(sd_observer *observer, pid_t tid, const char *name);
 // Whether so much since the last look amounts to wanting the CPU throughout.
 bool sd_is_burning(const sd_observer *observer, sd_run_counts spent);
 void sd_read_thread_io(sd_observer *observer, sd_thread *thread);
 
-// waits.c, futex.c: fill in thread->wait from its trail's call.
-void sd_decode_wait(sd_observer *observer, sd_process *process, sd_thread *thread);
-void sd_decode_futex(sd_process *process, sd_thread *thread);
+// waits.c, futex.c: fill in thread->wait from its sampler's call.
+void sd_decode_wait(sd_observer *observer, sd_hang_process *process, sd_thread *thread);
+void sd_decode_futex(sd_hang_process *process, sd_thread *thread);
 // Whether it is blocked in a call that a stop neither cuts short nor makes start its time afresh.
 bool sd_restarts_unseen(const sd_thread *thread);
 // With the thread's stack, if it has been read.
-void sd_refine_futex(const sd_process *process, sd_thread *thread);
+void sd_refine_futex(const sd_hang_process *process, sd_thread *thread);
 
 // memory.c
-void sd_read_maps(sd_process *process);
-sd_shared_range sd_find_vdso(const sd_process *process);
+void sd_read_maps(sd_hang_process *process);
+sd_shared_range sd_find_vdso(const sd_hang_process *process);
 // Of all that the process can write, but for `skipped`. False if there is too much.
-bool sd_hash_memory(const sd_process *process, const sd_shared_range *skipped, size_t skipped_count,
-                    uint64_t *hash);
+bool sd_hash_memory(const sd_hang_process *process, const sd_shared_range *skipped,
+                    size_t skipped_count, uint64_t *hash);
 
 // descriptors.c
-void sd_read_descriptors(sd_observer *observer, sd_process *process, bool with_locks);
+void sd_read_descriptors(sd_observer *observer, sd_hang_process *process, bool with_locks);
 
 // glibc.c
 // False if that is no thread descriptor; `*tid` is not positive if its thread is gone.
-bool sd_tid_of_pthread(sd_process *process, uint64_t pthread, pid_t *tid);
-void sd_find_lost(const sd_snapshot *snapshot, sd_process *process);
+bool sd_tid_of_pthread(sd_hang_process *process, uint64_t pthread, pid_t *tid);
+void sd_find_lost(const sd_snapshot *snapshot, sd_hang_process *process);
 
 // outsiders.c
 void sd_note_own_descriptors(sd_observer *observer);
