@@ -14,15 +14,11 @@ checks:
       command: [mrt, measure, --size=16, --trials=2, --compiler=cc]
       skip: cc
 
-  - name: tuning does not grow
-    leak:
+  - name: tuning neither hangs nor grows
+    run:
       command: [mrt, measure, --size=16, --trials=40, --batch=2, --compiler=cc]
       mark: '^\['
       allow: heap=512 # it keeps each candidate's result, for the ranking
-
-  - name: tuning does not hang
-    hang:
-      command: [mrt, measure, --size=16, --trials=8, --batch=4, --compiler=cc]
 
   - name: the detectors still catch what they should
     replay: {ids: [finalizer-self-deadlock, sticky-device-error], jobs: 1}

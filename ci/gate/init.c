@@ -31,21 +31,18 @@ sd_status sd_first_gate_file(const char *const *command, const char *mark, sd_bu
   sd_buffer_printf(
       out,
       "# `shakedown gate` runs these checks in this folder. The keys under a tool are\n"
-      "# its long options: see `shakedown hang --help`.\n"
+      "# its long options: see `shakedown run --help`.\n"
       "format: %d\n"
       "checks:\n"
-      "  - name: it does not hang\n"
-      "    hang:\n"
-      "      command: [%s]\n"
-      "      stall: 10s\n"
-      "      timeout: 30m\n\n",
+      "  - name: it neither hangs nor grows\n"
+      "    run:\n"
+      "      command: [%s]\n",
       SD_GATE_FORMAT, sd_buffer_text(&words));
-  const char *margin = mark ? "  " : "  # ";
   if (!mark)
-    sd_buffer_printf(out, "  # To look for leaks too, set `mark` to match a line that the command\n"
-                          "  # prints after each trial, and remove the # signs below.\n");
-  sd_buffer_printf(out, "%s- name: it does not grow\n%s  leak:\n", margin, margin);
-  sd_buffer_printf(out, "%s    command: [%s]\n", margin, sd_buffer_text(&words));
-  sd_buffer_printf(out, "%s    mark: %s\n", margin, sd_buffer_text(&pattern));
+    sd_buffer_printf(
+        out, "      # Growth is only a warning until trials are marked: by the job itself,\n"
+             "      # or by a pattern for a line that it prints after each trial.\n");
+  sd_buffer_printf(out, "      %smark: %s\n      timeout: 30m\n", mark ? "" : "# ",
+                   sd_buffer_text(&pattern));
   return sd_buffer_check(out, err);
 }

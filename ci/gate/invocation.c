@@ -5,50 +5,27 @@
 #include "ci/gate/fields.h"
 #include "ci/gate/ports.h"
 
-enum { CHOICES_MAX = 2, NEEDS_MAX = 2 };
-
-// What the option tables do not say.
-typedef struct checker {
-  const char *key;
-  const char *command;
-  const char *operands_key;
-  const char *needs[NEEDS_MAX][CHOICES_MAX + 1]; // exactly one key of each row
-} checker;
-
-static const checker checkers[] = {
-    {"hang", "hang", "command", {{"command", "pid"}}},
-    {"leak", "leak", "command", {{"command", "pid"}}},
-    {"memcheck", "memcheck", "command", {{"command", "read"}}},
-    {"isolation", "isolation", "command", {{"command"}}},
-    {"probe", "probe", NULL, {{"server", "tracker"}}},
-    {"proxy", "proxy", "command", {{"server", "tracker"}, {"listen"}}},
-    {"fuzz", "fuzz run", "targets", {{"dir"}, {"time"}}},
-    {"replay", "replay", "ids", {{NULL}}},
-};
-
-static const sd_command *command_of(const sd_gate_commands *commands, const checker *tool) {
-  for (size_t i = 0; i < commands->program->command_count; i++)
-    if (strcmp(commands->program->commands[i]->name, tool->command) == 0)
-      return commands->program->commands[i];
-  return NULL;
-}
-
-static const checker *find_checker(const char *key) {
-  for (size_t i = 0; i < SD_COUNT(checkers); i++)
-    if (strcmp(checkers[i].key, key) == 0) return &checkers[i];
+static const sd_gate_tool *find_tool(const sd_gate_commands *commands, const char *key) {
+  for (size_t i = 0; i < commands->count; i++)
+    if (strcmp(commands->tools[i].form->key, key) == 0) return &commands->tools[i];
   abort();
 }
 
 void sd_invocation_tools(const sd_gate_commands *commands, sd_strings *out) {
-  for (size_t i = 0; i < SD_COUNT(checkers); i++)
-    if (command_of(commands, &checkers[i])) sd_strings_add(out, "%s", checkers[i].key);
+  for (size_t i = 0; i < commands->count; i++)
+    sd_strings_add(out, "%s", commands->tools[i].form->key);
+}
+
+// The key for what follows the options, or NULL.
+static const char *operands_key(const sd_gate_tool *tool) {
+  return tool->command->takes_command ? "command" : tool->form->operands_key;
 }
 
 // Appends every key to `keys`, and returns the option that is called `wanted`, if any.
-static const sd_option *list_keys(const sd_gate_commands *commands, const checker *tool,
+static const sd_option *list_keys(const sd_gate_commands *commands, const sd_gate_tool *tool,
                                   const char *wanted, sd_strings *keys) {
-  if (tool->operands_key) sd_strings_add(keys, "%s", tool->operands_key);
-  const sd_option *tables[] = {command_of(commands, tool)->options, commands->program->common};
+  if (operands_key(tool)) sd_strings_add(keys, "%s", operands_key(tool));
+  const sd_option *tables[] = {tool->command->options, commands->common};
   const sd_option *found = NULL;
   for (size_t i = 0; i < SD_COUNT(tables); i++) {
     for (const sd_option *option = tables[i]; option && option->name; option++) {
@@ -63,7 +40,7 @@ static const sd_option *list_keys(const sd_gate_commands *commands, const checke
 
 bool sd_invocation_has_key(const sd_gate_commands *commands, const char *tool, const char *key) {
   SD_AUTO_STRINGS keys = {0};
-  list_keys(commands, find_checker(tool), key, &keys);
+  list_keys(commands, find_tool(commands, tool), key, &keys);
   return sd_field_is_among(key, sd_strings_argv(&keys));
 }
 
@@ -91,12 +68,12 @@ static sd_status read_command(const sd_yaml_node *node, sd_invocation *out, sd_e
   return sd_yaml_fail(node, err, "the command is empty");
 }
 
-static sd_status read_operands(const sd_gate_commands *commands, sd_yaml_entry entry,
-                               sd_invocation *out, sd_error *err) {
-  if (strcmp(entry.key->text, "command") == 0) return read_command(entry.value, out, err);
+static sd_status read_operands(sd_yaml_entry entry, sd_invocation *out, sd_error *err) {
+  if (out->tool->command->takes_command) return read_command(entry.value, out, err);
   SD_TRY(sd_field_texts(entry.value, entry.key->text, &out->operands, err));
-  for (size_t i = 0; commands->check_operand && i < out->operands.count; i++) {
-    if (commands->check_operand(out->tool, out->operands.items[i], err) == SD_OK) continue;
+  const sd_check_form *form = out->tool->form;
+  for (size_t i = 0; form->check_operand && i < out->operands.count; i++) {
+    if (form->check_operand(out->operands.items[i], err) == SD_OK) continue;
     bool listed = entry.value->kind == SD_YAML_LIST;
     return sd_yaml_blame(listed ? entry.value->entries.items[i].value : entry.value, err);
   }
@@ -104,10 +81,11 @@ static sd_status read_operands(const sd_gate_commands *commands, sd_yaml_entry e
 }
 
 // One with a placeholder for its port has to wait until the check starts.
-static sd_status check_address(const sd_option *option, const sd_yaml_node *node, sd_error *err) {
+static sd_status check_address(const sd_check_form *form, const sd_option *option,
+                               const sd_yaml_node *node, sd_error *err) {
   sd_address address;
-  if (!option->value_name || strcmp(option->value_name, "HOST:PORT") != 0 ||
-      strstr(node->text, "@PORT") || sd_address_parse(node->text, &address, err) == SD_OK)
+  if (!sd_field_is_among(option->name, form->addresses) || strstr(node->text, "@PORT") ||
+      sd_address_parse(node->text, &address, err) == SD_OK)
     return SD_OK;
   return sd_yaml_blame(node, err);
 }
@@ -115,7 +93,7 @@ static sd_status check_address(const sd_option *option, const sd_yaml_node *node
 static sd_status read_value(const sd_option *option, const sd_yaml_node *node, sd_invocation *out,
                             sd_error *err) {
   SD_TRY(sd_field_check(node, option, err));
-  SD_TRY(check_address(option, node, err));
+  SD_TRY(check_address(out->tool->form, option, node, err));
   if (strcmp(option->name, "json") == 0) {
     out->json_path = sd_copy_text(node->text);
     return SD_OK;
@@ -142,49 +120,49 @@ static sd_status read_option(const sd_option *option, const sd_yaml_node *node, 
   return SD_OK;
 }
 
-static sd_status check_needs(const checker *tool, sd_yaml_entry section, sd_error *err) {
-  for (size_t row = 0; row < NEEDS_MAX && tool->needs[row][0]; row++) {
-    const char *first = tool->needs[row][0], *second = tool->needs[row][1];
+static sd_status check_needs(const sd_gate_tool *tool, sd_yaml_entry section, sd_error *err) {
+  for (size_t row = 0; row < SD_CHECK_NEEDS_MAX && tool->form->needs[row][0]; row++) {
+    const char *first = tool->form->needs[row][0], *second = tool->form->needs[row][1];
     int given =
         !!sd_yaml_get(section.value, first) + (second && sd_yaml_get(section.value, second));
     if (given == 1) continue;
-    if (!second) return sd_yaml_fail(section.key, err, "%s needs '%s'", tool->key, first);
-    return sd_yaml_fail(section.key, err, "%s needs either '%s' or '%s'%s", tool->key, first,
+    if (!second) return sd_yaml_fail(section.key, err, "%s needs '%s'", tool->form->key, first);
+    return sd_yaml_fail(section.key, err, "%s needs either '%s' or '%s'%s", tool->form->key, first,
                         second, given ? ", not both" : "");
   }
   return SD_OK;
 }
 
-static sd_status read_keys(const sd_gate_commands *commands, const checker *tool,
+static sd_status read_keys(const sd_gate_commands *commands, const sd_gate_tool *tool,
                            const sd_yaml_node *map, const sd_yaml_entry *left_out,
                            sd_invocation *out, sd_error *err) {
-  *out = (sd_invocation){.tool = sd_copy_text(tool->key)};
+  *out = (sd_invocation){.tool = tool};
   SD_EACH(entry, &map->entries) {
     if (entry == left_out) continue;
     SD_AUTO_STRINGS keys = {0};
     const sd_option *option = list_keys(commands, tool, entry->key->text, &keys);
-    SD_TRY(sd_field_known(entry->key, sd_strings_argv(&keys), tool->key, err));
+    SD_TRY(sd_field_known(entry->key, sd_strings_argv(&keys), tool->form->key, err));
     if (option) SD_TRY(read_option(option, entry->value, out, err));
-    else SD_TRY(read_operands(commands, *entry, out, err));
+    else SD_TRY(read_operands(*entry, out, err));
   }
   return SD_OK;
 }
 
-static sd_status ask_command(const sd_gate_commands *commands, const checker *tool,
+static sd_status ask_command(const sd_gate_commands *commands, const sd_gate_tool *tool,
                              const sd_invocation *invocation, sd_error *err) {
   SD_AUTO_STRINGS argv = {0};
   sd_invocation_argv(invocation, NULL, &argv);
   // Without a free port the check will say that it cannot run; the file is not to blame.
   if (sd_fill_ports(&argv, err) != SD_OK) return SD_OK;
-  int skipped = strchr(tool->command, ' ') != NULL;
+  int skipped = strchr(tool->command->name, ' ') != NULL;
   SD_AUTO_ARGUMENTS arguments = {0};
-  SD_TRY(sd_arguments_parse(command_of(commands, tool), commands->program->common,
-                            (int)argv.count - skipped, argv.items + skipped, &arguments, err));
-  return commands->check_usage(&arguments, err);
+  SD_TRY(sd_arguments_parse(tool->command, commands->common, (int)argv.count - skipped,
+                            argv.items + skipped, &arguments, err));
+  return tool->check_usage(&arguments, err);
 }
 
 // A command judges its line as a whole, so the mistake is in the key without which it is content.
-static const sd_yaml_node *find_mistake(const sd_gate_commands *commands, const checker *tool,
+static const sd_yaml_node *find_mistake(const sd_gate_commands *commands, const sd_gate_tool *tool,
                                         sd_yaml_entry section) {
   SD_EACH(entry, &section.value->entries) {
     SD_CLEANUP(sd_invocation_free) sd_invocation rest = {0};
@@ -198,19 +176,19 @@ static const sd_yaml_node *find_mistake(const sd_gate_commands *commands, const 
 
 sd_status sd_invocation_read(const sd_gate_commands *commands, sd_yaml_entry section,
                              sd_invocation *out, sd_error *err) {
-  const checker *tool = find_checker(section.key->text);
+  const sd_gate_tool *tool = find_tool(commands, section.key->text);
   *out = (sd_invocation){0};
   if (section.value->kind != SD_YAML_EMPTY && section.value->kind != SD_YAML_MAP)
-    return sd_yaml_fail(section.value, err, "%s must hold keys\n  Write %s: {%s: ...}", tool->key,
-                        tool->key, tool->operands_key ? tool->operands_key : tool->needs[0][0]);
+    return sd_yaml_fail(section.value, err, "%s must hold keys\n  Write %s: {%s: ...}",
+                        tool->form->key, tool->form->key,
+                        operands_key(tool) ? operands_key(tool) : tool->form->needs[0][0]);
   SD_TRY(read_keys(commands, tool, section.value, NULL, out, err));
   SD_TRY(check_needs(tool, section, err));
-  if (!commands->check_usage || ask_command(commands, tool, out, err) == SD_OK) return SD_OK;
+  if (!tool->check_usage || ask_command(commands, tool, out, err) == SD_OK) return SD_OK;
   return sd_yaml_blame(find_mistake(commands, tool, section), err);
 }
 
 void sd_invocation_free(sd_invocation *invocation) {
-  free(invocation->tool);
   sd_strings_free(&invocation->options);
   sd_strings_free(&invocation->operands);
   free(invocation->json_path);
@@ -218,7 +196,7 @@ void sd_invocation_free(sd_invocation *invocation) {
 
 void sd_invocation_argv(const sd_invocation *invocation, const char *const *defaults,
                         sd_strings *out) {
-  split_command(find_checker(invocation->tool)->command, out);
+  split_command(invocation->tool->command->name, out);
   sd_strings_add_all(out, defaults);
   sd_strings_add_all(out, sd_strings_argv(&invocation->options));
   if (invocation->operands.count) sd_strings_add(out, "--");

@@ -1,20 +1,27 @@
 // invocation.h: turns a check's `hang: {...}`, or the like, into a shakedown command line.
-// The keys come from the commands' own option tables, so a new option needs no change here.
+// The tools and their keys come from the table of commands, so a new one needs no change here.
 #pragma once
 
-#include "base/program.h"
+#include "base/options.h"
+#include "ci/gate/check_form.h"
 #include "ci/gate/document.h"
 
-typedef struct sd_gate_commands {
-  const sd_program *program;
-  // Refuses a replay mode or fuzz target that does not exist. May be NULL.
-  sd_status (*check_operand)(const char *tool, const char *operand, sd_error *err);
+typedef struct sd_gate_tool {
+  const sd_command *command;
+  const sd_check_form *form;
   // Refuses what the command itself would, beyond its option table. May be NULL.
   sd_status (*check_usage)(const sd_arguments *arguments, sd_error *err);
+} sd_gate_tool;
+
+// All of it is borrowed, and must outlive the invocations that are read with it.
+typedef struct sd_gate_commands {
+  const sd_gate_tool *tools;
+  size_t count;
+  const sd_option *common; // options of every command, or NULL
 } sd_gate_commands;
 
 typedef struct sd_invocation {
-  char *tool;           // "fuzz"
+  const sd_gate_tool *tool;
   sd_strings options;   // "--time=10m"
   sd_strings operands;  // or the watched command
   char *json_path;      // where the check's own report is wanted, or NULL

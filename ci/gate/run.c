@@ -10,7 +10,7 @@ enum {
   TICK_MS = 200,
   OUTPUT_KEPT = 8 << 10,
   GRACE_S = 5,      // for a check to write its report; CI systems wait little longer for the gate
-  DIAGNOSIS_S = 15, // for `hang` to explain a run that has used up its budget
+  DIAGNOSIS_S = 30, // to explain and end a job that has used up its budget
 };
 
 typedef struct runner {
@@ -32,14 +32,15 @@ void sd_check_runs_free(sd_check_runs *runs) {
 }
 
 static void give_up(runner *self, sd_check_run *run, const char *cause) {
-  run->report = sd_report_new(run->check->invocation.tool);
+  run->report = sd_report_new(run->check->invocation.tool->form->key);
   sd_strings_add(&run->report->unseen, "it did not run: %s", cause);
   self->observer->ended(self->observer->self, run);
 }
 
 static void start(runner *self, sd_check_run *run) {
   const sd_gate_check *check = run->check;
-  bool diagnoses = strcmp(check->invocation.tool, "hang") == 0 && !check->invocation.has_timeout;
+  bool diagnoses =
+      check->invocation.tool->form->diagnoses_at_timeout && !check->invocation.has_timeout;
   SD_AUTO_STRINGS defaults = {0};
   // The gate shows the findings itself, and wants only the watched program's output.
   sd_strings_add(&defaults, "--text=/dev/null");

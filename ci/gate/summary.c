@@ -60,9 +60,10 @@ static void add_row(const sd_check_run *run, sd_table *table) {
       sd_buffer_printf(&kinds, "%s%s", kinds.size ? ", " : "", kind);
   }
   SD_AUTO_FREE char *time = sd_describe_seconds(run->report->seconds);
-  sd_table_add_row(table, (const char *const[]){run->check->name, run->check->invocation.tool,
-                                                sd_verdict_name(sd_report_verdict(run->report)),
-                                                time, sd_buffer_text(&kinds), NULL});
+  sd_table_add_row(table,
+                   (const char *const[]){run->check->name, run->check->invocation.tool->form->key,
+                                         sd_verdict_name(sd_report_verdict(run->report)), time,
+                                         sd_buffer_text(&kinds), NULL});
   sd_table_set_tone(table, 2, sd_verdict_tone(sd_report_verdict(run->report)));
 }
 

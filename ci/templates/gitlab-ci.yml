@@ -9,8 +9,10 @@
 
 gate:
   extends: .shakedown
+  # For branches and tags, like a job without rules. If your project has merge request pipelines,
+  # remove the second condition; otherwise it keeps them from being made of this job alone.
   rules:
-    - if: $CI_PIPELINE_SOURCE != "schedule"
+    - if: $CI_PIPELINE_SOURCE != "schedule" && $CI_PIPELINE_SOURCE != "merge_request_event"
   script:
     - shakedown gate --html shakedown.html --junit shakedown.xml
   artifacts:

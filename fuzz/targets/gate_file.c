@@ -17,8 +17,10 @@ static const sd_option options[] = {
 static const sd_option common[] = {{"json", SD_OPTION_PATH}, {0}};
 static const sd_command hang = {"hang", .options = options, .takes_command = true};
 static const sd_command fuzz = {"fuzz run", .options = options, .operands_max = SIZE_MAX};
-static const sd_program program = {
-    .common = common, .commands = {&hang, &fuzz}, .command_count = 2};
+static const sd_check_form hang_form = {"hang", .needs = {{"command", "pid"}}};
+static const sd_check_form fuzz_form = {"fuzz", "targets", .needs = {{"dir"}, {"time"}}};
+static const sd_gate_tool tools[] = {{&hang, &hang_form}, {&fuzz, &fuzz_form}};
+static const sd_gate_commands commands = {tools, SD_COUNT(tools), common};
 
 static void require_a_place(const sd_error *err) {
   SD_FUZZ_REQUIRE(err->status == SD_INVALID && strncmp(err->message, "file:", 5) == 0 &&
@@ -29,14 +31,14 @@ static void require_a_place(const sd_error *err) {
 static void read_as_gate_file(sd_bytes text) {
   SD_AUTO_PLAN plan = {0};
   sd_error err;
-  if (sd_plan_parse(&(sd_gate_commands){&program}, "file", text, &plan, &err) != SD_OK) {
+  if (sd_plan_parse(&commands, "file", text, &plan, &err) != SD_OK) {
     require_a_place(&err);
     return;
   }
   SD_EACH(check, &plan.checks) {
     SD_AUTO_STRINGS argv = {0};
     sd_invocation_argv(&check->invocation, NULL, &argv);
-    bool is_fuzz = strcmp(check->invocation.tool, "fuzz") == 0;
+    bool is_fuzz = check->invocation.tool->command == &fuzz;
     SD_AUTO_ARGUMENTS arguments = {0};
     // What the gate accepts, the command must accept.
     SD_FUZZ_REQUIRE_OK(sd_arguments_parse(is_fuzz ? &fuzz : &hang, common,

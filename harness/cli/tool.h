@@ -3,6 +3,7 @@
 
 #include "base/program.h"
 #include "base/spawn.h"
+#include "ci/gate/check_form.h"
 #include "report/report.h"
 
 typedef struct sd_tool {
@@ -16,6 +17,7 @@ typedef struct sd_tool {
   // Refuses what the option table cannot, before `run`, and before a gate starts any check. It must
   // not depend on the current folder. May be NULL.
   sd_status (*check_usage)(const sd_arguments *arguments, sd_error *err);
+  sd_check_form check; // zero unless the gate may run it
 } sd_tool;
 
 extern sd_program sd_shakedown;

@@ -1,5 +1,6 @@
 // SARIF 2.1.0, for code scanning services.
 #include <ctype.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/program.h"
@@ -65,31 +66,51 @@ static void set_frame(json_t *location, const char *root, const sd_frame *frame)
   sd_json_set_text(logical, "kind", "function");
 }
 
-// A service can show only a file of the repository, so those beat a library's sources.
-static int frame_merit(const char *root, const sd_frame *frame) {
-  if (!frame->file || frame->line < 1 || !sd_frame_is_own_code(frame)) return 0;
+static bool is_in_repository(const char *root, const sd_frame *frame) {
   const char *path = path_from(root, frame->file);
-  bool inside = *path != '/' && !strstr(path, "site-packages/") && access(path, F_OK) == 0;
-  return inside ? 2 : 1;
+  return *path != '/' && sd_frame_is_users(frame) && access(path, F_OK) == 0;
 }
 
-static void add_location(json_t *result, const char *root, const sd_finding *finding,
-                         const sd_stack_groups *stacks) {
+// A service can show only a file of the repository, so those beat the user's other files, and those
+// a library's sources. 0 for a frame that cannot be the place.
+static int frame_merit(const char *root, const sd_frame *frame) {
+  if (!frame->file || frame->line < 1 || !sd_frame_is_own_code(frame)) return 0;
+  return 1 + sd_frame_is_users(frame) + is_in_repository(root, frame);
+}
+
+static const sd_frame *best_frame(const char *root, const sd_stack_groups *stacks) {
   const sd_frame *best = NULL;
   int best_merit = 0;
   SD_EACH(group, &stacks->groups) {
     SD_EACH(frame, &group->stack->frames) {
       int merit = frame_merit(root, frame);
-      if (merit > best_merit) best = frame;
-      if (merit > best_merit) best_merit = merit;
+      if (merit <= best_merit) continue;
+      best = frame;
+      best_merit = merit;
     }
   }
-  // Without a source line, the gate's check is the place.
-  const char *file = finding->gate.file;
-  if (!best && !file) return;
+  return best;
+}
+
+// The last word of the command that is a file here, as a script is; else the program's name.
+static const char *command_file(const char *root, const sd_report *report) {
+  for (size_t i = report->command.count; i-- > 0;) {
+    const char *path = path_from(root, report->command.items[i]);
+    struct stat status;
+    if (*path != '/' && stat(path, &status) == 0 && S_ISREG(status.st_mode)) return path;
+  }
+  const char *program = report->command.count ? sd_base_name(report->command.items[0]) : "";
+  return *program ? program : "shakedown";
+}
+
+// GitHub refuses the whole file if one result has no location.
+static void add_location(json_t *result, const char *root, const sd_report *report,
+                         const sd_finding *finding, const sd_stack_groups *stacks) {
+  const sd_frame *best = best_frame(root, stacks);
   json_t *location = add_object(sd_json_set(result, "locations", json_array()), NULL);
   if (best) set_frame(location, root, best);
-  else set_place(location, root, file, finding->gate.line);
+  else if (finding->gate.file) set_place(location, root, finding->gate.file, finding->gate.line);
+  else set_place(location, root, finding->input ? finding->input : command_file(root, report), 1);
 }
 
 static void add_stack(json_t *stacks, const char *root, const sd_stack_group *group) {
@@ -120,17 +141,22 @@ static void set_result_message(json_t *result, const sd_finding *finding) {
   set_message(result, "message", sd_buffer_text(&text));
 }
 
-static void add_result(json_t *results, const char *root, const sd_finding *finding) {
+static void add_result(json_t *results, const char *root, const sd_report *report,
+                       const sd_finding *finding) {
   json_t *result = add_object(results, NULL);
   sd_json_set_text(result, "ruleId", finding->kind);
-  sd_json_set_text(result, "level", sd_level_name(finding->level));
+  // GitHub ignores suppressions, but lets no note fail a check.
+  sd_json_set_text(result, "level",
+                   sd_finding_accepted(finding) ? "note" : sd_level_name(finding->level));
   set_result_message(result, finding);
   SD_AUTO_STACK_GROUPS groups = sd_group_stacks(finding, STACKS_MAX);
-  add_location(result, root, finding, &groups);
+  add_location(result, root, report, finding, &groups);
   sd_fingerprint_text fingerprint = sd_format_fingerprint(finding->fingerprint);
   sd_json_set_text(add_object(result, "fingerprints"), "shakedown/v1", fingerprint.text);
   json_t *partial = add_object(result, "partialFingerprints");
   sd_json_set_text(partial, "shakedown/v1", fingerprint.text);
+  sd_json_set_text(partial, "primaryLocationLineHash",
+                   fingerprint.text); // the one that GitHub reads
   json_t *stacks = sd_json_set(result, "stacks", json_array());
   SD_EACH(group, &groups.groups) add_stack(stacks, root, group);
   json_t *suppressions = sd_json_set(result, "suppressions", json_array());
@@ -192,6 +218,6 @@ void sd_render_sarif(const sd_report *report, sd_buffer *out) {
   if (*root) set_uri(add_object(add_object(run, "originalUriBaseIds"), "SRCROOT"), root, "/");
   add_invocation(run, report);
   json_t *results = sd_json_set(run, "results", json_array());
-  SD_EACH(finding, &report->findings) add_result(results, root, *finding);
+  SD_EACH(finding, &report->findings) add_result(results, root, report, *finding);
   sd_json_write(log, out);
 }

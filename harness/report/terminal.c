@@ -1,6 +1,7 @@
 #include "report/terminal.h"
 
 #include "base/ci_log.h"
+#include "report/folding.h"
 #include "report/stacks.h"
 #include "report/wrap.h"
 
@@ -9,7 +10,7 @@ enum {
   FRAME_INDENT = 6,
   ENTRIES_MAX = 24,
   STACKS_MAX = 10,
-  STACK_LINES_MAX = 16,
+  NATIVE_FRAMES_MAX = 12,
   FUNCTION_WIDTH_MAX = 140,
   FULL_FINDINGS_MAX = 20,
   FINDINGS_MAX = 100,
@@ -65,7 +66,7 @@ static void put_frame(const sd_screen *screen, const sd_frame *frame, bool marke
   shown.function = function;
   SD_AUTO_FREE char *place = sd_frame_describe(&shown);
   sd_buffer_printf(screen->out, "%*s", FRAME_INDENT, marked ? "> " : "");
-  sd_style style = sd_frame_is_own_code(frame) ? SD_STYLE_PLAIN : SD_STYLE_FAINT;
+  sd_style style = sd_frame_is_users(frame) ? SD_STYLE_PLAIN : SD_STYLE_FAINT;
   sd_screen_paragraph(screen, FRAME_INDENT + 2, marked ? SD_STYLE_BOLD : style, place);
 }
 
@@ -74,21 +75,12 @@ static void put_stack(const sd_screen *screen, const sd_stack_group *group) {
   SD_AUTO_FREE char *heading = sd_describe_stack_group(group);
   put_indented(screen, 2, SD_STYLE_LABEL, heading);
   const sd_frame *own = sd_stack_own_frame(stack);
-  size_t at = 0;
-  for (size_t lines = 0; at < stack->frames.count && lines < STACK_LINES_MAX; lines++) {
-    const sd_frame *frame = &stack->frames.items[at];
-    size_t folded = sd_foldable_frames(stack, at);
-    if (folded) {
-      SD_AUTO_FREE char *fold = sd_describe_fold(stack, at, folded);
-      sd_set_text(&fold, "... %s", fold);
-      put_indented(screen, FRAME_INDENT, SD_STYLE_FAINT, fold);
-    } else {
-      put_frame(screen, frame, frame == own && sd_frame_is_own_code(frame));
-    }
-    at += folded ? folded : 1;
+  SD_AUTO_STACK_ROWS rows = sd_fold_stack(stack, NATIVE_FRAMES_MAX);
+  SD_EACH(row, &rows) {
+    SD_AUTO_FREE char *fold = row->fold ? sd_format("... %s", row->fold) : NULL;
+    if (fold) put_indented(screen, FRAME_INDENT, SD_STYLE_FAINT, fold);
+    else put_frame(screen, row->frames, row->frames == own && sd_frame_is_own_code(own));
   }
-  if (at < stack->frames.count)
-    put_left_out(screen, FRAME_INDENT, stack->frames.count - at, "frame");
 }
 
 static void put_heading(const sd_screen *screen, const sd_finding *finding) {

@@ -120,6 +120,9 @@ sd_parts sd_finding_parts(const sd_finding *finding) {
   add_text(&parts, "Gate", SD_PART_PROSE, finding->gate.check);
   add_text(&parts, "Check", SD_PART_PROSE, finding->check);
   add_text(&parts, "Accepted", SD_PART_PROSE, sd_finding_accepted(finding));
+  add_text(&parts, "Phase", SD_PART_PROSE, finding->phase);
+  add_text(&parts, finding->cause.seen ? "Cause" : "Possibly", SD_PART_PROSE,
+           finding->cause.summary);
   add_text(&parts, "Culprit", SD_PART_PROSE, culprit);
   add_text(&parts, "Growth", SD_PART_PROSE, growth);
   add_part(&parts, "Chain", SD_PART_STEPS, sd_strings_argv(&finding->chain));

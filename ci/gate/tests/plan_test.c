@@ -9,12 +9,17 @@ static const sd_option options[] = {
     {"pid", SD_OPTION_INTEGER},    {"mark", SD_OPTION_REGEX},
     {"quick", SD_OPTION_FLAG},     {"skip", SD_OPTION_TEXT, .repeatable = true},
     {"list", SD_OPTION_FLAG},      {0}};
-static const sd_command hang = {"hang", .options = options}, leak = {"leak", .options = options},
+static const sd_command hang = {"hang", .options = options, .takes_command = true},
+                        leak = {"leak", .options = options, .takes_command = true},
+                        run = {"run", .options = options, .takes_command = true},
                         replay = {"replay", .options = options};
-static const sd_program program = {.commands = {&hang, &leak, &replay}, .command_count = 3};
+static const sd_check_form forms[] = {
+    {"hang", .needs = {{"command", "pid"}}}, {"leak"}, {"run"}, {"replay", "ids"}};
+static const sd_gate_tool tools[] = {
+    {&hang, &forms[0]}, {&leak, &forms[1]}, {&run, &forms[2]}, {&replay, &forms[3]}};
 
 static sd_status parse(sd_bytes text, sd_plan *plan, sd_error *err) {
-  return sd_plan_parse(&(sd_gate_commands){&program}, "ci/gate.yml", text, plan, err);
+  return sd_plan_parse(&(sd_gate_commands){tools, SD_COUNT(tools)}, "ci/gate.yml", text, plan, err);
 }
 
 static void expect_command(const sd_gate_check *check, const char *want) {
@@ -153,8 +158,8 @@ SD_TEST(init_writes_any_command_so_that_it_reads_back) {
   sd_error err;
   sd_require_ok(sd_first_gate_file(command, "^\\[t", &text, &err), &err);
   sd_require_ok(parse(sd_buffer_bytes(&text), &plan, &err), &err);
-  sd_require(plan.checks.count == 2);
-  const sd_invocation *growth = &plan.checks.items[1].invocation;
+  sd_require(plan.checks.count == 1);
+  const sd_invocation *growth = &plan.checks.items[0].invocation;
   sd_expect_text(growth->options.items[0], "--mark=^\\[t");
   sd_require(growth->operands.count == SD_COUNT(command) - 1);
   for (size_t i = 0; command[i]; i++) sd_expect_text(growth->operands.items[i], command[i]);

@@ -184,7 +184,7 @@ def test_checks_overlap_only_where_asked(shakedown, write):
 
 def test_a_check_over_its_budget_never_passes(shakedown, write):
     polite = {"leak": {"command": "trap 'exit 0' TERM; sleep 600 & wait"}, "budget": 1}
-    spinning = {"hang": {"command": "while :; do :; done"}, "budget": 1}
+    spinning = {"run": {"command": "while :; do :; done"}, "budget": 1}
     write({"polite": polite, "spinning": spinning, "healthy": HEALTHY}, jobs=2)
     outcome = shakedown("gate")
     assert verdicts(outcome.report) == {
@@ -290,14 +290,17 @@ def test_a_list_that_cannot_be_printed_is_a_failure(write, tmp_path):
 
 
 def test_init_writes_a_file_that_works(shakedown, tmp_path):
-    assert shakedown("init", "--", "sh", "-c", 'echo "$0" > said', "a: b # c").status == 0
+    script = 'echo "$0" > said; for i in $(seq 30); do echo trial; done'
+    assert shakedown("init", "--mark=^trial", "--", "sh", "-c", script, "a: b # c").status == 0
     assert shakedown("gate").status == 0
     assert (tmp_path / "said").read_text() == "a: b # c\n"
     assert shakedown("init", "--", "true").status == 2
     assert shakedown("init", "--force", "--", "no-such-program").status == 2
 
     assert shakedown("init", "--force", "--mark", "^trial", "--", "true").status == 0
-    assert "shakedown leak '--mark=^trial' -- true" in shakedown("gate", "--list").stdout
+    assert (
+        "shakedown run '--mark=^trial' --timeout=30m -- true" in shakedown("gate", "--list").stdout
+    )
 
 
 @pytest.mark.parametrize(

@@ -106,6 +106,14 @@ static const sd_option run_options[] = {
      .help = "Be one of N machines or CI jobs; `fuzz merge` joins them"},
     {0}};
 
+// A missing program or engine is no mistake in a gate file: the check will say that it cannot run.
+static sd_status check_target(const char *name, sd_error *err) {
+  if (strchr(name, '/')) return SD_OK;
+  SD_AUTO_SUBJECTS targets = {0};
+  sd_status status = sd_subjects_choose((const char *const[]){name, NULL}, NULL, &targets, err);
+  return status == SD_INVALID ? status : SD_OK;
+}
+
 static const sd_tool fuzz_run = {
     .command = {.name = "fuzz run",
                 .usage = "[TARGET...] --dir DIR --time S",
@@ -122,7 +130,8 @@ static const sd_tool fuzz_run = {
                 .options = run_options,
                 .operands_max = SIZE_MAX},
     .run = run,
-    .check_usage = check_run_usage};
+    .check_usage = check_run_usage,
+    .check = {"fuzz", "targets", .needs = {{"dir"}, {"time"}}, .check_operand = check_target}};
 SD_REGISTER_TOOL(fuzz_run)
 
 static bool is_run_option(const sd_option *option) {

@@ -3,28 +3,18 @@
 #include "ci/gate/baseline.h"
 #include "ci/gate/plan.h"
 #include "cli/tool.h"
-#include "fuzz/engine/subject.h"
-#include "replay/catalogue.h"
-
-// A missing program or engine is no mistake in the file: the check will say that it cannot run.
-static sd_status check_operand(const char *tool, const char *operand, sd_error *err) {
-  const sd_mode *mode = NULL;
-  if (strcmp(tool, "replay") == 0) return sd_mode_find(operand, &mode, err);
-  if (strchr(operand, '/')) return SD_OK;
-  SD_AUTO_SUBJECTS targets = {0};
-  sd_status status = sd_subjects_choose((const char *const[]){operand, NULL}, NULL, &targets, err);
-  return status == SD_INVALID ? status : SD_OK;
-}
-
-static sd_status check_usage(const sd_arguments *arguments, sd_error *err) {
-  const sd_tool *tool = (const sd_tool *)arguments->spec;
-  return tool->check_usage ? tool->check_usage(arguments, err) : SD_OK;
-}
 
 static sd_status run_gate(const sd_arguments *arguments, sd_report *report, sd_error *err) {
+  sd_gate_tool tools[SD_COMMANDS_MAX];
+  sd_gate_commands commands = {tools, .common = sd_shakedown.common};
+  for (size_t i = 0; i < sd_shakedown.command_count; i++) {
+    const sd_tool *tool = (const sd_tool *)sd_shakedown.commands[i];
+    if (tool->check.key)
+      tools[commands.count++] = (sd_gate_tool){&tool->command, &tool->check, tool->check_usage};
+  }
   SD_AUTO_STRINGS only = {0};
   sd_option_all(arguments, "only", &only);
-  sd_gate_options options = {.commands = {&sd_shakedown, check_operand, check_usage},
+  sd_gate_options options = {.commands = commands,
                              .file = arguments->operands[0],
                              .only = sd_strings_argv(&only),
                              .jobs = (size_t)sd_option_integer(arguments, "jobs"),

@@ -53,5 +53,6 @@ static const sd_tool hang_tool = {
          .options = options,
          .takes_command = true},
     .run = run,
-    .check_usage = check_usage};
+    .check_usage = check_usage,
+    .check = {"hang", .needs = {{"command", "pid"}}, .diagnoses_at_timeout = true}};
 SD_REGISTER_TOOL(hang_tool)

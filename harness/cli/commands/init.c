@@ -23,7 +23,7 @@ static sd_status run_init(const sd_arguments *arguments, sd_report *report, sd_e
 
 static const sd_option init_options[] = {
     {"mark", SD_OPTION_REGEX, "REGEX",
-     .help = "Also check for leaks; the command prints a line that matches after each trial"},
+     .help = "The command prints a line that matches after each trial, so growth can be an error"},
     {"force", SD_OPTION_FLAG, .help = "Replace an existing " SD_GATE_FILE},
     {0},
 };
@@ -32,7 +32,8 @@ static const sd_tool init_tool = {
     .command = {.name = "init",
                 .usage = "-- COMMAND...",
                 .summary = "Write a first " SD_GATE_FILE " for a command",
-                .description = "The file goes in the current folder. The command is not run.",
+                .description = "Its one check is `run`, for hangs and growth. The file goes in the "
+                               "current folder. The command is not run.",
                 .examples = "shakedown init -- python3 tune.py\n"
                             "shakedown init --mark '^trial' -- python3 tune.py",
                 .options = init_options,

@@ -29,5 +29,6 @@ static const sd_tool isolation = {
                 .examples = "shakedown isolation -- python3 measure.py",
                 .options = options,
                 .takes_command = true},
-    .run = run};
+    .run = run,
+    .check = {"isolation", .needs = {{"command"}}}};
 SD_REGISTER_TOOL(isolation)

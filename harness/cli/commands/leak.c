@@ -46,5 +46,6 @@ static const sd_tool leak_tool = {
          .options = options,
          .takes_command = true},
     .run = run,
-    .check_usage = check_usage};
+    .check_usage = check_usage,
+    .check = {"leak", .needs = {{"command", "pid"}}}};
 SD_REGISTER_TOOL(leak_tool)

@@ -58,5 +58,6 @@ static const sd_tool memcheck_tool = {
              "shakedown memcheck --read asan.log",
          .options = options,
          .takes_command = true},
-    .run = run};
+    .run = run,
+    .check = {"memcheck", .needs = {{"command", "read"}}}};
 SD_REGISTER_TOOL(memcheck_tool)

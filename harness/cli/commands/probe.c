@@ -137,5 +137,6 @@ static const sd_tool probe_tool = {
     run,
     sd_only_lists,
     check_usage,
+    .check = {"probe", .needs = {{"server", "tracker"}}, .addresses = {"server", "tracker"}},
 };
 SD_REGISTER_TOOL(probe_tool)

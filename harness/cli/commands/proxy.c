@@ -80,5 +80,7 @@ static const sd_tool proxy_tool = {
      .takes_command = true},
     run,
     .check_usage = check_usage,
+    .check = {"proxy", .needs = {{"server", "tracker"}, {"listen"}},
+              .addresses = {"server", "tracker", "listen"}},
 };
 SD_REGISTER_TOOL(proxy_tool)

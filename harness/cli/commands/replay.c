@@ -84,6 +84,11 @@ static sd_status choose_modes(const sd_arguments *arguments, sd_replay *replay, 
 }
 
 // A missing workload is not bad usage: the run says what it lacks.
+static sd_status check_mode(const char *id, sd_error *err) {
+  const sd_mode *mode = NULL;
+  return sd_mode_find(id, &mode, err);
+}
+
 static sd_status check_usage(const sd_arguments *arguments, sd_error *err) {
   SD_AUTO_REPLAY replay = {0};
   return choose_modes(arguments, &replay, err) == SD_INVALID ? SD_INVALID : SD_OK;
@@ -122,5 +127,6 @@ static const sd_tool replay = {
                 .operands_max = SIZE_MAX},
     .run = run,
     .is_quiet = sd_only_lists,
-    .check_usage = check_usage};
+    .check_usage = check_usage,
+    .check = {"replay", "ids", .check_operand = check_mode}};
 SD_REGISTER_TOOL(replay)

@@ -35,5 +35,6 @@ static const sd_tool run_tool = {
                 .options = options,
                 .takes_command = true},
     .run = run,
-    .check_usage = check_usage};
+    .check_usage = check_usage,
+    .check = {"run", .needs = {{"command"}}, .diagnoses_at_timeout = true}};
 SD_REGISTER_TOOL(run_tool)

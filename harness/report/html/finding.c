@@ -1,5 +1,6 @@
 #include "report/html/finding.h"
 
+#include "report/folding.h"
 #include "report/html/chart.h"
 #include "report/html/graph.h"
 #include "report/kinds.h"
@@ -31,7 +32,9 @@ static void put_part(const sd_part *part, sd_buffer *out) {
 
 static void put_frame(const sd_frame *frame, bool marked, sd_buffer *out) {
   SD_AUTO_FREE char *place = sd_frame_describe(frame);
-  const char *style = !sd_frame_is_own_code(frame) ? "faint" : marked ? "own" : "";
+  const char *style = marked && sd_frame_is_own_code(frame) ? "own"
+                      : sd_frame_is_users(frame)            ? ""
+                                                            : "faint";
   sd_markup(out, "<div class=\"%s\" title=\"%s\">%s</div>", style,
             frame->file ? frame->file : frame->module, place);
 }
@@ -42,15 +45,11 @@ static void put_stack(const sd_stack_group *group, bool open, sd_buffer *out) {
   SD_AUTO_FREE char *heading = sd_describe_stack_group(group);
   sd_markup(out, "<details class=\"stack\"%s><summary>%s</summary><div class=\"frames\">",
             open ? " open" : "", heading);
-  for (size_t at = 0; at < stack->frames.count;) {
-    size_t folded = sd_foldable_frames(stack, at);
-    if (folded) {
-      SD_AUTO_FREE char *fold = sd_describe_fold(stack, at, folded);
-      sd_markup(out, "<details><summary>%s</summary>", fold);
-    }
-    for (size_t end = at + (folded ? folded : 1); at < end; at++)
-      put_frame(&stack->frames.items[at], &stack->frames.items[at] == own, out);
-    if (folded) sd_markup(out, "</details>");
+  SD_AUTO_STACK_ROWS rows = sd_fold_stack(stack, SIZE_MAX);
+  SD_EACH(row, &rows) {
+    if (row->fold) sd_markup(out, "<details><summary>%s</summary>", row->fold);
+    for (size_t i = 0; i < row->count; i++) put_frame(&row->frames[i], &row->frames[i] == own, out);
+    if (row->fold) sd_markup(out, "</details>");
   }
   sd_markup(out, "</div></details>\n");
 }

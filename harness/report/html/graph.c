@@ -41,9 +41,9 @@ static void draw_box(const picture *self, size_t index) {
             BOX_HEIGHT);
   SD_AUTO_FREE char *name = describe_box(box);
   const char *where = sd_or_empty(box->node->where);
-  draw_text(self, "name", 12, top + (*where ? 18 : 26), name);
-  draw_text(self, "faint", 12, top + 35, where);
-  if (culprit) draw_text(self, "name alarm", BOX_WIDTH - 62, top + 18, "culprit");
+  if (*where) draw_text(self, "name", 12, top + 18, where);
+  draw_text(self, *where ? "faint" : "name", 12, top + (*where ? 35 : 26), name);
+  if (culprit) draw_text(self, "name alarm", BOX_WIDTH - 62, top + 35, "culprit");
   sd_markup(self->out, "</g>\n");
 }
 

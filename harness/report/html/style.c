@@ -1,17 +1,17 @@
 #include "report/html/style.h"
 
 const char sd_html_style[] =
-    ":root{color-scheme:light dark;--paper:#fff;--panel:#f5f6f8;--style:#1c2128;--faint:#5a6472;"
+    ":root{color-scheme:light dark;--paper:#fff;--panel:#f5f6f8;--ink:#1c2128;--faint:#5a6472;"
     "--rule:#d5dae1;--good:#176f36;--bad:#bd2430;--doubt:#855a00;--link:#0b5cc2;"
     "--c0:#0b6bcb;--c1:#c2570a;--c2:#12805c;--c3:#9440b3;--c4:#b42360;--c5:#5a6472}\n"
-    "@media(prefers-color-scheme:dark){:root{--paper:#14181d;--panel:#1e242c;--style:#e4e8ed;"
+    "@media(prefers-color-scheme:dark){:root{--paper:#14181d;--panel:#1e242c;--ink:#e4e8ed;"
     "--faint:#9aa5b3;--rule:#39424e;--good:#56c878;--bad:#ff7b82;--doubt:#e3b341;--link:#74b2ff;"
     "--c0:#62a8ff;--c1:#ffa057;--c2:#4cc9a0;--c3:#d29bf0;--c4:#ff8ab8;--c5:#9aa5b3}}\n"
     ".plain{--tone:var(--faint)}.good{--tone:var(--good)}.bad{--tone:var(--bad)}"
     ".doubt{--tone:var(--doubt)}\n"
 
     "body{margin:0 auto;max-width:62rem;padding:1.5rem 1rem 4rem;background:var(--paper);"
-    "color:var(--style);font:15px/1.5 system-ui,sans-serif;overflow-wrap:anywhere}\n"
+    "color:var(--ink);font:15px/1.5 system-ui,sans-serif;overflow-wrap:anywhere}\n"
     "header{border-left:.5rem solid var(--tone);background:var(--panel);padding:.8rem 1.2rem}\n"
     "h1{margin:0;font-size:1.6rem;color:var(--tone)}h1 small{color:var(--faint);font-weight:400}\n"
     "h2{margin:1.8rem 0 .5rem;font-size:1.15rem}p{margin:.4rem 0}a{color:var(--link)}\n"
@@ -37,7 +37,7 @@ const char sd_html_style[] =
     ".frames details{color:var(--faint)}.frames details div{margin-left:1rem}\n"
 
     "figure{margin:.8rem 0}svg{max-width:100%;height:auto;display:block}\n"
-    "svg text{fill:var(--style);font:12px ui-monospace,'DejaVu Sans Mono',monospace}\n"
+    "svg text{fill:var(--ink);font:12px ui-monospace,'DejaVu Sans Mono',monospace}\n"
     "svg .faint{fill:var(--faint)}svg .name{font-weight:700}svg .alarm{fill:var(--bad)}\n"
     ".node rect{fill:var(--panel);stroke:var(--faint)}.node.ring rect{stroke:var(--bad)}\n"
     ".node.culprit rect{stroke:var(--bad);stroke-width:3}\n"

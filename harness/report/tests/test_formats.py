@@ -51,6 +51,38 @@ def test_text_leads_with_the_culprit_and_folds_library_frames(view):
     assert "9 frames in libpython3.11.so.1.0" in text
 
 
+def deep_stack():
+    """Native code of the user's, a framework, and a recursion through it."""
+    frame, torch = samples.frame, "/venv/lib/python3.12/site-packages/torch/"
+    frames = [frame(f"step_{i}", module="/home/kernel.so") for i in range(40)]
+    frames += [frame(f"inner_{i}", f"{torch}f{i}.py", 9, python=True) for i in range(30)]
+    cycle = [frame("visit", "/home/tune.py", 7, python=True)]
+    cycle += [frame("forward", f"{torch}module.py", 3, python=True)]
+    frames += cycle * 100
+    frames += [frame(f"layer_{i}", "/home/tune.py", 20 + i, python=True) for i in range(30)]
+    return {"pid": 105, "tid": 106, "title": "waits", "frames": frames}
+
+
+def test_text_folds_frameworks_and_recursion_and_keeps_the_users_frames(view):
+    text = view(report("hang", [finding(stacks=[deep_stack()])]), "text")
+    assert "  tune.py:7, pid 105, thread 106: waits\n" in text
+    assert "28 frames in torch\n      inner_29 (f29.py:9)\n    > visit (tune.py:7)\n" in text
+    assert "199 frames of recursion in torch and tune.py" in text
+    assert all(f"layer_{i} " in text for i in range(30))
+    assert "step_39" not in text
+
+
+@pytest.mark.parametrize("form", ["text", "junit", "sarif", "markdown", "html"])
+def test_every_format_shows_the_phase_and_how_sure_the_cause_is(view, form):
+    def shown(seen):
+        claim = {"summary": "the lock is older than the fork", "seen": seen}
+        return view(report("run", [finding(phase="autotuning", cause=claim)]), form)
+
+    assert re.search("Phase.{1,12}autotuning", shown(True))
+    assert re.search("Cause.{1,12}the lock is older", shown(True))
+    assert re.search("Possibly.{1,12}the lock is older", shown(False))
+
+
 @pytest.mark.parametrize(
     ("settings", "coloured"),
     [
@@ -147,12 +179,16 @@ def test_sarif_points_into_the_repository(view, tmp_path):
     inside = samples.stack(100, file=str(script))
     unplaced = finding(number=3, stacks=[], gate={"file": "shakedown.yml", "line": 7})
     found = [finding(stacks=[samples.stack(105), inside]), finding(number=2), unplaced]
-    results = sarif_run(view, report("hang", found))["results"]
+    found.append(finding(number=4, stacks=[]))
+    results = sarif_run(view, report("hang", found, command=["python3", str(script), "-v"]))[
+        "results"
+    ]
     places = [result["locations"][0]["physicalLocation"] for result in results]
     assert [(p["artifactLocation"]["uri"], p["region"]["startLine"]) for p in places] == [
         ("my%20tune.py", 72),
         ("file:///elsewhere/worker.py", 72),
         ("shakedown.yml", 7),
+        ("my%20tune.py", 1),
     ]
 
 
@@ -162,6 +198,7 @@ def test_sarif_tells_of_accepted_findings_and_blind_checks(view):
         [],
         ["ticket 412"],
     ]
+    assert [result["level"] for result in run["results"]] == ["error", "note"]
     assert not run["invocations"][0]["executionSuccessful"]
 
 
@@ -241,6 +278,20 @@ def test_the_wait_graph_shows_the_ring_and_the_culprit(view, name, boxes, ring_a
     assert len(of_class(picture, "edge", "ring")) == ring_arrows
     assert f"pid {culprit['pid']}" in "".join(of_class(picture, "culprit")[0].itertext())
     assert remark in "".join(picture.itertext())
+
+
+def test_a_findings_chart_shows_what_each_place_gained(view):
+    def line(place, held, rate):
+        values = [held + rate * i for i in range(41)]
+        return samples.series("heap", "heap-growth", "bytes", values) | {"place": place}
+
+    lines = [line("tune.py:7", 900 << 20, 1024), line("cache.py:3", 0, 512)]
+    [chart] = of_class(html_tree(view, report("leak", [finding(series=lines)])), "chart")
+    assert ["".join(key.itertext()) for key in of_class(chart, "key")] == [
+        "tune.py:7, heap: gained 40 KiB",
+        "cache.py:3, heap: gained 20 KiB",
+    ]
+    assert "MiB" not in "".join(chart.itertext())
 
 
 def test_a_long_series_keeps_its_peak(view):
