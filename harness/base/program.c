@@ -35,14 +35,31 @@ static void add_help_rows(help_rows *help, const sd_option *option, int group) {
   }
 }
 
+// argp wraps the text, so a line break in the source would be a second one. Blank lines, and the
+// breaks around indented ones, are kept.
+static void print_prose(const char *text, FILE *to) {
+  SD_AUTO_FREE char *joined = strdup(text);
+  bool is_indented = *text == ' ';
+  for (size_t i = 1; joined && text[i - 1]; i++) {
+    if (text[i] != '\n') continue;
+    bool next_is_apart = text[i + 1] == '\n' || text[i + 1] == ' ';
+    if (!is_indented && !next_is_apart && text[i - 1] != '\n') joined[i] = ' ';
+    is_indented = text[i + 1] == ' ';
+  }
+  argp_help(&(struct argp){.doc = joined ? joined : text}, to, ARGP_HELP_PRE_DOC, NULL);
+}
+
 static void print_command_help(const sd_program *program, const sd_command *command) {
   help_rows help = {0};
   add_help_rows(&help, command->options, 1);
   add_help_rows(&help, program->common, 2);
   printf("Usage: %s %s [OPTION...] %s\n%s\n\n", program->name, command->name,
          command->usage ? command->usage : "", command->summary);
-  argp_help(&(struct argp){.options = help.rows, .doc = command->description}, stdout,
-            ARGP_HELP_LONG | ARGP_HELP_PRE_DOC, (char *)program->name);
+  if (command->description) {
+    print_prose(command->description, stdout);
+    putchar('\n');
+  }
+  argp_help(&(struct argp){.options = help.rows}, stdout, ARGP_HELP_LONG, (char *)program->name);
   for (size_t i = 0; i < help.count; i++) sd_buffer_free(&help.texts[i]);
   if (command->examples) printf("\nExamples:\n");
   for (const char *line = command->examples; line && *line; line += *line == '\n') {
@@ -68,7 +85,9 @@ static void print_program_help(const sd_program *program, const char *group, FIL
     if (!group || is_in_group(program->commands[i], group))
       fprintf(to, "  %-*s  %s\n", width, program->commands[i]->name, program->commands[i]->summary);
   fprintf(to, "\n`%s COMMAND --help` gives a command's options and examples.\n", program->name);
-  if (program->epilogue) fprintf(to, "\n%s\n", program->epilogue);
+  if (!program->epilogue) return;
+  fputc('\n', to);
+  print_prose(program->epilogue, to);
 }
 
 void sd_program_print_error(const sd_program *program, const sd_command *command,

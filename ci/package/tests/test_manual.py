@@ -5,6 +5,7 @@ folder from top to bottom: `<!-- file: NAME -->` saves the block, and `<!-- run:
 in a shell and expects that exit status. Every other command line must at least be accepted.
 """
 
+import itertools
 import os
 import re
 import shlex
@@ -111,3 +112,15 @@ def test_help_and_man_page_cover_every_command(program):
         assert "\nExamples:\n" in text, command
         for words in [f"{program.name} {command}", *re.findall(r"^ +(--[\w-]+)", text, re.M)]:
             assert words in shown
+
+
+@pytest.mark.parametrize("program", [SHAKEDOWN, MRT], ids=page_name)
+def test_descriptions_are_wrapped_once(program):
+    listing = subprocess.check_output([program, "--help"], text=True)
+    for command in re.findall(r"^  (\w+(?: \w+)?)  ", listing, re.M):
+        text = subprocess.check_output([program, *command.split(), "--help"], text=True)
+        lines = text[: text.index("\n      --")].splitlines()[3:]
+        for line, following in itertools.pairwise(lines):
+            assert len(line) < 80, command
+            if line and following and " " not in (line[0], following[0]):
+                assert len(f"{line} {following.split()[0]}") > 78, command
