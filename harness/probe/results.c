@@ -115,16 +115,16 @@ char *sd_describe_needs(unsigned needs) {
 }
 
 void sd_probe_list(sd_report *report) {
-  sd_table *table = sd_report_add_table(report, "Checks",
-                                        (const char *[]){"Check", "Row", "Fault", "Needs", NULL});
+  sd_table *table =
+      sd_report_add_table(report, "Checks", (const char *[]){"Check", "Fault", "Needs", NULL});
   json_t *list = sd_json_set(report->details, "checks", json_array());
   for (size_t i = 0; sd_check_at(i); i++) {
     const sd_check *check = sd_check_at(i);
     SD_AUTO_FREE char *needs = sd_describe_needs(check->needs);
-    sd_table_add_row(table, (const char *[]){check->name, check->row, check->fault, needs, NULL});
+    sd_table_add_row(table, (const char *[]){check->name, check->fault, needs, NULL});
     json_t *entry = sd_json_append(list, json_object());
     sd_json_set_text(entry, "name", check->name);
-    sd_json_set_text(entry, "row", check->row);
+    sd_json_set_text(entry, "row", check->fault_id);
     sd_json_set_text(entry, "fault", check->fault);
     sd_json_set_text(entry, "needs", needs);
   }

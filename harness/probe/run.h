@@ -18,7 +18,7 @@ typedef enum sd_need {
 
 typedef struct sd_check {
   const char *name;
-  const char *row; // in the manual's table of faults, or ""
+  const char *fault_id; // "row" in the JSON of --list: shared by checks of one fault, or ""
   const char *fault;
   // Causes the fault and names it with sd_probe_fault. Unless it has proved recovery since, the
   // runner does so next. SD_TIMEOUT, SD_CLOSED, SD_FAILED and SD_PROTOCOL are the peer's fault and

@@ -92,8 +92,7 @@ static sd_status read_settings(const sd_arguments *arguments, sd_strings *only,
 static void print_checks(const sd_table *table) {
   SD_EACH(row, &table->rows) {
     char **cells = row->items;
-    printf(*cells[3] ? "%-20s %-4s %s (needs %s)\n" : "%-20s %-4s %s%s\n", cells[0], cells[1],
-           cells[2], cells[3]);
+    printf(*cells[2] ? "%-20s %s (needs %s)\n" : "%-20s %s%s\n", cells[0], cells[1], cells[2]);
   }
 }
 

@@ -319,13 +319,11 @@ def test_bad_usage_names_the_remedy(shakedown, peers):
         assert remedy in outcome.stderr
 
 
-def test_the_checks_cover_every_row_and_the_manual_lists_them(shakedown):
+def test_the_manual_lists_the_checks(shakedown):
     outcome = shakedown("probe", "--list")
     checks = outcome.report["checks"]
     assert {check["row"] for check in checks} == {"", *(f"F{row}" for row in range(1, 24))}
     manual = (ROOT / "docs" / "probe.md").read_text()
     for check in checks:
         assert check["name"] in outcome.stdout
-        assert f"| `{check['name']}` | {check['row']} | {check['fault']} |" in re.sub(
-            r"\| \|", "|  |", manual
-        )
+        assert f"| `{check['name']}` | {check['fault']} |" in manual
