@@ -4,6 +4,7 @@
 #include "fuzz/targets/tuning/memory_host.h"
 #include "runtime/object/module.h"
 #include "runtime/object/registry.h"
+#include "runtime/workers/worker.h"
 
 static const double ages_s = 1e6;
 
@@ -42,7 +43,9 @@ static sd_status compile(const mrt_invocation *call, mrt_value *result, sd_error
   if (habit == HANGS_A_STUBBORN_COMPILER) job_process()->child_ignores_sigterm = true;
   if (habit == CRASHES_THE_COMPILER) job_crash();
   if (habit >= HANGS_THE_COMPILER) job_spend(ages_s);
-  return mrt_value_copy(mrt_bytes_value(source), result, err);
+  SD_TRY(mrt_value_copy(mrt_bytes_value(source), result, err));
+  // Like a real compiler, it keeps something of every build for as long as its process lives.
+  return mrt_array_push(mrt_worker_store(), *result, err);
 }
 
 typedef struct memory_module {

@@ -2,9 +2,9 @@
 
 #include "base/file.h"
 #include "base/spawn.h"
+#include "runtime/object/containers.h"
 #include "runtime/object/registry.h"
 #include "runtime/rpc/limits.h"
-#include "runtime/workers/worker.h"
 
 enum { DIAGNOSTICS_MAX = 16 << 20 };
 
@@ -83,31 +83,15 @@ static sd_status specialise(const char *source, const mrt_array *defines, sd_buf
   return sd_buffer_check(out, err);
 }
 
-// Searches propose the same candidate again and again, so a worker keeps what it has built: pairs
-// of a source and its artifact. Nothing is evicted. Only the end of the worker bounds it.
-static sd_status build_through_cache(const char *compile_function, const mrt_value args[3],
-                                     sd_deadline deadline, mrt_value *artifact, sd_error *err) {
-  mrt_array *cache = mrt_worker_store();
-  for (size_t i = 0; cache && i < cache->count; i++) {
-    const mrt_array *entry = MRT_VALUE_AS(mrt_array, cache->items[i]);
-    const char *source = entry && entry->count == 2 ? mrt_value_text(entry->items[0]) : NULL;
-    if (source && strcmp(source, args[0].text) == 0)
-      return mrt_value_copy(entry->items[1], artifact, err);
-  }
-  SD_TRY(mrt_registry_call(compile_function, args, 3, deadline, artifact, err));
-  if (!MRT_VALUE_AS(mrt_blob, *artifact))
-    return sd_fail(err, SD_FAILED, "%s returned %s, not a blob", compile_function,
-                   mrt_value_type_name(*artifact));
-  MRT_AUTO mrt_array *entry = NULL;
-  SD_TRY(mrt_array_from((mrt_value[]){args[0], *artifact}, 2, &entry, err));
-  return cache ? mrt_array_push(cache, mrt_object_value(entry), err) : SD_OK;
-}
-
 static sd_status build(const mrt_invocation *call, mrt_value *result, sd_error *err) {
   SD_AUTO_BUFFER source = {0};
   SD_TRY(specialise(call->args[1].text, MRT_VALUE_AS(mrt_array, call->args[2]), &source, err));
   mrt_value args[] = {mrt_text_value(sd_buffer_text(&source)), call->args[3], call->args[4]};
-  return build_through_cache(call->args[0].text, args, call->deadline, result, err);
+  const char *compile_function = call->args[0].text;
+  SD_TRY(mrt_registry_call(compile_function, args, SD_COUNT(args), call->deadline, result, err));
+  if (MRT_VALUE_AS(mrt_blob, *result)) return SD_OK;
+  return sd_fail(err, SD_FAILED, "%s returned %s, not a blob", compile_function,
+                 mrt_value_type_name(*result));
 }
 
 #define COMPILE_PARAMETERS                                                                         \

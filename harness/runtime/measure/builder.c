@@ -91,9 +91,27 @@ void mrt_builder_free(mrt_builder *builder) {
   free(builder);
 }
 
-static sd_status submit(mrt_builder *builder, mrt_trial *trial, sd_error *err) {
+static bool same_texts(const char *const *a, const char *const *b) {
+  for (; a && b && *a && *b; a++, b++)
+    if (strcmp(*a, *b) != 0) return false;
+  return !(a && *a) && !(b && *b);
+}
+
+static bool is_building_the_same(const mrt_trial *other, const mrt_trial *trial) {
+  return other->job && other->outcome == MRT_PENDING && !other->artifact && other->source &&
+         same_texts(other->defines, trial->defines) && strcmp(other->source, trial->source) == 0;
+}
+
+static sd_status submit(mrt_builder *builder, const mrt_trial *batch, mrt_trial *trial,
+                        sd_error *err) {
   if (trial->outcome != MRT_PENDING || trial->artifact || trial->job) return SD_OK;
   if (!trial->source) return sd_fail(err, SD_INVALID, "a trial has neither source nor artifact");
+  // Trials often differ only in their entry, and then share one build.
+  for (const mrt_trial *earlier = batch; earlier < trial; earlier++) {
+    if (!is_building_the_same(earlier, trial)) continue;
+    trial->job = mrt_retain(earlier->job);
+    return SD_OK;
+  }
   MRT_AUTO mrt_array *defines = NULL;
   SD_TRY(array_of_texts(trial->defines, &defines, err));
   mrt_value args[] = {mrt_text_value(builder->compile_function), mrt_text_value(trial->source),
@@ -124,7 +142,7 @@ sd_status mrt_builder_build(mrt_builder *builder, mrt_trial *trials, size_t coun
     SD_TRY(mrt_worker_pool_restart(builder->pool, SD_NO_DEADLINE, err));
   SD_TRY(clear_folder(builder, err));
   builder->has_jobs_in_flight = true;
-  for (size_t i = 0; i < count; i++) SD_TRY(submit(builder, &trials[i], err));
+  for (size_t i = 0; i < count; i++) SD_TRY(submit(builder, trials, &trials[i], err));
   SD_TRY(mrt_trials_await(trials, count, settle, progress, err));
   builder->has_jobs_in_flight = false;
   return SD_OK;
