@@ -103,11 +103,13 @@ static sd_finding *start_finding(const sd_isolation_options *options, const outc
   sd_finding *finding = sd_finding_new("wrong-result", SD_LEVEL_ERROR, SD_LIKELY);
   sd_fingerprint_add(finding, name);
   finding->summary = sd_format("candidate %s does not give in a batch what it gives alone", name);
-  if (index > 0)
+  if (index > 0) {
+    sd_json_set_text(finding->details, "previous_candidate", batch->names.items[index - 1]);
     sd_strings_add(
         &finding->inferred,
         "an earlier candidate left something behind; just before it ran %s, which gave: %s",
         batch->names.items[index - 1], batch->texts.items[index - 1]);
+  }
   finding->advice = sd_format("After a candidate fails or times out, wait for its work to end, or "
                               "replace the worker, before measuring the next.");
   SD_AUTO_STRINGS argv = {0};

@@ -4,7 +4,7 @@
 #include "replay/replay.h"
 
 // These need a mode that is done.
-// The error of the mode's kind in the run with the defect, or NULL.
+// The error in the run with the defect that has the mode's kind, certainty and culprit, or NULL.
 const sd_finding *sd_replayed_catch(const sd_replayed *replayed);
 bool sd_replayed_cure_is_clean(const sd_replayed *replayed);
 // "caught", "MISSED" or "unseen"; for the cured twin "clean", "NOT CLEAN" or "unseen".

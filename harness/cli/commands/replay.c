@@ -40,6 +40,7 @@ static void tell_story(const sd_replayed *replayed) {
   sd_buffer_printf(&text, "\n");
   put_prose(&screen, "Source", replayed->mode->source);
   put_prose(&screen, "Mechanism", replayed->mode->mechanism);
+  if (replayed->mode->modelled) put_prose(&screen, "Modelled", replayed->mode->modelled);
   sd_buffer_printf(&text, "\n");
   SD_EACH(finding, &replayed->twins[SD_TWIN_DEFECT].report->findings) {
     sd_render_finding(&screen, *finding);
@@ -66,8 +67,10 @@ static void print_list(const sd_replay *replay, sd_report *report) {
                                         (const char *[]){"Mode", "Kind", "Source", NULL});
   SD_EACH(replayed, replay) {
     const sd_mode *mode = replayed->mode;
-    sd_table_add_row(table, (const char *[]){mode->id, mode->kind, mode->source, NULL});
-    printf("%-30s %-17s %s\n", mode->id, mode->kind, mode->source);
+    SD_AUTO_FREE char *source =
+        sd_format("%s%s", mode->source, mode->modelled ? " (modelled)" : "");
+    sd_table_add_row(table, (const char *[]){mode->id, mode->kind, source, NULL});
+    printf("%-30s %-17s %s\n", mode->id, mode->kind, source);
   }
 }
 

@@ -92,26 +92,36 @@ def test_stale_stream_replays_on_opencl(shakedown):
     assert [mode["id"] for mode in outcome.report["modes"]] == ["stale-stream"]
 
 
-@pytest.mark.parametrize(
-    ("stand_in", "kind"),
-    [("mrt-workload-defects", "missed-defect"), ("mrt-workload", "unclean-cure")],
-)
-def test_the_replay_can_fail(tmp_path, stand_in, kind):
-    """One program of a copied installation is replaced by a script that runs its twin."""
-    (tmp_path / "bin").mkdir()
-    shutil.copy(SHAKEDOWN, tmp_path / "bin")
-    programs = tmp_path / "libexec" / "shakedown"
+def failed_replay(folder, mode, with_defect, cured):
+    """The findings of a copied installation, whose two workloads run with these words instead."""
+    (folder / "bin").mkdir()
+    shutil.copy(SHAKEDOWN, folder / "bin")
+    programs = folder / "libexec" / "shakedown"
     programs.mkdir(parents=True)
-    for name in ("mrt-workload", "mrt-workload-defects"):
-        defect = '--defect "$1"' if stand_in == "mrt-workload" else ""
-        (programs / name).write_text(
-            f'#!/bin/sh\nexec {LIBEXEC}/mrt-workload-defects "$1" {defect}\n'
-        )
+    for name, words in {"mrt-workload-defects": with_defect, "mrt-workload": cured}.items():
+        (programs / name).write_text(f"#!/bin/sh\nexec {LIBEXEC}/mrt-workload-defects {words}\n")
         (programs / name).chmod(0o755)
-    report = tmp_path / "report.json"
-    command = [tmp_path / "bin" / "shakedown", "replay", "fork-thread-pool", "--json", report]
+    report = folder / "report.json"
+    command = [folder / "bin" / "shakedown", "replay", mode, "--json", report]
     assert subprocess.run(command, timeout=180).returncode == 1
-    assert [finding["kind"] for finding in json.loads(report.read_text())["findings"]] == [kind]
+    return json.loads(report.read_text())["findings"]
+
+
+@pytest.mark.parametrize(
+    ("words", "kind"), [("$1", "missed-defect"), ("$1 --defect $1", "unclean-cure")]
+)
+def test_the_replay_can_fail(tmp_path, words, kind):
+    [finding] = failed_replay(tmp_path, "fork-thread-pool", words, words)
+    assert finding["kind"] == kind
+
+
+def test_the_right_kind_with_the_wrong_culprit_is_a_miss(tmp_path):
+    other = "inherited-pipe-hides-death"
+    [finding] = failed_replay(tmp_path, "unreleased-args", f"{other} --defect {other}", "$1")
+    assert finding["kind"] == "missed-defect"
+    assert finding["summary"].endswith(
+        "held-open in unreleased-args, but it blames worker-A, not runner-A"
+    )
 
 
 @pytest.mark.parametrize(
@@ -148,9 +158,9 @@ def test_an_interrupted_replay_leaves_nothing(background, sandbox, number):
 
 
 def test_the_manual_lists_the_catalogue(listed):
-    rows = [
-        f"| `{mode['id']}` | {mode['source']} | `{mode['detector']}` | `{mode['kind']}` |"
-        for mode in listed.values()
-    ]
-    table = "\n".join(rows)
-    assert f"|\n{table}\n\n" in (ROOT / "docs" / "replay.md").read_text(), f"it should be:\n{table}"
+    manual = (ROOT / "docs" / "replay.md").read_text()
+    row = "| `{id}` | {source} | `{detector}` | `{kind}` | {certainty} |"
+    modes = [row.format(**mode) for mode in listed.values()]
+    models = ["| `{id}` | {modelled} |".format(**m) for m in listed.values() if "modelled" in m]
+    for table in map("\n".join, (modes, models)):
+        assert f"-|\n{table}\n\n" in manual, f"it should have:\n{table}"
