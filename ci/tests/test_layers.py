@@ -9,7 +9,7 @@ WATCH = {"base", "process", "report", "watch"}
 DETECTORS = WATCH | {"hang", "leak"}
 MAY_INCLUDE = {
     "harness/base": {"base"},
-    "harness/runtime": {"base", "runtime"},
+    "harness/runtime": {"base", "runtime", "process/arch"},
     "harness/process": {"base", "process"},
     "harness/report": {"base", "process", "report"},
     "harness/watch": WATCH,

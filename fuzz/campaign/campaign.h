@@ -17,7 +17,7 @@ typedef struct sd_worker {
   pthread_t thread;
   int core; // for an engine that wants one
   // Under the campaign's lock.
-  const sd_entry *entry; // NULL between turns
+  const sd_schedule_entry *entry; // NULL between turns
   bool is_examining;
   double runs_per_s;
 } sd_worker;
@@ -66,6 +66,6 @@ SD_MUST_USE sd_status sd_campaign_recover_turns(sd_campaign *campaign, sd_error 
 
 // Collects what a turn grew, examines its failing inputs, and removes its folder unless that fails.
 // `engine_output` may be NULL.
-SD_MUST_USE sd_status sd_campaign_settle_turn(sd_campaign *campaign, const sd_bench *bench,
+SD_MUST_USE sd_status sd_campaign_settle_turn(sd_campaign *campaign, const sd_run_setup *setup,
                                               const char *turn_folder, const char *engine_output,
                                               size_t *failing_count, sd_error *err);

@@ -81,8 +81,8 @@ static sd_status keep_device_subjects(sd_campaign *campaign, sd_error *err) {
       return sd_fail(err, SD_INVALID, "%s uses no device\n  Leave out --device or that target",
                      subject->name);
     if (!subject->uses_device) continue;
-    sd_bench bench = {subject, sd_subject_engine(subject), &options->conditions};
-    SD_TRY(sd_check_can_run(&bench, err));
+    sd_run_setup setup = {subject, sd_subject_engine(subject), &options->conditions};
+    SD_TRY(sd_check_can_run(&setup, err));
     *SD_PUSH(&campaign->subjects) = *subject;
     *subject = (sd_subject){0};
   }
@@ -148,7 +148,7 @@ static sd_status retire_if_fixed(sd_campaign *campaign, sd_finding **finding, sd
     sd_engine_id engine = sd_engine_named(sd_json_text(details, "engine"));
     if (engine == SD_ENGINE_COUNT || !subject->programs[engine]) return SD_OK;
     bool is_fixed = false;
-    SD_TRY(sd_triage_is_fixed(&(sd_bench){subject, engine, &campaign->options->conditions},
+    SD_TRY(sd_triage_is_fixed(&(sd_run_setup){subject, engine, &campaign->options->conditions},
                               *finding, &is_fixed, err));
     if (!is_fixed) return SD_OK;
     uint64_t name = (*finding)->fingerprint;

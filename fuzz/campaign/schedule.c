@@ -14,9 +14,9 @@ sd_schedule sd_schedule_new(const sd_subjects *subjects, sd_shard_state *state, 
   for (sd_engine_id engine = 0; engine < SD_ENGINE_COUNT; engine++) {
     SD_EACH(subject, subjects) {
       if (!subject->programs[engine]) continue;
-      sd_lane *lane = sd_shard_lane(state, subject->name, engine);
+      sd_fuzz_lane *lane = sd_shard_lane(state, subject->name, engine);
       if (!subject->is_installed) sd_set_text(&lane->program, "%s", subject->programs[engine]);
-      *SD_PUSH(&schedule.entries) = (sd_entry){.subject = subject, .lane = lane};
+      *SD_PUSH(&schedule.entries) = (sd_schedule_entry){.subject = subject, .lane = lane};
     }
   }
   size_t count = schedule.entries.count;
@@ -36,7 +36,7 @@ void sd_schedule_free(sd_schedule *schedule) {
   *schedule = (sd_schedule){0};
 }
 
-static double finish_time(const sd_entry *entry) {
+static double finish_time(const sd_schedule_entry *entry) {
   double weight = (entry->subject->is_sequence ? sequence_weight : 1) *
                   (entry->was_productive ? productive_weight : 1);
   // Until each has had a turn, nobody knows which are productive.
@@ -51,11 +51,12 @@ static bool has_had_turn(const sd_schedule *schedule, const sd_subject *subject)
   return false;
 }
 
-sd_entry *sd_schedule_next(sd_schedule *schedule, double seconds_left, double *turn_s) {
+sd_schedule_entry *sd_schedule_next(sd_schedule *schedule, double seconds_left, double *turn_s) {
   bool is_last_call = seconds_left < useful_s_min;
-  sd_entry *best = NULL;
+  sd_schedule_entry *best = NULL;
   for (size_t i = 0; i < schedule->entries.count; i++) {
-    sd_entry *entry = &schedule->entries.items[(schedule->first + i) % schedule->entries.count];
+    sd_schedule_entry *entry =
+        &schedule->entries.items[(schedule->first + i) % schedule->entries.count];
     if (entry->is_broken || (is_last_call && has_had_turn(schedule, entry->subject))) continue;
     if (!best || finish_time(entry) < finish_time(best)) best = entry;
   }
@@ -66,7 +67,7 @@ sd_entry *sd_schedule_next(sd_schedule *schedule, double seconds_left, double *t
   return best;
 }
 
-void sd_schedule_end_turn(const sd_schedule *schedule, sd_entry *entry, double planned_s,
+void sd_schedule_end_turn(const sd_schedule *schedule, sd_schedule_entry *entry, double planned_s,
                           double used_s, bool was_productive) {
   // One that fails at once is charged in full, so that it cannot starve the others.
   entry->charged_s += fmax(0, used_s - planned_s);

@@ -26,20 +26,20 @@ static double campaign_seconds_when_saved(const sd_campaign *campaign, const cha
   return fmax(campaign->earlier_seconds, sd_campaign_seconds(campaign) - fmax(age_s, 0));
 }
 
-static sd_status examine_file(sd_campaign *campaign, sd_suspect suspect, const char *path,
+static sd_status examine_file(sd_campaign *campaign, sd_failing_input failing, const char *path,
                               const char *corpus, sd_error *err) {
   SD_AUTO_BUFFER input = {0};
   SD_TRY(sd_read_file(path, SD_FUZZ_INPUT_BYTES_MAX, &input, err));
-  suspect.input = sd_buffer_bytes(&input);
-  suspect.campaign_seconds = campaign_seconds_when_saved(campaign, path);
-  suspect.ran_out_of_time = sd_engines[suspect.bench.engine]->is_hang(path);
+  failing.input = sd_buffer_bytes(&input);
+  failing.campaign_seconds = campaign_seconds_when_saved(campaign, path);
+  failing.ran_out_of_time = sd_engines[failing.setup.engine]->is_hang(path);
   // Left in the corpus, it would end every later turn as it starts.
-  suspect.is_starting_input = sd_corpus_remove(corpus, suspect.input);
+  failing.is_starting_input = sd_corpus_remove(corpus, failing.input);
 
   pthread_mutex_lock(&campaign->triage_lock);
   sd_triage *triage = &campaign->triage;
   sd_triage_result result = SD_TRIAGE_HARMLESS;
-  sd_status status = sd_triage_examine(triage, &suspect, &result, err);
+  sd_status status = sd_triage_examine(triage, &failing, &result, err);
   if (status == SD_OK && result == SD_TRIAGE_NEW)
     announce(campaign, triage->finds.items[triage->finds.count - 1]);
   pthread_mutex_unlock(&campaign->triage_lock);
@@ -47,21 +47,21 @@ static sd_status examine_file(sd_campaign *campaign, sd_suspect suspect, const c
   return status;
 }
 
-sd_status sd_campaign_settle_turn(sd_campaign *campaign, const sd_bench *bench,
+sd_status sd_campaign_settle_turn(sd_campaign *campaign, const sd_run_setup *setup,
                                   const char *turn_folder, const char *engine_output,
                                   size_t *failing_count, sd_error *err) {
-  SD_AUTO_FREE char *corpus = sd_shard_corpus(campaign->shard_path, bench->subject->name);
-  SD_AUTO_STRINGS failing = {0};
+  SD_AUTO_FREE char *corpus = sd_shard_corpus(campaign->shard_path, setup->subject->name);
+  SD_AUTO_STRINGS paths = {0};
   sd_error collect_err;
   sd_status collected =
-      sd_engines[bench->engine]->collect(turn_folder, corpus, &failing, &collect_err);
-  *failing_count = failing.count;
-  sd_suspect suspect = {.bench = *bench, .engine_output = engine_output};
-  SD_EACH(path, &failing) {
+      sd_engines[setup->engine]->collect(turn_folder, corpus, &paths, &collect_err);
+  *failing_count = paths.count;
+  sd_failing_input failing = {.setup = *setup, .engine_output = engine_output};
+  SD_EACH(path, &paths) {
     // What is not examined stays where it is, for the next run.
-    if (path != failing.items && campaign->has_met_find && campaign->options->stops_at_first_find)
+    if (path != paths.items && campaign->has_met_find && campaign->options->stops_at_first_find)
       return SD_OK;
-    if (sd_interrupted() || examine_file(campaign, suspect, *path, corpus, err) != SD_OK) {
+    if (sd_interrupted() || examine_file(campaign, failing, *path, corpus, err) != SD_OK) {
       if (sd_interrupted()) sd_error_set(err, SD_INTERRUPTED, "interrupted");
       return sd_wrap(err, "the failing input %s is kept, but not yet examined", *path);
     }
@@ -83,9 +83,9 @@ static sd_status recover_turn(sd_campaign *campaign, const char *turn_folder, sd
     for (sd_engine_id engine = 0; engine < SD_ENGINE_COUNT; engine++) {
       if (!subject->programs[engine] || !is_turn_of(sd_base_name(turn_folder), subject, engine))
         continue;
-      sd_bench bench = {subject, engine, &campaign->options->conditions};
+      sd_run_setup setup = {subject, engine, &campaign->options->conditions};
       size_t failing_count;
-      return sd_campaign_settle_turn(campaign, &bench, turn_folder, NULL, &failing_count, err);
+      return sd_campaign_settle_turn(campaign, &setup, turn_folder, NULL, &failing_count, err);
     }
   }
   return SD_OK;

@@ -20,16 +20,16 @@ void sd_shard_state_free(sd_shard_state *state) {
   *state = (sd_shard_state){0};
 }
 
-sd_lane *sd_shard_lane(sd_shard_state *state, const char *target, sd_engine_id engine) {
+sd_fuzz_lane *sd_shard_lane(sd_shard_state *state, const char *target, sd_engine_id engine) {
   SD_EACH(lane, &state->lanes) {
     if ((*lane)->engine == engine && strcmp((*lane)->target, target) == 0) return *lane;
   }
-  sd_lane *lane = sd_alloc(1, sizeof *lane);
-  *lane = (sd_lane){.target = sd_copy_text(target), .engine = engine};
+  sd_fuzz_lane *lane = sd_alloc(1, sizeof *lane);
+  *lane = (sd_fuzz_lane){.target = sd_copy_text(target), .engine = engine};
   return *SD_PUSH(&state->lanes) = lane;
 }
 
-static void add_point(sd_lane *lane, sd_coverage_point point) {
+static void add_point(sd_fuzz_lane *lane, sd_coverage_point point) {
   __auto_type history = &lane->history;
   if (history->count >= SD_HISTORY_POINTS_MAX) {
     history->count /= 2;
@@ -38,7 +38,7 @@ static void add_point(sd_lane *lane, sd_coverage_point point) {
   *SD_PUSH(history) = point;
 }
 
-bool sd_lane_note_edges(sd_lane *lane, int64_t edges, double campaign_seconds) {
+bool sd_fuzz_lane_note_edges(sd_fuzz_lane *lane, int64_t edges, double campaign_seconds) {
   if (edges <= lane->edges) return false;
   size_t count = lane->history.count;
   if (count > 1 && campaign_seconds - lane->history.items[count - 2].seconds < history_resolution_s)
@@ -51,7 +51,7 @@ bool sd_lane_note_edges(sd_lane *lane, int64_t edges, double campaign_seconds) {
 
 static json_t *rounded(double seconds) { return sd_json_number(round(seconds * 100) / 100); }
 
-json_t *sd_lane_to_json(const sd_lane *lane) {
+json_t *sd_fuzz_lane_to_json(const sd_fuzz_lane *lane) {
   json_t *json = sd_must(json_object());
   sd_json_set_text(json, "target", lane->target);
   sd_json_set_text(json, "engine", sd_engines[lane->engine]->name);
@@ -73,7 +73,7 @@ json_t *sd_shard_state_to_json(const sd_shard_state *state) {
   sd_json_set(json, "seconds", rounded(state->seconds));
   sd_json_set(json, "problems", sd_json_strings(sd_strings_argv(&state->problems)));
   json_t *lanes = sd_json_set(json, "lanes", json_array());
-  SD_EACH(lane, &state->lanes) sd_json_append(lanes, sd_lane_to_json(*lane));
+  SD_EACH(lane, &state->lanes) sd_json_append(lanes, sd_fuzz_lane_to_json(*lane));
   return json;
 }
 
@@ -85,7 +85,7 @@ static sd_status read_lane(const json_t *json, sd_shard_state *state, sd_error *
   sd_engine_id engine = sd_engine_named(sd_json_text(json, "engine"));
   if (!target || !*target || *target == '.' || strchr(target, '/') || engine == SD_ENGINE_COUNT)
     return sd_fail(err, SD_INVALID, "a lane does not name its target and engine");
-  sd_lane *lane = sd_shard_lane(state, target, engine);
+  sd_fuzz_lane *lane = sd_shard_lane(state, target, engine);
   free(lane->program);
   lane->program = sd_copy_text(sd_json_text(json, "program"));
   lane->runs = (int64_t)amount((double)sd_json_integer(json, "runs"));

@@ -21,7 +21,7 @@ static size_t terminal_columns(void) {
 }
 
 static void describe_worker(const sd_worker *worker, double now_s, sd_strings *lines) {
-  const sd_lane *lane = worker->entry->lane;
+  const sd_fuzz_lane *lane = worker->entry->lane;
   SD_AUTO_FREE char *label =
       sd_format("  %-16s %-9s", lane->target, sd_engines[lane->engine]->name);
   if (worker->is_examining) sd_strings_add(lines, "%s examining what it found", label);

@@ -21,8 +21,9 @@ sd_duration_text sd_short_duration(double seconds) {
 
 void sd_summary_free(sd_summary *summary) { sd_shard_state_free(&summary->totals); }
 
-static void add_lane(sd_summary *summary, int shard, const sd_lane *lane, double shard_seconds) {
-  SD_AUTO(json_t) *json = sd_lane_to_json(lane);
+static void add_lane(sd_summary *summary, int shard, const sd_fuzz_lane *lane,
+                     double shard_seconds) {
+  SD_AUTO(json_t) *json = sd_fuzz_lane_to_json(lane);
   sd_coverage_curve *curve = SD_PUSH(&summary->report->coverage);
   sd_record_read(&sd_coverage_curve_type, json, curve);
   curve->shard = shard;
@@ -30,7 +31,7 @@ static void add_lane(sd_summary *summary, int shard, const sd_lane *lane, double
   *SD_PUSH(&curve->seconds) = ceil(shard_seconds * 100) / 100;
   *SD_PUSH(&curve->edges) = (double)lane->edges;
 
-  sd_lane *total = sd_shard_lane(&summary->totals, lane->target, lane->engine);
+  sd_fuzz_lane *total = sd_shard_lane(&summary->totals, lane->target, lane->engine);
   total->runs += lane->runs;
   total->seconds += lane->seconds;
   if (lane->edges <= total->edges) return;
@@ -57,12 +58,12 @@ void sd_summary_add_shard(sd_summary *summary, int shard, const sd_shard_state *
 }
 
 static int compare_lanes(const void *a, const void *b) {
-  const sd_lane *left = *(sd_lane *const *)a, *right = *(sd_lane *const *)b;
+  const sd_fuzz_lane *left = *(sd_fuzz_lane *const *)a, *right = *(sd_fuzz_lane *const *)b;
   int order = strcmp(left->target, right->target);
   return order ? order : (int)left->engine - (int)right->engine;
 }
 
-static void add_row(sd_table *table, const sd_lane *lane) {
+static void add_row(sd_table *table, const sd_fuzz_lane *lane) {
   SD_AUTO_STRINGS cells = {0};
   sd_strings_add_all(&cells, (const char *[]){lane->target, sd_engines[lane->engine]->name,
                                               sd_short_duration(lane->seconds).text, NULL});

@@ -13,7 +13,7 @@ static const double look_interval_s = 0.2, stop_patience_s = 3, overrun_patience
 
 typedef struct running_turn {
   sd_worker *worker;
-  sd_entry *entry;
+  sd_schedule_entry *entry;
   const sd_engine *engine;
   sd_turn turn;
   sd_fuzz_process process;
@@ -35,7 +35,7 @@ static void publish_progress(running_turn *self) {
   sd_campaign *campaign = self->worker->campaign;
   double seconds = sd_seconds_since(self->start_ns);
   pthread_mutex_lock(&campaign->lock);
-  sd_lane *lane = self->entry->lane;
+  sd_fuzz_lane *lane = self->entry->lane;
   if (self->turn.runs > self->counted_runs) {
     lane->runs += self->turn.runs - self->counted_runs;
     self->counted_runs = self->turn.runs;
@@ -43,7 +43,8 @@ static void publish_progress(running_turn *self) {
   }
   lane->seconds += seconds - self->counted_s;
   self->counted_s = seconds;
-  self->was_productive |= sd_lane_note_edges(lane, self->turn.edges, sd_campaign_seconds(campaign));
+  self->was_productive |=
+      sd_fuzz_lane_note_edges(lane, self->turn.edges, sd_campaign_seconds(campaign));
   pthread_mutex_unlock(&campaign->lock);
 }
 
@@ -142,7 +143,7 @@ static sd_status take_in_other_shards(const sd_campaign *campaign, const char *t
   return SD_OK;
 }
 
-static void show_activity(sd_worker *worker, const sd_entry *entry, bool is_examining) {
+static void show_activity(sd_worker *worker, const sd_schedule_entry *entry, bool is_examining) {
   pthread_mutex_lock(&worker->campaign->lock);
   worker->entry = entry;
   worker->is_examining = is_examining;
@@ -156,9 +157,9 @@ static sd_status run_turn(running_turn *self, sd_error *err) {
   SD_AUTO_FREE char *folder = sd_format("%s/turns/%s.%s.%08x", campaign->shard_path,
                                         self->engine->name, subject->name, self->turn.seed);
   SD_AUTO_FREE char *failing = sd_format("%s/failing", folder);
-  sd_bench bench = {subject, self->entry->lane->engine, self->turn.conditions};
+  sd_run_setup setup = {subject, self->entry->lane->engine, self->turn.conditions};
   if (self->is_first_of_run && subject->is_installed && self->engine->overlooks_exits)
-    SD_TRY(sd_check_can_run(&bench, err));
+    SD_TRY(sd_check_can_run(&setup, err));
   self->turn.corpus = corpus;
   self->turn.folder = folder;
   SD_TRY(take_in_other_shards(campaign, subject->name, corpus, err));
@@ -172,7 +173,7 @@ static sd_status run_turn(running_turn *self, sd_error *err) {
   size_t failing_count = 0;
   // After our own signal, its report tells nothing.
   const char *output = self->process.was_over_memory ? NULL : sd_buffer_text(&self->process.output);
-  SD_TRY(sd_campaign_settle_turn(campaign, &bench, folder, output, &failing_count, err));
+  SD_TRY(sd_campaign_settle_turn(campaign, &setup, folder, output, &failing_count, err));
   return check_engine_worked(self, failing_count, err);
 }
 
@@ -183,10 +184,10 @@ static bool begin_turn(sd_worker *worker, running_turn *out) {
   if (campaign->is_stopping || sd_interrupted()) return false;
   pthread_mutex_lock(&campaign->lock);
   double seconds = 0;
-  sd_entry *entry =
+  sd_schedule_entry *entry =
       sd_schedule_next(&campaign->schedule, sd_campaign_seconds_left(campaign), &seconds);
   if (entry) {
-    const sd_lane *lane = entry->lane;
+    const sd_fuzz_lane *lane = entry->lane;
     worker->entry = entry;
     worker->runs_per_s = lane->seconds > 0 ? (double)lane->runs / lane->seconds : 0;
     *out = (running_turn){

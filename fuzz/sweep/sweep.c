@@ -39,8 +39,8 @@ static void sweep_free(sweep *self) {
 }
 
 // Like AFL++'s programs, it takes a file and no options.
-static sd_bench bench_of(const sweep *self) {
-  return (sd_bench){&self->subject, SD_AFL, &self->conditions};
+static sd_run_setup bench_of(const sweep *self) {
+  return (sd_run_setup){&self->subject, SD_AFL, &self->conditions};
 }
 
 static size_t index_of(const char *name, const char *const *names, size_t count) {
@@ -161,9 +161,9 @@ static sd_status run_point(sweep *self, size_t index, sd_error *err) {
   const char *point = self->points.items[index];
   SD_AUTO_FREE char *path = sd_format("%s/%zu", self->scratch, index);
   SD_TRY(sd_write_file(path, sd_bytes_of(point), err));
-  sd_bench bench = bench_of(self);
+  sd_run_setup setup = bench_of(self);
   SD_AUTO_EXPLANATION explained = {0};
-  SD_TRY(sd_explain(&bench, path, &explained, err));
+  SD_TRY(sd_explain(&setup, path, &explained, err));
   unlink(path);
   const char *output = sd_buffer_text(&explained.output);
   SD_AUTO_FREE char *said = sd_marked_line(&output, SD_FAULT_OUTCOME_MARK);

@@ -15,11 +15,13 @@ static void require_untouched(const sd_piece *piece, sd_bytes given) {
 }
 
 static void describe_ledger(const sd_ledger *ledger, sd_buffer *out) {
-  for (const sd_resource *each = ledger->resources; each; each = sd_resource_next(each)) {
+  for (const sd_remote_resource *each = ledger->resources; each;
+       each = sd_remote_resource_next(each)) {
     SD_FUZZ_REQUIRE(each->references > 0, "unreleased-handle",
                     "a released resource is still listed");
-    sd_buffer_printf(out, "%s %s %" PRIu64 " x%" PRIu64 " ", sd_resource_kind_name(each->kind),
-                     each->name, each->size, each->references);
+    sd_buffer_printf(out, "%s %s %" PRIu64 " x%" PRIu64 " ",
+                     sd_remote_resource_kind_name(each->kind), each->name, each->size,
+                     each->references);
     sd_tensor_describe(&each->tensor, out);
     sd_request_describe(&each->origin, out);
   }

@@ -10,7 +10,7 @@ static void choose(mrt_worker_pool_options *options, sd_fuzz_input *input) {
 }
 
 static void set_up(void) {
-  static const pool_habitat in_memory = {choose, job_crash};
+  static const pool_backend in_memory = {choose, job_crash};
   register_pool_jobs(&in_memory);
 }
 

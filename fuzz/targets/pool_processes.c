@@ -12,7 +12,7 @@ static void choose(mrt_worker_pool_options *options, sd_fuzz_input *input) {
 static void crash(void) { _exit(1); }
 
 static void set_up(void) {
-  static const pool_habitat in_processes = {choose, crash};
+  static const pool_backend in_processes = {choose, crash};
   register_pool_jobs(&in_processes);
 }
 

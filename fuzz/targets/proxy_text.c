@@ -21,13 +21,13 @@ static void read_trace(sd_bytes text) {
 static void read_fault(sd_bytes bytes) {
   SD_AUTO_BUFFER text = {0};
   sd_buffer_append(&text, bytes.data, bytes.size);
-  sd_fault fault;
+  sd_proxy_fault fault;
   sd_error err;
-  if (sd_fault_parse(sd_buffer_text(&text), &fault, &err) != SD_OK) return;
+  if (sd_proxy_fault_parse(sd_buffer_text(&text), &fault, &err) != SD_OK) return;
   for (uint64_t number = 1; number <= 8; number++) {
     sd_piece piece = {
         .is_packet = true, .subject = "CallFunc", .request = {number, .callee = "a.upload"}};
-    sd_effect effect = sd_faults_choose(&(sd_faults){&fault, 1}, 1, number & 1, &piece);
+    sd_effect effect = sd_proxy_faults_choose(&(sd_proxy_faults){&fault, 1}, 1, number & 1, &piece);
     SD_FUZZ_REQUIRE(effect.action != SD_FRAGMENT || effect.fragment_size > 0, "wrong-result",
                     "a fragment is empty");
   }

@@ -19,18 +19,18 @@ typedef struct client {
   bool awaits_ticket;
 } client;
 
-typedef struct scene {
+typedef struct scenario {
   farm farm;
   client clients[CLIENTS];
   client *actor; // whose turn it is, so that most operations need no operand
   bool frozen[FARM_SIZE], cut_pending;
   size_t send_max;
-} scene;
+} scenario;
 
 #define STEP(s, format, ...)                                                                       \
   SD_FUZZ_STEP("client %td " format, (s)->actor - (s)->clients, ##__VA_ARGS__)
 
-static sd_deadline soon(const scene *s) { return farm_in(&s->farm, 1); }
+static sd_deadline soon(const scenario *s) { return farm_in(&s->farm, 1); }
 
 static void release_all(client *c) {
   for (size_t i = 0; i < TENSORS; i++) mrt_release(SD_MOVE(c->tensors[i]));
@@ -39,7 +39,7 @@ static void release_all(client *c) {
 }
 
 // A call may fail only in a session that a fault could have reached, and then the client leaves.
-static bool succeeded(scene *s, sd_status status, const sd_error *err) {
+static bool succeeded(scenario *s, sd_status status, const sd_error *err) {
   if (status == SD_OK) return true;
   SD_FUZZ_REQUIRE(s->actor->exposed || s->cut_pending, "protocol-error",
                   "a call failed in an undisturbed session: %s", err->message);
@@ -48,26 +48,26 @@ static bool succeeded(scene *s, sd_status status, const sd_error *err) {
   return false;
 }
 
-static void expose(scene *s, farm_member server) {
+static void expose(scenario *s, farm_member server) {
   for (client *c = s->clients; c < s->clients + CLIENTS; c++)
     if (c->server == server) c->exposed = true;
 }
 
 // A program pays only for the part of the farm that it uses.
-static void involve(scene *s, farm_member member) {
+static void involve(scenario *s, farm_member member) {
   if (s->farm.machines[member]) return;
   if (member != FARM_DIRECT) farm_start(&s->farm, FARM_TRACKER);
   farm_start(&s->farm, member == FARM_DIRECT ? FARM_DIRECT : FARM_TRACKED);
 }
 
 static void change_actor(void *state, sd_fuzz_input *input) {
-  scene *s = state;
+  scenario *s = state;
   s->actor = &s->clients[sd_fuzz_below(input, CLIENTS)];
 }
 
 static void open_session(void *state, sd_fuzz_input *input) {
   static const size_t sizes[] = {8, 300, 0, LARGE};
-  scene *s = state;
+  scenario *s = state;
   client *c = s->actor;
   uint8_t bits = sd_fuzz_byte(input);
   if (c->session) return;
@@ -90,7 +90,7 @@ static void open_session(void *state, sd_fuzz_input *input) {
 }
 
 static void leave(void *state, sd_fuzz_input *input) {
-  scene *s = state;
+  scenario *s = state;
   bool killed = sd_fuzz_flag(input);
   STEP(s, "%s", killed ? "is killed" : "leaves");
   if (killed && s->actor->session) mrt_session_abandon(s->actor->session);
@@ -100,12 +100,12 @@ static void leave(void *state, sd_fuzz_input *input) {
 }
 
 // Thousands of tiny sends would only make the run slow.
-static bool can_move_data(const scene *s) {
+static bool can_move_data(const scenario *s) {
   return s->actor->session && (s->actor->size < LARGE || s->send_max != TINY_SEND);
 }
 
 // Tensors are made when they are first needed.
-static bool has_tensor(scene *s, size_t slot) {
+static bool has_tensor(scenario *s, size_t slot) {
   client *c = s->actor;
   if (!can_move_data(s)) return false;
   if (c->tensors[slot]) return true;
@@ -122,7 +122,7 @@ static bool has_tensor(scene *s, size_t slot) {
 static uint8_t noise[LARGE + 256];
 
 static void write_tensor(void *state, sd_fuzz_input *input) {
-  scene *s = state;
+  scenario *s = state;
   client *c = s->actor;
   uint8_t pattern = sd_fuzz_byte(input), slot = pattern % TENSORS;
   if (!has_tensor(s, slot)) return;
@@ -134,7 +134,7 @@ static void write_tensor(void *state, sd_fuzz_input *input) {
 
 static void read_tensor(void *state, sd_fuzz_input *input) {
   static uint8_t received[LARGE];
-  scene *s = state;
+  scenario *s = state;
   client *c = s->actor;
   size_t slot = sd_fuzz_below(input, TENSORS);
   if (!can_move_data(s) || !c->tensors[slot] || c->patterns[slot] < 0) return;
@@ -147,7 +147,7 @@ static void read_tensor(void *state, sd_fuzz_input *input) {
 }
 
 static void copy_or_measure(void *state, sd_fuzz_input *input) {
-  scene *s = state;
+  scenario *s = state;
   client *c = s->actor;
   size_t choice = sd_fuzz_below(input, 4), from = choice % 2, to = 1 - from;
   if (!has_tensor(s, from) || !has_tensor(s, to)) return;
@@ -163,7 +163,7 @@ static void copy_or_measure(void *state, sd_fuzz_input *input) {
 }
 
 static void use_stream(void *state, sd_fuzz_input *input) {
-  scene *s = state;
+  scenario *s = state;
   client *c = s->actor;
   bool selects = sd_fuzz_flag(input);
   if (!c->session) return;
@@ -182,7 +182,7 @@ static void use_stream(void *state, sd_fuzz_input *input) {
 }
 
 static void fail_a_job(void *state, sd_fuzz_input *input) {
-  scene *s = state;
+  scenario *s = state;
   if (!s->actor->session) return;
   STEP(s, "calls a function that fails");
   mrt_value text = mrt_text_value("no luck");
@@ -195,7 +195,7 @@ static void fail_a_job(void *state, sd_fuzz_input *input) {
 
 // The first use joins the tracker's queue, and a later one takes the ticket and goes no further.
 static void queue_up(void *state, sd_fuzz_input *input) {
-  scene *s = state;
+  scenario *s = state;
   client *c = s->actor;
   sd_error err;
   if (c->awaits_ticket) {
@@ -215,7 +215,7 @@ static void queue_up(void *state, sd_fuzz_input *input) {
 }
 
 static void go_silent(void *state, sd_fuzz_input *input) {
-  scene *s = state;
+  scenario *s = state;
   client *c = s->actor;
   farm_member member = (farm_member)sd_fuzz_below(input, FARM_SIZE);
   size_t size = sd_fuzz_below(input, 24);
@@ -233,14 +233,14 @@ static void go_silent(void *state, sd_fuzz_input *input) {
 
 static void shorten_sends(void *state, sd_fuzz_input *input) {
   static const size_t limits[] = {0, 256, TINY_SEND};
-  scene *s = state;
+  scenario *s = state;
   s->send_max = limits[sd_fuzz_below(input, SD_COUNT(limits))];
   SD_FUZZ_STEP("a send accepts at most %zu bytes (0: any number)", s->send_max);
   mrt_world_limit_sends(s->farm.world, s->send_max);
 }
 
 static void plan_cut(void *state, sd_fuzz_input *input) {
-  scene *s = state;
+  scenario *s = state;
   size_t size = sd_fuzz_byte(input);
   SD_FUZZ_STEP("a connection will be reset after %zu more bytes", size);
   s->cut_pending = true;
@@ -249,14 +249,14 @@ static void plan_cut(void *state, sd_fuzz_input *input) {
 
 static void pass_time(void *state, sd_fuzz_input *input) {
   static const double durations_s[] = {0, 0, 0.5, 1, 2, 5, 16, 36};
-  scene *s = state;
+  scenario *s = state;
   double seconds = durations_s[sd_fuzz_below(input, SD_COUNT(durations_s))];
   SD_FUZZ_STEP("%g s pass", seconds);
   mrt_world_run(s->farm.world, seconds);
 }
 
 static void strike(void *state, sd_fuzz_input *input) {
-  scene *s = state;
+  scenario *s = state;
   size_t choice = sd_fuzz_below(input, 3 * FARM_SIZE);
   farm_member member = (farm_member)(choice % FARM_SIZE);
   if (!s->farm.machines[member]) return;
@@ -287,7 +287,7 @@ static void run(sd_fuzz_input *input) {
       copy_or_measure, use_stream,   fail_a_job, queue_up,     go_silent,
       shorten_sends,   plan_cut,     pass_time,  strike};
   static const sd_fuzz_program program = {operations, SD_COUNT(operations), .steps_max = 16};
-  scene s = {farm_new()};
+  scenario s = {farm_new()};
   s.actor = s.clients;
   sd_fuzz_run_program(&program, &s, input);
   SD_FUZZ_STEP("every client leaves");

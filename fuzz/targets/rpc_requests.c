@@ -7,7 +7,7 @@
 
 enum { HANDLES = 6, VALUES_MAX = 4 };
 
-typedef struct talk {
+typedef struct conversation {
   farm farm;
   mrt_connection connection;
   mrt_dialect dialect;
@@ -15,7 +15,7 @@ typedef struct talk {
   bool freed[HANDLES];
   size_t handles_seen;
   bool names_dead_handle; // the request being made does
-} talk;
+} conversation;
 
 // Nothing here starts a driver, a compiler or a long timing.
 static const char *const words[] = {"rpc.test.addone",
@@ -57,17 +57,17 @@ static DLDevice pick_device(sd_fuzz_input *input) {
 }
 
 // Counts back from the latest handle.
-static size_t pick_slot(const talk *t, sd_fuzz_input *input) {
+static size_t pick_slot(const conversation *t, sd_fuzz_input *input) {
   return (t->handles_seen + HANDLES - 1 - sd_fuzz_below(input, HANDLES)) % HANDLES;
 }
 
-static uint64_t pick_handle(talk *t, sd_fuzz_input *input) {
+static uint64_t pick_handle(conversation *t, sd_fuzz_input *input) {
   size_t slot = pick_slot(t, input);
   t->names_dead_handle |= t->freed[slot];
   return t->handles[slot];
 }
 
-static mrt_wire_tensor pick_tensor(talk *t, sd_fuzz_input *input) {
+static mrt_wire_tensor pick_tensor(conversation *t, sd_fuzz_input *input) {
   uint8_t bits = sd_fuzz_byte(input);
   mrt_wire_tensor tensor = {pick_handle(t, input), MRT_CPU, MRT_FLOAT32, 2, .shape = {3, 4}};
   if (bits & 1) tensor.device = pick_device(input);
@@ -77,7 +77,7 @@ static mrt_wire_tensor pick_tensor(talk *t, sd_fuzz_input *input) {
   return tensor;
 }
 
-static mrt_wire_value pick_value(talk *t, mrt_wire_kind kind, sd_fuzz_input *input) {
+static mrt_wire_value pick_value(conversation *t, mrt_wire_kind kind, sd_fuzz_input *input) {
   switch (kind) {
   case MRT_WIRE_NULL: return (mrt_wire_value){kind};
   case MRT_WIRE_INT:
@@ -94,7 +94,7 @@ static mrt_wire_value pick_value(talk *t, mrt_wire_kind kind, sd_fuzz_input *inp
   }
 }
 
-static void remember(talk *t, uint64_t handle) {
+static void remember(conversation *t, uint64_t handle) {
   for (size_t i = 0; i < HANDLES; i++)
     SD_FUZZ_REQUIRE(!handle || t->handles[i] != handle, "protocol-error",
                     "a handle was issued twice");
@@ -104,7 +104,7 @@ static void remember(talk *t, uint64_t handle) {
   t->freed[slot] = false;
 }
 
-static void note_success(talk *t, const mrt_packet *request, const mrt_packet *reply) {
+static void note_success(conversation *t, const mrt_packet *request, const mrt_packet *reply) {
   mrt_rpc_code code = request->code;
   bool frees =
       code == MRT_RPC_FREE_HANDLE || code == MRT_RPC_FREE_DATA || code == MRT_RPC_FREE_STREAM;
@@ -124,7 +124,8 @@ static void note_success(talk *t, const mrt_packet *request, const mrt_packet *r
   }
 }
 
-static sd_status receive_reply(talk *t, const mrt_decoding *how, mrt_packet *reply, sd_error *err) {
+static sd_status receive_reply(conversation *t, const mrt_decoding *how, mrt_packet *reply,
+                               sd_error *err) {
   size_t consumed = 0;
   sd_status status;
   while ((status = mrt_packet_decode(mrt_connection_input(&t->connection), how, reply, &consumed,
@@ -141,7 +142,7 @@ static sd_status receive_reply(talk *t, const mrt_decoding *how, mrt_packet *rep
 }
 
 // Every request gets one well-formed reply, unless the server hangs up.
-static void send_request(talk *t, const mrt_packet *request) {
+static void send_request(conversation *t, const mrt_packet *request) {
   static const uint8_t zeros[64];
   if (t->connection.fd < 0) return;
   SD_FUZZ_STEP("send %s with %zu values", mrt_rpc_code_name(request->code), request->count);
@@ -178,7 +179,7 @@ static void call_system(void *state, sd_fuzz_input *input) {
   static const uint8_t kinds[][VALUES_MAX] = {
       {S}, {H, I}, {D},    {D, I}, {D, I, I, MRT_WIRE_DTYPE}, {D, H}, {D, H}, {T, T, H}, {T, S},
       {D}, {D, H}, {D, H}, {D}};
-  talk *t = state;
+  conversation *t = state;
   size_t index = sd_fuzz_below(input, SD_COUNT(kinds));
   mrt_wire_value values[VALUES_MAX];
   mrt_packet request = {(mrt_rpc_code)(MRT_RPC_GET_FUNCTION + index), .values = values};
@@ -188,7 +189,7 @@ static void call_system(void *state, sd_fuzz_input *input) {
   send_request(t, &request);
 }
 
-static void send_values(talk *t, mrt_packet request, sd_fuzz_input *input) {
+static void send_values(conversation *t, mrt_packet request, sd_fuzz_input *input) {
   mrt_wire_value values[VALUES_MAX];
   request.values = values;
   request.count = sd_fuzz_below(input, VALUES_MAX);
@@ -220,7 +221,7 @@ static void send_anything(void *state, sd_fuzz_input *input) {
   send_values(state, request, input);
 }
 
-static void send_greeting(talk *t) {
+static void send_greeting(conversation *t) {
   sd_error err;
   mrt_greeting_encode(&t->connection.out, "client", FARM_KEY, 0);
   SD_FUZZ_REQUIRE_OK(mrt_connection_flush(&t->connection, SD_NO_DEADLINE, &err), &err);
@@ -229,7 +230,7 @@ static void send_greeting(talk *t) {
   mrt_connection_consume(&t->connection, theirs.size);
 }
 
-static void call_server(talk *t) {
+static void call_server(conversation *t) {
   farm_start(&t->farm, FARM_DIRECT);
   sd_address server = farm_address(FARM_DIRECT);
   sd_error err;
@@ -238,7 +239,7 @@ static void call_server(talk *t) {
 }
 
 // Plays TVM's proxy, which the server dials, and which comes up late.
-static void await_server(talk *t) {
+static void await_server(conversation *t) {
   const mrt_transport *transport = t->connection.transport = t->farm.transport;
   t->farm.options.through_proxy = true;
   farm_start(&t->farm, FARM_DIRECT);
@@ -257,7 +258,7 @@ static void run(sd_fuzz_input *input) {
                                                  look_up_and_call, copy,        send_anything};
   static const sd_fuzz_program program = {operations, SD_COUNT(operations), .steps_max = 16};
   uint8_t bits = sd_fuzz_byte(input);
-  talk t = {farm_new(), .dialect = bits & 1 ? MRT_DIALECT_LEGACY : MRT_DIALECT_CURRENT};
+  conversation t = {farm_new(), .dialect = bits & 1 ? MRT_DIALECT_LEGACY : MRT_DIALECT_CURRENT};
   t.farm.options.dialect = t.dialect;
   t.farm.options.idle_timeout_s = bits & 2 ? 60 : 0;
   if ((bits & 28) == 28) await_server(&t);

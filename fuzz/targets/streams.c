@@ -101,12 +101,12 @@ static void name_wrong_device(void *state, sd_fuzz_input *input) {
 }
 
 // What a candidate does with two tensors. Each call is counted.
-typedef enum habit { COPIES, DOES_NOTHING, FAILS, HABITS } habit;
-static const char *const habit_names[HABITS] = {"copies", "does nothing", "fails"};
+typedef enum behaviour { COPIES, DOES_NOTHING, FAILS, BEHAVIOURS } behaviour;
+static const char *const behaviour_names[BEHAVIOURS] = {"copies", "does nothing", "fails"};
 
 typedef struct candidate {
   mrt_object object;
-  habit habit;
+  behaviour behaviour;
   long calls, calls_allowed;
 } candidate;
 
@@ -117,15 +117,15 @@ static sd_status act(const mrt_invocation *call, mrt_value *result, sd_error *er
   SD_FUZZ_REQUIRE(++self->calls <= self->calls_allowed, "spin",
                   "a candidate is still being called after the %ld calls that its settings allow",
                   self->calls_allowed);
-  if (self->habit == FAILS) return sd_fail(err, SD_FAILED, "as planned");
-  if (self->habit == DOES_NOTHING) return SD_OK;
+  if (self->behaviour == FAILS) return sd_fail(err, SD_FAILED, "as planned");
+  if (self->behaviour == DOES_NOTHING) return SD_OK;
   return mrt_tensor_copy(MRT_VALUE_AS(mrt_tensor, call->args[0]),
                          MRT_VALUE_AS(mrt_tensor, call->args[1]), NULL, call->deadline, err);
 }
 
-static mrt_function *candidate_new(habit what, long calls_allowed) {
+static mrt_function *candidate_new(behaviour what, long calls_allowed) {
   MRT_AUTO candidate *self = mrt_object_new(&candidate_type, sizeof *self);
-  self->habit = what;
+  self->behaviour = what;
   self->calls_allowed = calls_allowed;
   mrt_function *function = NULL;
   sd_error err;
@@ -157,16 +157,16 @@ static void hold_contest(void *state, sd_fuzz_input *input) {
   timing.min_repeat_ms = sd_fuzz_flag(input);
   timing.flush_bytes = sd_fuzz_flag(input) ? 64 : 0;
   mrt_entrant entrants[ENTRANTS_MAX];
-  habit habits[ENTRANTS_MAX];
+  behaviour behaviours[ENTRANTS_MAX];
   size_t count = 1 + sd_fuzz_below(input, ENTRANTS_MAX);
   long batches = timing.repeat * (timing.min_repeat_ms ? timing.zero_limit : 1);
   for (size_t i = 0; i < count; i++) {
-    habits[i] = (habit)sd_fuzz_below(input, HABITS);
-    entrants[i].name = habit_names[habits[i]];
-    entrants[i].function = candidate_new(habits[i], 1 + batches * timing.number);
+    behaviours[i] = (behaviour)sd_fuzz_below(input, BEHAVIOURS);
+    entrants[i].name = behaviour_names[behaviours[i]];
+    entrants[i].function = candidate_new(behaviours[i], 1 + batches * timing.number);
     // Filling a minimum duration takes that long, unless there is nothing to fill it with.
     bool takes_time =
-        habits[i] == COPIES || (device.device_type == kDLCPU && w->current == DEFAULT_STREAM);
+        behaviours[i] == COPIES || (device.device_type == kDLCPU && w->current == DEFAULT_STREAM);
     if (takes_time) timing.min_repeat_ms = 0;
     SD_FUZZ_STEP("enter a candidate that %s", entrants[i].name);
   }
@@ -180,7 +180,7 @@ static void hold_contest(void *state, sd_fuzz_input *input) {
                      &err);
   for (size_t i = 0; i < count; i++) {
     bool failed = entrants[i].error.status != SD_OK;
-    SD_FUZZ_REQUIRE(failed == (habits[i] == FAILS), "wrong-result",
+    SD_FUZZ_REQUIRE(failed == (behaviours[i] == FAILS), "wrong-result",
                     "a candidate that %s ended as %s", entrants[i].name,
                     sd_status_name(entrants[i].error.status));
     SD_FUZZ_REQUIRE(failed || (winner && winner->seconds <= entrants[i].seconds), "wrong-result",

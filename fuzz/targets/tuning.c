@@ -31,7 +31,7 @@ typedef struct tuner {
 
 typedef struct batch {
   size_t count;
-  habits habits[BATCH_MAX];
+  behaviours behaviours[BATCH_MAX];
   char sources[BATCH_MAX][24];
   mrt_trial trials[BATCH_MAX];
 } batch;
@@ -85,7 +85,7 @@ static void write_sources(tuner *self, batch *out) {
   self->candidates_made++;
   for (size_t i = 0; i < out->count; i++) {
     snprintf(out->sources[i], sizeof out->sources[i], "%u %d%d", self->candidates_made,
-             out->habits[i].build, out->habits[i].run);
+             out->behaviours[i].build, out->behaviours[i].run);
     out->trials[i] = (mrt_trial){out->sources[i]};
   }
 }
@@ -94,18 +94,20 @@ static void read_batch(sd_fuzz_input *input, part runner, batch *out) {
   out->count = 1 + sd_fuzz_below(input, BATCH_MAX);
   for (size_t i = 0; i < out->count; i++) {
     // Most candidates build, so that most reach a runner.
-    size_t build = sd_fuzz_below(input, 3 * BUILD_HABITS);
-    size_t run = sd_fuzz_below(input, runner == LOCAL_RUNNER ? RUN_HABITS : RUN_HABITS_ON_A_SERVER);
-    out->habits[i] = (habits){build < BUILD_HABITS ? (build_habit)build : BUILDS, (run_habit)run};
-    SD_FUZZ_STEP("  candidate %zu %s, and %s", i, describe_build(out->habits[i].build),
-                 describe_run(out->habits[i].run));
+    size_t build = sd_fuzz_below(input, 3 * BUILD_BEHAVIOURS);
+    size_t run =
+        sd_fuzz_below(input, runner == LOCAL_RUNNER ? RUN_BEHAVIOURS : RUN_BEHAVIOURS_ON_A_SERVER);
+    out->behaviours[i] = (behaviours){build < BUILD_BEHAVIOURS ? (build_behaviour)build : BUILDS,
+                                      (run_behaviour)run};
+    SD_FUZZ_STEP("  candidate %zu %s, and %s", i, describe_build(out->behaviours[i].build),
+                 describe_run(out->behaviours[i].run));
   }
 }
 
 static void check_outcomes(const batch *done, bool disturbed) {
   for (size_t i = 0; i < done->count; i++) {
-    mrt_outcome got = done->trials[i].outcome, alone = outcome_alone(done->habits[i]);
-    if (disturbed && got > MRT_MEASURED) continue;
+    mrt_outcome got = done->trials[i].outcome, alone = outcome_alone(done->behaviours[i]);
+    if (disturbed && got != MRT_PENDING && got != MRT_MEASURED) continue;
     SD_FUZZ_REQUIRE(
         got == alone, "wrong-result", "a candidate's outcome is \"%s\" alone, but \"%s\" here: %s",
         mrt_outcome_name(alone), mrt_outcome_name(got), mrt_trial_message(&done->trials[i]));

@@ -13,7 +13,7 @@ static sd_subject subject(const char *name, bool is_sequence) {
 // Plays a campaign on one core, in which only `productive` keeps reaching new code.
 static void play(sd_schedule *schedule, double seconds, const char *productive) {
   double turn_s;
-  for (sd_entry *entry; (entry = sd_schedule_next(schedule, seconds, &turn_s));) {
+  for (sd_schedule_entry *entry; (entry = sd_schedule_next(schedule, seconds, &turn_s));) {
     seconds -= turn_s;
     entry->lane->seconds += turn_s;
     sd_schedule_end_turn(schedule, entry, turn_s, turn_s,
@@ -57,9 +57,9 @@ SD_TEST(a_broken_lane_gets_no_turn) {
 
 SD_TEST(history_stays_bounded_and_keeps_both_ends) {
   SD_AUTO_SHARD_STATE state = {0};
-  sd_lane *lane = sd_shard_lane(&state, "a", SD_AFL);
-  for (int i = 1; i <= 5000; i++) sd_lane_note_edges(lane, i, i);
-  sd_expect(!sd_lane_note_edges(lane, 10, 6000));
+  sd_fuzz_lane *lane = sd_shard_lane(&state, "a", SD_AFL);
+  for (int i = 1; i <= 5000; i++) sd_fuzz_lane_note_edges(lane, i, i);
+  sd_expect(!sd_fuzz_lane_note_edges(lane, 10, 6000));
   sd_require(lane->history.count > 50 && lane->history.count <= SD_HISTORY_POINTS_MAX);
   sd_expect_int(lane->history.items[0].edges, 1);
   sd_expect_int(lane->history.items[lane->history.count - 1].edges, 5000);

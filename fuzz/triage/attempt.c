@@ -24,15 +24,15 @@ char *sd_marked_line(const char **cursor, const char *mark) {
   return sd_must(strndup(start, (size_t)(*cursor - start)));
 }
 
-static bool takes_file(const sd_bench *bench) {
-  return bench->engine != SD_AFL || !bench->subject->reads_standard_input;
+static bool takes_file(const sd_run_setup *setup) {
+  return setup->engine != SD_AFL || !setup->subject->reads_standard_input;
 }
 
-void sd_attempt_command(const sd_bench *bench, const char *path, sd_strings *argv) {
-  if (!takes_file(bench))
+void sd_attempt_command(const sd_run_setup *setup, const char *path, sd_strings *argv) {
+  if (!takes_file(setup))
     sd_strings_add_all(argv, (const char *[]){"sh", "-c", "exec \"$0\" <\"$1\"", NULL});
-  sd_strings_add(argv, "%s", bench->subject->programs[bench->engine]);
-  sd_engines[bench->engine]->add_rerun_options(bench->conditions, argv);
+  sd_strings_add(argv, "%s", setup->subject->programs[setup->engine]);
+  sd_engines[setup->engine]->add_rerun_options(setup->conditions, argv);
   sd_strings_add(argv, "%s%s", path[0] == '/' ? "" : "./", path);
 }
 
@@ -42,25 +42,25 @@ static bool is_reporting(const sd_buffer *output) {
          strstr(text, "runtime error: ") || strstr(text, SD_FUZZ_KIND_MARK);
 }
 
-static sd_outcome outcome_of(const sd_bench *bench, const sd_fuzz_process *process) {
+static sd_attempt_outcome outcome_of(const sd_run_setup *setup, const sd_fuzz_process *process) {
   int wait_status = sd_job_wait_status(process->job);
   if (process->was_over_memory) return SD_OVER_MEMORY;
   // A program with its own main may refuse an input by its exit status.
-  if (!takes_file(bench) && WIFEXITED(wait_status) && !is_reporting(&process->output))
+  if (!takes_file(setup) && WIFEXITED(wait_status) && !is_reporting(&process->output))
     return SD_PASSED;
   return wait_status == 0 ? SD_PASSED : SD_CRASHED;
 }
 
-sd_status sd_attempt_run(const sd_bench *bench, const char *path, sd_fuzz_purpose purpose,
+sd_status sd_attempt_run(const sd_run_setup *setup, const char *path, sd_fuzz_purpose purpose,
                          double patience_s, sd_attempt *out, sd_error *err) {
   SD_AUTO_STRINGS argv = {0};
   SD_AUTO_STRINGS env = {0};
-  sd_attempt_command(bench, path, &argv);
-  sd_fuzz_environment(bench->conditions, purpose, &env);
+  sd_attempt_command(setup, path, &argv);
+  sd_fuzz_environment(setup->conditions, purpose, &env);
   sd_spawn_options options = {
       .argv = sd_strings_argv(&argv), .env = sd_strings_argv(&env), .stdout_fd = SD_FD_NULL};
   SD_AUTO_FUZZ_PROCESS process = {0};
-  SD_TRY(sd_fuzz_process_start(options, bench->conditions->memory_mb_max, &process, err));
+  SD_TRY(sd_fuzz_process_start(options, setup->conditions->memory_mb_max, &process, err));
   process.is_strict = true;
   sd_deadline deadline = sd_deadline_in(patience_s);
   bool extended = false;
@@ -71,24 +71,24 @@ sd_status sd_attempt_run(const sd_bench *bench, const char *path, sd_fuzz_purpos
     deadline = sd_deadline_in(report_patience_s);
     extended = true;
   }
-  if (out->outcome != SD_OVER_TIME) out->outcome = outcome_of(bench, &process);
+  if (out->outcome != SD_OVER_TIME) out->outcome = outcome_of(setup, &process);
   out->wait_status = sd_job_wait_status(process.job);
   sd_buffer_append(&out->output, process.output.data, process.output.size);
 
   const char *cursor = sd_buffer_text(&out->output);
   SD_AUTO_FREE char *reason = sd_marked_line(&cursor, SD_FUZZ_UNABLE_MARK);
-  if (reason) return sd_fail(err, SD_ABSENT, "%s cannot run: %s", bench->subject->name, reason);
+  if (reason) return sd_fail(err, SD_ABSENT, "%s cannot run: %s", setup->subject->name, reason);
   return SD_OK;
 }
 
-sd_status sd_check_can_run(const sd_bench *bench, sd_error *err) {
-  SD_AUTO_FREE char *folder = sd_format("%s/seeds", bench->subject->corpora);
+sd_status sd_check_can_run(const sd_run_setup *setup, sd_error *err) {
+  SD_AUTO_FREE char *folder = sd_format("%s/seeds", setup->subject->corpora);
   SD_AUTO_STRINGS seeds = {0};
   sd_list_inputs(folder, &seeds);
   // AFL++'s programs skip an empty file.
   const char *path = seeds.count ? seeds.items[0] : "/dev/null";
   SD_AUTO_ATTEMPT attempt = {0};
-  return sd_attempt_run(bench, path, SD_PURPOSE_COMPARE, bench->conditions->input_timeout_s,
+  return sd_attempt_run(setup, path, SD_PURPOSE_COMPARE, setup->conditions->input_timeout_s,
                         &attempt, err);
 }
 

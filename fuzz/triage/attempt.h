@@ -4,16 +4,21 @@
 #include "fuzz/engine/process.h"
 
 // What an input is run on. Borrowed.
-typedef struct sd_bench {
+typedef struct sd_run_setup {
   const sd_subject *subject;
   sd_engine_id engine;
   const sd_conditions *conditions;
-} sd_bench;
+} sd_run_setup;
 
-typedef enum sd_outcome { SD_PASSED, SD_CRASHED, SD_OVER_MEMORY, SD_OVER_TIME } sd_outcome;
+typedef enum sd_attempt_outcome {
+  SD_PASSED,
+  SD_CRASHED,
+  SD_OVER_MEMORY,
+  SD_OVER_TIME
+} sd_attempt_outcome;
 
 typedef struct sd_attempt {
-  sd_outcome outcome;
+  sd_attempt_outcome outcome;
   int wait_status;
   sd_buffer output;
 } sd_attempt;
@@ -22,16 +27,16 @@ void sd_attempt_free(sd_attempt *attempt);
 #define SD_AUTO_ATTEMPT SD_CLEANUP(sd_attempt_free) sd_attempt
 
 // Appends the command that runs the file.
-void sd_attempt_command(const sd_bench *bench, const char *path, sd_strings *argv);
+void sd_attempt_command(const sd_run_setup *setup, const char *path, sd_strings *argv);
 
 // Blocks for about `patience_s` at most. *out must be zero. A failure means that the input could
 // not be tried: SD_INTERRUPTED, or SD_ABSENT when the target says that it cannot run here.
-SD_MUST_USE sd_status sd_attempt_run(const sd_bench *bench, const char *path,
+SD_MUST_USE sd_status sd_attempt_run(const sd_run_setup *setup, const char *path,
                                      sd_fuzz_purpose purpose, double patience_s, sd_attempt *out,
                                      sd_error *err);
 
 // Tries a seed of an installed target, only to learn whether it says that it cannot run here.
-SD_MUST_USE sd_status sd_check_can_run(const sd_bench *bench, sd_error *err);
+SD_MUST_USE sd_status sd_check_can_run(const sd_run_setup *setup, sd_error *err);
 
 // Equal for attempts on one program, with SD_PURPOSE_COMPARE, that failed in one way at one place.
 // Looking up names takes ten times as long as the run, so duplicates are told apart by this.

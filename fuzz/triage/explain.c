@@ -100,44 +100,44 @@ sd_finding *sd_finding_from_output(const sd_subject *subject, const char *output
   return completed(oracle ? oracle : SD_MOVE(reported), subject, output);
 }
 
-static sd_finding *bare_finding(const sd_bench *bench, const char *kind, sd_level level,
+static sd_finding *bare_finding(const sd_run_setup *setup, const char *kind, sd_level level,
                                 const char *cause) {
   sd_finding *finding = sd_finding_new(kind, level, SD_PROVEN);
   sd_fingerprint_add(finding, cause);
-  if (bench->subject->is_installed) sd_fingerprint_add(finding, bench->subject->name);
-  finding->summary = sd_format("%s %s.", bench->subject->name, cause);
+  if (setup->subject->is_installed) sd_fingerprint_add(finding, setup->subject->name);
+  finding->summary = sd_format("%s %s.", setup->subject->name, cause);
   return finding;
 }
 
-static sd_finding *finding_of_attempt(const sd_bench *bench, const sd_attempt *attempt) {
+static sd_finding *finding_of_attempt(const sd_run_setup *setup, const sd_attempt *attempt) {
   const char *output = sd_buffer_text(&attempt->output);
-  sd_finding *finding = sd_finding_from_output(bench->subject, output);
+  sd_finding *finding = sd_finding_from_output(setup->subject, output);
   if (finding) return finding;
   if (attempt->outcome == SD_OVER_MEMORY) {
-    finding = bare_finding(bench, "crash", SD_LEVEL_ERROR, "ran out of memory");
+    finding = bare_finding(setup, "crash", SD_LEVEL_ERROR, "ran out of memory");
     sd_strings_add(&finding->seen, "it was killed for using more than %" PRId64 " MB",
-                   bench->conditions->memory_mb_max);
+                   setup->conditions->memory_mb_max);
     finding->advice = sd_copy_text("Bound what an input can allocate, or raise --max-memory-mb.");
   } else {
     finding =
-        bare_finding(bench, "crash", SD_LEVEL_ERROR, sd_describe_exit(attempt->wait_status).text);
+        bare_finding(setup, "crash", SD_LEVEL_ERROR, sd_describe_exit(attempt->wait_status).text);
     sd_strings_add(&finding->seen, "no sanitizer reported why");
     finding->advice = sd_copy_text("Build it with -g -fsanitize=address to get a stack.");
   }
-  return completed(finding, bench->subject, output);
+  return completed(finding, setup->subject, output);
 }
 
-static sd_status run_diagnosis(const sd_bench *bench, const char *path, sd_report **report,
+static sd_status run_diagnosis(const sd_run_setup *setup, const char *path, sd_report **report,
                                sd_buffer *output, sd_error *err) {
-  double timeout_s = bench->conditions->input_timeout_s;
+  double timeout_s = setup->conditions->input_timeout_s;
   SD_AUTO_STRINGS words = {0};
   sd_strings_add(&words, "hang");
   sd_strings_add(&words, "--stall=%g", fmin(timeout_s, 2));
   sd_strings_add(&words, "--timeout=%g", slow_factor * timeout_s);
   sd_strings_add(&words, "--");
-  sd_attempt_command(bench, path, &words);
+  sd_attempt_command(setup, path, &words);
   SD_AUTO_STRINGS env = {0};
-  sd_fuzz_environment(bench->conditions, SD_PURPOSE_EXPLAIN, &env);
+  sd_fuzz_environment(setup->conditions, SD_PURPOSE_EXPLAIN, &env);
   sd_strings_add(&env, "LSAN_OPTIONS=detect_leaks=0"); // it fails under a tracer
   SD_AUTO(sd_subcommand) *diagnosis = NULL;
   SD_TRY(
@@ -149,48 +149,49 @@ static sd_status run_diagnosis(const sd_bench *bench, const char *path, sd_repor
   return SD_OK;
 }
 
-static sd_finding *late_finding(const sd_bench *bench, const sd_report *report) {
-  if (report->seconds < bench->conditions->input_timeout_s) return NULL;
+static sd_finding *late_finding(const sd_run_setup *setup, const sd_report *report) {
+  if (report->seconds < setup->conditions->input_timeout_s) return NULL;
   bool ended = sd_report_verdict(report) != SD_VERDICT_INCONCLUSIVE;
   sd_finding *finding =
-      ended ? bare_finding(bench, "timeout", SD_LEVEL_WARNING, "is slow, but not stuck")
-            : bare_finding(bench, "timeout", SD_LEVEL_ERROR, "ran out of time");
+      ended ? bare_finding(setup, "timeout", SD_LEVEL_WARNING, "is slow, but not stuck")
+            : bare_finding(setup, "timeout", SD_LEVEL_ERROR, "ran out of time");
   if (!ended) finding->certainty = SD_SUSPECTED;
   sd_strings_add(&finding->seen, "the input ran for %.1f s, and the limit is %g s", report->seconds,
-                 bench->conditions->input_timeout_s);
+                 setup->conditions->input_timeout_s);
   sd_strings_add_all(&finding->seen, sd_strings_argv(&report->unseen));
   finding->advice =
       sd_copy_text("Bound the work that an input can ask for, or raise --input-timeout.");
   return finding;
 }
 
-sd_status sd_explain_hang(const sd_bench *bench, const char *path, sd_explanation *out,
+sd_status sd_explain_hang(const sd_run_setup *setup, const char *path, sd_explanation *out,
                           sd_error *err) {
   sd_explanation_free(out);
   SD_AUTO(sd_report) *report = NULL;
-  SD_TRY(run_diagnosis(bench, path, &report, &out->output, err));
+  SD_TRY(run_diagnosis(setup, path, &report, &out->output, err));
   sd_finding *finding = take_first_error(report);
-  if (!finding && !report->failure) finding = late_finding(bench, report);
+  if (!finding && !report->failure) finding = late_finding(setup, report);
   if (!finding && report->unseen.count)
     return sd_fail(err, SD_FAILED, "cannot diagnose a hang: %s", report->unseen.items[0]);
-  out->finding = completed(finding, bench->subject, sd_buffer_text(&out->output));
+  out->finding = completed(finding, setup->subject, sd_buffer_text(&out->output));
   out->is_hang = finding != NULL;
   return SD_OK;
 }
 
-sd_status sd_explain(const sd_bench *bench, const char *path, sd_explanation *out, sd_error *err) {
+sd_status sd_explain(const sd_run_setup *setup, const char *path, sd_explanation *out,
+                     sd_error *err) {
   sd_explanation_free(out);
   SD_AUTO_ATTEMPT attempt = {0};
-  SD_TRY(sd_attempt_run(bench, path, SD_PURPOSE_EXPLAIN, bench->conditions->input_timeout_s,
+  SD_TRY(sd_attempt_run(setup, path, SD_PURPOSE_EXPLAIN, setup->conditions->input_timeout_s,
                         &attempt, err));
   if (attempt.outcome == SD_OVER_TIME) {
-    SD_TRY(sd_explain_hang(bench, path, out, err));
+    SD_TRY(sd_explain_hang(setup, path, out, err));
     // A crash that comes after the timeout is a crash all the same.
     if (!out->finding)
-      out->finding = sd_finding_from_output(bench->subject, sd_buffer_text(&out->output));
+      out->finding = sd_finding_from_output(setup->subject, sd_buffer_text(&out->output));
     return SD_OK;
   }
-  if (attempt.outcome != SD_PASSED) out->finding = finding_of_attempt(bench, &attempt);
+  if (attempt.outcome != SD_PASSED) out->finding = finding_of_attempt(setup, &attempt);
   sd_buffer_append(&out->output, attempt.output.data, attempt.output.size);
   return SD_OK;
 }
@@ -218,14 +219,14 @@ static void set_repro_options(sd_finding *finding, const sd_conditions *conditio
   sd_json_set(finding->details, "repro_options", sd_json_strings(sd_strings_argv(&options)));
 }
 
-void sd_finding_set_input(sd_finding *finding, const sd_bench *bench, const char *path,
+void sd_finding_set_input(sd_finding *finding, const sd_run_setup *setup, const char *path,
                           sd_bytes input) {
-  const sd_subject *subject = bench->subject;
+  const sd_subject *subject = setup->subject;
   sd_json_set_text(finding->details, "target", subject->name);
-  sd_json_set_text(finding->details, "engine", sd_engines[bench->engine]->name);
+  sd_json_set_text(finding->details, "engine", sd_engines[setup->engine]->name);
   if (!subject->is_installed)
-    sd_json_set_text(finding->details, "program", subject->programs[bench->engine]);
-  set_repro_options(finding, bench->conditions);
+    sd_json_set_text(finding->details, "program", subject->programs[setup->engine]);
+  set_repro_options(finding, setup->conditions);
   sd_finding_move_input(finding, path);
   // The process that failed is long gone.
   finding->culprit_pid = 0;

@@ -78,11 +78,11 @@ static sd_status try_subject(const origin *self, const sd_subject *subject,
   if (engine == SD_ENGINE_COUNT || !subject->programs[engine]) engine = sd_subject_engine(subject);
   const json_t *reruns = json_object_get(details, "reruns");
   int tries = sd_json_integer(reruns, "failed") < sd_json_integer(reruns, "of") ? FLAKY_TRIES : 1;
-  sd_bench bench = {subject, engine, conditions};
+  sd_run_setup setup = {subject, engine, conditions};
   SD_AUTO_EXPLANATION explained = {0};
-  while (!explained.finding && tries-- > 0) SD_TRY(sd_explain(&bench, self->path, &explained, err));
+  while (!explained.finding && tries-- > 0) SD_TRY(sd_explain(&setup, self->path, &explained, err));
   if (!explained.finding) return SD_OK;
-  sd_finding_set_input(explained.finding, &bench, self->path, sd_buffer_bytes(&self->input));
+  sd_finding_set_input(explained.finding, &setup, self->path, sd_buffer_bytes(&self->input));
   if (!sd_report_find(report, explained.finding->fingerprint))
     sd_report_add(report, SD_MOVE(explained.finding));
   return SD_OK;

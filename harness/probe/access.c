@@ -21,7 +21,7 @@ typedef struct turn {
   sd_deadline end_of_queueing;
   bool is_behind_self;
   bool is_at_server; // and not at the tracker, which may yet act by itself
-  sd_stillness stillness;
+  sd_server_watch watch;
   sd_strings visited; // the other servers that the tracker offered meanwhile
 } turn;
 
@@ -38,7 +38,7 @@ static turn begin_turn(sd_probe *probe) {
 
 static void end_turn(turn *self) {
   sd_strings_free(&self->visited);
-  sd_stillness_free(&self->stillness);
+  sd_server_watch_free(&self->watch);
 }
 #define AUTO_TURN SD_CLEANUP(end_turn) turn
 
@@ -71,8 +71,8 @@ static sd_status check_turn(void *context, sd_error *err) {
     extend(self);
     return SD_OK;
   }
-  probe->now.is_deaf = self->is_at_server && sd_server_is_beyond_hope(probe, &self->stillness);
-  if (probe->now.is_deaf)
+  probe->now.server_is_stuck = self->is_at_server && sd_server_is_stuck(probe, &self->watch);
+  if (probe->now.server_is_stuck)
     return sd_fail(err, SD_TIMEOUT,
                    "no answer, and none can come: every thread of the server is "
                    "asleep, with no timer and no eye on its port");
@@ -98,9 +98,9 @@ sd_status sd_probe_request(const sd_probe *probe, sd_link *link, sd_error *err) 
 
 static sd_status receive_ticket(turn *self, sd_link *link, mrt_ticket *ticket, sd_error *err) {
   SD_AUTO(json_t) *reply = NULL;
-  link->patience = (sd_patience){check_turn, self};
+  link->wait_policy = (sd_wait_policy){check_turn, self};
   sd_status status = sd_tracker_receive(link, &reply, err);
-  link->patience = (sd_patience){0};
+  link->wait_policy = (sd_wait_policy){0};
   if (status != SD_OK) return sd_wrap(err, "waiting for the tracker to offer the device");
   if (mrt_ticket_read(reply, ticket, err) != SD_OK) return err->status = SD_PROTOCOL;
   if (sd_guard_address(&ticket->address, self->probe->settings->allow_remote, err) == SD_OK)
@@ -159,14 +159,14 @@ typedef struct entry {
 
 static sd_status open_session(turn *self, sd_session *session, entry how, sd_error *err) {
   session->link.silence_max_s = sd_probe_link(self->probe).silence_max_s;
-  session->link.patience = (sd_patience){check_turn, self};
+  session->link.wait_policy = (sd_wait_policy){check_turn, self};
   self->is_at_server = true;
   sd_status status = SD_OK;
   if (how.ticket)
     status =
         sd_session_knock(session, &how.ticket->address, how.ticket->match_key, how.timeout_s, err);
   if (status == SD_OK) status = sd_session_await_welcome(session, err);
-  session->link.patience = (sd_patience){0};
+  session->link.wait_policy = (sd_wait_policy){0};
   self->is_at_server = false;
   return status == SD_OK && how.with_init ? sd_session_init(session, MRT_RPC_VERSION, err) : status;
 }

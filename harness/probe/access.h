@@ -5,7 +5,7 @@
 #include "probe/client/tracker.h"
 #include "probe/run.h"
 
-// Opens a session that has not been connected yet or was abandoned; its mishap is kept. The server
+// Opens a session that has not been connected yet or was abandoned; its fault is kept. The server
 // has the check's limit to answer, not counting the time that it spends on other clients.
 // SD_LIMIT if those keep it busy for longer than --wait.
 SD_MUST_USE sd_status sd_probe_enter(sd_probe *probe, sd_session *session, double timeout_s,

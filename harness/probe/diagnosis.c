@@ -20,8 +20,8 @@ void sd_probe_diagnose(sd_probe *probe, sd_finding *finding) {
   }
 }
 
-void sd_stillness_free(sd_stillness *stillness) {
-  if (stillness->observer) sd_observer_free(SD_MOVE(stillness->observer));
+void sd_server_watch_free(sd_server_watch *watch) {
+  if (watch->observer) sd_observer_free(SD_MOVE(watch->observer));
 }
 
 typedef struct sleep_test {
@@ -60,23 +60,23 @@ static bool all_stay_asleep(const sleep_test *test) {
   return test->snapshot->processes.count > 0 && test->snapshot->unseen.count == 0;
 }
 
-static bool server_stays_asleep(sd_probe *probe, sd_stillness *stillness, bool may_listen) {
+static bool server_stays_asleep(sd_probe *probe, sd_server_watch *watch, bool may_listen) {
   sd_launcher *launcher = &probe->server_launcher;
   if (!launcher->job) return false;
-  if (!stillness->observer) stillness->observer = sd_observer_of_job(launcher->job);
-  sleep_test test = {sd_observer_look(stillness->observer, SD_LOOK_THOROUGH), may_listen};
+  if (!watch->observer) watch->observer = sd_observer_of_job(launcher->job);
+  sleep_test test = {sd_observer_look(watch->observer, SD_LOOK_THOROUGH), may_listen};
   if (!all_stay_asleep(&test)) return false;
   // The command may be no more than a remote control of the server.
   if (!sd_launcher_listener(launcher, probe->server.port)) return false;
   SD_AUTO_PIDS members = {0};
   sd_job_members(launcher->job, &members);
-  return !sd_observer_find_alarms(stillness->observer, &members);
+  return !sd_observer_find_alarms(watch->observer, &members);
 }
 
-bool sd_server_is_beyond_hope(sd_probe *probe, sd_stillness *stillness) {
-  return server_stays_asleep(probe, stillness, false);
+bool sd_server_is_stuck(sd_probe *probe, sd_server_watch *watch) {
+  return server_stays_asleep(probe, watch, false);
 }
 
-bool sd_server_is_at_rest(sd_probe *probe, sd_stillness *stillness) {
-  return server_stays_asleep(probe, stillness, true);
+bool sd_server_is_at_rest(sd_probe *probe, sd_server_watch *watch) {
+  return server_stays_asleep(probe, watch, true);
 }

@@ -10,14 +10,14 @@
 void sd_probe_diagnose(sd_probe *probe, sd_finding *finding);
 
 // The looks taken during one wait. Zero before the first.
-typedef struct sd_stillness {
+typedef struct sd_server_watch {
   sd_observer *observer;
-} sd_stillness;
-void sd_stillness_free(sd_stillness *stillness);
-#define SD_AUTO_STILLNESS SD_CLEANUP(sd_stillness_free) sd_stillness
+} sd_server_watch;
+void sd_server_watch_free(sd_server_watch *watch);
+#define SD_AUTO_SERVER_WATCH SD_CLEANUP(sd_server_watch_free) sd_server_watch
 
 // Takes one more look. True once the server has long been in a state that neither time nor another
 // client can change, so that a probe that sends nothing more need not wait out its limit.
-bool sd_server_is_beyond_hope(sd_probe *probe, sd_stillness *stillness);
+bool sd_server_is_stuck(sd_probe *probe, sd_server_watch *watch);
 // The same, but the server may be waiting for its next client.
-bool sd_server_is_at_rest(sd_probe *probe, sd_stillness *stillness);
+bool sd_server_is_at_rest(sd_probe *probe, sd_server_watch *watch);

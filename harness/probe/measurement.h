@@ -12,7 +12,7 @@ enum {
 // Uploads the kernel, times it on fresh data, and checks the output and the file. With no kernel,
 // a copy between tensors stands in for it.
 SD_MUST_USE sd_status sd_probe_measure(sd_probe *probe, sd_session *session, sd_error *err);
-// The same in a session of its own, from the greeting to Shutdown. The session's mishap applies.
+// The same in a session of its own, from the greeting to Shutdown. The session's fault applies.
 SD_MUST_USE sd_status sd_probe_visit(sd_probe *probe, sd_session *session, sd_error *err);
 
 // Proves that a fresh client can measure; if it cannot, the check gets its finding at once.

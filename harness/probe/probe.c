@@ -46,8 +46,8 @@ static sd_status check_settings(const sd_probe_settings *settings, sd_error *err
     return sd_fail(err, SD_INVALID, "a key is one word of at most %d bytes", MRT_KEY_MAX);
   for (const char *const *name = settings->only; name && *name; name++)
     SD_TRY(check_name(*name, err));
-  sd_steps steps;
-  return settings->steps ? sd_steps_parse(settings->steps, &steps, err) : SD_OK;
+  sd_probe_steps steps;
+  return settings->steps ? sd_probe_steps_parse(settings->steps, &steps, err) : SD_OK;
 }
 
 static sd_status read_kernel(const sd_probe_settings *settings, sd_buffer *kernel, sd_error *err) {

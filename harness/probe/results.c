@@ -105,12 +105,16 @@ void sd_results_close(const sd_results *results, const sd_probe *probe) {
 }
 
 char *sd_describe_needs(unsigned needs) {
-  // In the order of the bits of sd_need.
-  static const char *const names[] = {"a kernel",        "--tracker", "--start",
-                                      "--start-tracker", "--long",    "--seed"};
+  static const struct {
+    sd_need need;
+    const char *name;
+  } names[] = {{SD_NEEDS_KERNEL, "a kernel"},   {SD_NEEDS_TRACKER, "--tracker"},
+               {SD_NEEDS_PROCESSES, "--start"}, {SD_NEEDS_TRACKER_COMMAND, "--start-tracker"},
+               {SD_NEEDS_LONG, "--long"},       {SD_NEEDS_SEED, "--seed"}};
   SD_AUTO_BUFFER text = {0};
   for (size_t i = 0; i < SD_COUNT(names); i++)
-    if (needs & 1U << i) sd_buffer_printf(&text, "%s%s", text.size ? ", " : "", names[i]);
+    if (needs & names[i].need)
+      sd_buffer_printf(&text, "%s%s", text.size ? ", " : "", names[i].name);
   return sd_copy_text(sd_buffer_text(&text));
 }
 

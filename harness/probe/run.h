@@ -35,9 +35,9 @@ typedef struct sd_check_state {
   double limit_s;
   char *fault; // a clause: "a client died half-way through an upload"
   int64_t fault_ns;
-  bool recovered;   // a fresh client has measured since the fault
-  bool is_deaf;     // the server was seen to wait for no new client
-  double slowest_s; // of its recoveries
+  bool recovered;       // a fresh client has measured since the fault
+  bool server_is_stuck; // the server was seen to wait for no new client
+  double slowest_s;     // of its recoveries
   size_t recovery_count;
   char *difference;     // how the bytes of the latest failure were wrong, or NULL
   sd_finding *finding;  // the error that ended it, not yet in the report

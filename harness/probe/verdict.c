@@ -18,7 +18,7 @@ void sd_probe_fault(sd_probe *probe, const char *format, ...) {
   free(probe->now.fault);
   probe->now.fault = FORMAT_ARGUMENTS(format);
   probe->now.fault_ns = sd_now_ns();
-  probe->now.recovered = probe->now.is_deaf = false;
+  probe->now.recovered = probe->now.server_is_stuck = false;
 }
 
 sd_status sd_probe_compare(sd_probe *probe, const char *what, sd_bytes got, sd_bytes expected,
@@ -86,7 +86,7 @@ static sd_finding *no_recovery(sd_probe *probe, const char *fault, const sd_erro
   sd_json_set(recovery, "waited_s", sd_json_number(waited_s));
   sd_json_set(recovery, "limit_s", sd_json_number(probe->now.limit_s));
   // First, since the hang diagnosis knows only the threads that are left.
-  if (probe->now.is_deaf)
+  if (probe->now.server_is_stuck)
     sd_strings_add(&finding->inferred, "the loop that accepts clients has ended or is blocked; "
                                        "the server's other waits may be its usual ones");
   sd_probe_diagnose(probe, finding);

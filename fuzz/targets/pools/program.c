@@ -20,19 +20,19 @@ typedef struct world {
   } jobs[JOBS_MAX];
 } world;
 
-static const pool_habitat *habitat;
+static const pool_backend *backend;
 
 // It answers with its worker's parent, which is how the manager is found.
 static sd_status job(const mrt_invocation *call, mrt_value *result, sd_error *err) {
-  if (call->args[0].integer == JOB_CRASHES) habitat->crash();
+  if (call->args[0].integer == JOB_CRASHES) backend->crash();
   if (call->args[0].integer != JOB_ANSWERS) return sd_fail(err, SD_DENIED, "refused");
   *result = mrt_int_value(getppid());
   return SD_OK;
 }
 
-void register_pool_jobs(const pool_habitat *chosen) {
+void register_pool_jobs(const pool_backend *chosen) {
   static const mrt_signature signature = {"job", {{"kind", MRT_INT}}};
-  habitat = chosen;
+  backend = chosen;
   sd_error err;
   SD_FUZZ_REQUIRE_OK(mrt_register_typed(&signature, job, NULL, &err), &err);
 }
@@ -61,7 +61,7 @@ static void make_pool(void *state, sd_fuzz_input *input) {
   options.workers = 1 + sd_fuzz_below(input, 2);
   options.grace_s = 0;
   SD_FUZZ_STEP("make pool %zu, with %zu workers", pool, options.workers);
-  habitat->choose(&options, input);
+  backend->choose(&options, input);
   sd_error err;
   SD_FUZZ_REQUIRE_OK(mrt_worker_pool_new(&options, &self->pools[pool], &err), &err);
   self->disturbed[pool] = false;

@@ -5,12 +5,12 @@
 #include "fuzz/support/target.h"
 #include "runtime/workers/pool.h"
 
-typedef struct pool_habitat {
+typedef struct pool_backend {
   // Changes the default options as the input says, and tells that step.
   void (*choose)(mrt_worker_pool_options *options, sd_fuzz_input *input);
   // Called in a job: ends its worker.
   void (*crash)(void);
-} pool_habitat;
+} pool_backend;
 
-void register_pool_jobs(const pool_habitat *chosen);
+void register_pool_jobs(const pool_backend *chosen);
 void run_pool_program(sd_fuzz_input *input);

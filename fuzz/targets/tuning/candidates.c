@@ -27,22 +27,23 @@ static const struct {
             {"faults the device", MRT_RUN_ERROR},
             {"runs, but damages its worker", MRT_MEASURED}};
 
-const char *describe_build(build_habit habit) { return builds[habit].words; }
-const char *describe_run(run_habit habit) { return runs[habit].words; }
+const char *describe_build(build_behaviour behaviour) { return builds[behaviour].words; }
+const char *describe_run(run_behaviour behaviour) { return runs[behaviour].words; }
 
-mrt_outcome outcome_alone(habits of) {
+mrt_outcome outcome_alone(behaviours of) {
   return builds[of.build].outcome == MRT_PENDING ? runs[of.run].outcome : builds[of.build].outcome;
 }
 
 static sd_status compile(const mrt_invocation *call, mrt_value *result, sd_error *err) {
   sd_bytes source = sd_bytes_of(mrt_value_text(call->args[0]));
-  build_habit habit = (build_habit)(source.data[source.size - 2] - '0');
-  if (habit == IS_REJECTED) return sd_fail(err, SD_FAILED, "syntax error");
-  if (habit == BUILDS_SLOWLY) job_spend(CANDIDATE_TIMEOUT_S * 0.9);
-  if (habit >= CRASHES_THE_COMPILER) job_process()->has_child = true;
-  if (habit == HANGS_A_STUBBORN_COMPILER) job_process()->child_ignores_sigterm = true;
-  if (habit == CRASHES_THE_COMPILER) job_crash();
-  if (habit >= HANGS_THE_COMPILER) job_spend(ages_s);
+  build_behaviour behaviour = (build_behaviour)(source.data[source.size - 2] - '0');
+  if (behaviour == IS_REJECTED) return sd_fail(err, SD_FAILED, "syntax error");
+  if (behaviour == BUILDS_SLOWLY) job_spend(CANDIDATE_TIMEOUT_S * 0.9);
+  bool hangs = behaviour == HANGS_THE_COMPILER || behaviour == HANGS_A_STUBBORN_COMPILER;
+  if (hangs || behaviour == CRASHES_THE_COMPILER) job_process()->has_child = true;
+  if (behaviour == HANGS_A_STUBBORN_COMPILER) job_process()->child_ignores_sigterm = true;
+  if (behaviour == CRASHES_THE_COMPILER) job_crash();
+  if (hangs) job_spend(ages_s);
   SD_TRY(mrt_value_copy(mrt_bytes_value(source), result, err));
   // Like a real compiler, it keeps something of every build for as long as its process lives.
   return mrt_array_push(mrt_worker_store(), *result, err);
@@ -50,65 +51,68 @@ static sd_status compile(const mrt_invocation *call, mrt_value *result, sd_error
 
 typedef struct memory_module {
   mrt_module module;
-  run_habit habit;
+  run_behaviour behaviour;
   bool is_local;
 } memory_module;
 
-static sd_status affect_process(run_habit habit, sd_error *err) {
+static sd_status affect_process(run_behaviour behaviour, sd_error *err) {
   memory_process *process = job_process();
-  if (habit == CRASHES || (process->damaged_in_run && process->damaged_in_run < process->runs))
+  if (behaviour == CRASHES || (process->damaged_in_run && process->damaged_in_run < process->runs))
     job_crash();
-  if (habit == FAULTS_THE_DEVICE) process->device_ruined = true;
+  if (behaviour == FAULTS_THE_DEVICE) process->device_ruined = true;
   if (process->device_ruined) return sd_fail(err, SD_DEVICE, "illegal access");
-  if (habit == DAMAGES_ITS_WORKER && !process->damaged_in_run)
+  if (behaviour == DAMAGES_ITS_WORKER && !process->damaged_in_run)
     process->damaged_in_run = process->runs;
-  if (habit == RUNS_A_LITTLE_LATE) job_spend(CANDIDATE_TIMEOUT_S * 0.4); // in each of three calls
-  if (habit == NEVER_RETURNS) job_spend(ages_s);
+  if (behaviour == RUNS_A_LITTLE_LATE)
+    job_spend(CANDIDATE_TIMEOUT_S * 0.4); // in each of three calls
+  if (behaviour == NEVER_RETURNS) job_spend(ages_s);
   return SD_OK;
 }
 
 static sd_status doubling_kernel(const mrt_invocation *call, mrt_value *result, sd_error *err) {
   const memory_module *module = (memory_module *)call->environment;
-  if (module->is_local) SD_TRY(affect_process(module->habit, err));
-  if (module->habit == RAISES_AN_ERROR) return sd_fail(err, SD_FAILED, "unsupported layout");
+  if (module->is_local) SD_TRY(affect_process(module->behaviour, err));
+  if (module->behaviour == RAISES_AN_ERROR) return sd_fail(err, SD_FAILED, "unsupported layout");
   const float *from = MRT_VALUE_AS(mrt_tensor, call->args[0])->dl.data;
   float *to = MRT_VALUE_AS(mrt_tensor, call->args[2])->dl.data;
-  for (int i = 0; i < 2; i++) to[i] = from[i] * (module->habit == GIVES_A_WRONG_RESULT ? 3.F : 2.F);
+  for (int i = 0; i < 2; i++)
+    to[i] = from[i] * (module->behaviour == GIVES_A_WRONG_RESULT ? 3.F : 2.F);
   return SD_OK;
 }
 
 static sd_status find_kernel(mrt_module *module, const char *name, sd_deadline deadline,
                              mrt_function **out, sd_error *err) {
-  if (((memory_module *)module)->habit == LACKS_ITS_ENTRY) return SD_OK;
+  if (((memory_module *)module)->behaviour == LACKS_ITS_ENTRY) return SD_OK;
   return mrt_function_new(doubling_kernel, module, out, err);
 }
 
-static run_habit habit_in(mrt_value artifact) {
+static run_behaviour behaviour_in(mrt_value artifact) {
   sd_bytes bytes;
   SD_FUZZ_REQUIRE(mrt_value_bytes(artifact, &bytes) && bytes.size, "wrong-result",
                   "an artifact arrived empty");
-  return (run_habit)(bytes.data[bytes.size - 1] - '0');
+  return (run_behaviour)(bytes.data[bytes.size - 1] - '0');
 }
 
-static sd_status make_module(run_habit habit, bool is_local, mrt_value *result, sd_error *err) {
+static sd_status make_module(run_behaviour behaviour, bool is_local, mrt_value *result,
+                             sd_error *err) {
   static const mrt_type type = {.name = "module in memory", .parent = &mrt_module_type};
   memory_module *module = mrt_object_new(&type, sizeof *module);
   if (!module) return sd_fail(err, SD_NO_MEMORY, "out of memory");
   module->module.find = find_kernel;
-  module->habit = habit;
+  module->behaviour = behaviour;
   module->is_local = is_local;
   *result = mrt_object_value(module);
   return SD_OK;
 }
 
 static sd_status load(const mrt_invocation *call, mrt_value *result, sd_error *err) {
-  return make_module(habit_in(call->args[0]), true, result, err);
+  return make_module(behaviour_in(call->args[0]), true, result, err);
 }
 
-static run_habit uploaded;
+static run_behaviour uploaded;
 
 static sd_status upload(const mrt_invocation *call, mrt_value *result, sd_error *err) {
-  uploaded = habit_in(call->args[1]);
+  uploaded = behaviour_in(call->args[1]);
   return SD_OK;
 }
 

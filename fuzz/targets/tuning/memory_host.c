@@ -6,13 +6,13 @@
 #include "fuzz/support/target.h"
 #include "runtime/workers/worker.h"
 
-enum { UTTERANCES_MAX = 16 };
+enum { SENT_MESSAGES_MAX = 16 };
 #define NEVER INT64_MAX
 
-typedef struct utterance {
+typedef struct sent_message {
   int64_t at_ns;
   size_t end; // in `said`
-} utterance;
+} sent_message;
 
 typedef struct memory_worker {
   mrt_worker *machine; // NULL once it has ended
@@ -23,8 +23,8 @@ typedef struct memory_worker {
   const char *how;
   sd_buffer said;
   size_t heard;
-  utterance utterances[UTTERANCES_MAX];
-  size_t utterance_count;
+  sent_message sent_messages[SENT_MESSAGES_MAX];
+  size_t sent_message_count;
 } memory_worker;
 
 typedef struct memory_host {
@@ -48,19 +48,21 @@ static void record(void *context, sd_bytes bytes) {
   memory_worker *worker = context;
   if (worker->clock_ns >= worker->ends_at_ns) return;
   sd_buffer_append(&worker->said, bytes.data, bytes.size);
-  size_t count = worker->utterance_count;
-  if (count && worker->utterances[count - 1].at_ns == worker->clock_ns) count--;
-  SD_FUZZ_REQUIRE(count < UTTERANCES_MAX, "protocol-error", "a worker talks without being asked");
-  worker->utterances[count] = (utterance){worker->clock_ns, worker->said.size};
-  worker->utterance_count = count + 1;
+  size_t count = worker->sent_message_count;
+  if (count && worker->sent_messages[count - 1].at_ns == worker->clock_ns) count--;
+  SD_FUZZ_REQUIRE(count < SENT_MESSAGES_MAX, "protocol-error",
+                  "a worker talks without being asked");
+  worker->sent_messages[count] = (sent_message){worker->clock_ns, worker->said.size};
+  worker->sent_message_count = count + 1;
 }
 
 static void end_at(memory_worker *worker, int64_t at_ns, const char *how) {
   if (at_ns >= worker->ends_at_ns) return;
   worker->ends_at_ns = at_ns;
   worker->how = how;
-  while (worker->utterance_count && worker->utterances[worker->utterance_count - 1].at_ns > at_ns)
-    worker->utterance_count--;
+  while (worker->sent_message_count &&
+         worker->sent_messages[worker->sent_message_count - 1].at_ns > at_ns)
+    worker->sent_message_count--;
 }
 
 memory_process *job_process(void) { return &running->process; }
@@ -138,23 +140,23 @@ static void memory_release(mrt_host *host, size_t slot) {
 
 static int64_t next_news_ns(const memory_worker *worker) {
   if (!worker->in_use || worker->end_reported) return NEVER;
-  return worker->utterance_count ? worker->utterances[0].at_ns : worker->ends_at_ns;
+  return worker->sent_message_count ? worker->sent_messages[0].at_ns : worker->ends_at_ns;
 }
 
 static mrt_host_event take_news(memory_host *self, size_t slot) {
   memory_worker *worker = &self->workers[slot];
-  if (!worker->utterance_count) {
+  if (!worker->sent_message_count) {
     worker->end_reported = true;
     mrt_worker_free(SD_MOVE(worker->machine));
     return (mrt_host_event){MRT_HOST_ENDED, slot, sd_bytes_of(worker->how)};
   }
-  size_t left = worker->utterances[0].end - worker->heard;
+  size_t left = worker->sent_messages[0].end - worker->heard;
   sd_bytes piece = {worker->said.data + worker->heard,
                     left < self->piece_max ? left : self->piece_max};
   worker->heard += piece.size;
   if (piece.size == left)
-    memmove(worker->utterances, worker->utterances + 1,
-            --worker->utterance_count * sizeof(utterance));
+    memmove(worker->sent_messages, worker->sent_messages + 1,
+            --worker->sent_message_count * sizeof(sent_message));
   return (mrt_host_event){MRT_HOST_BYTES, slot, piece};
 }
 

@@ -37,7 +37,7 @@ static void show_early(const sd_finding *finding) {
 static sd_status check_usage(const sd_arguments *arguments, sd_error *err) {
   const char *text;
   for (size_t i = 0; (text = sd_option_nth(arguments, "fault", i)); i++)
-    SD_TRY(sd_fault_parse(text, &(sd_fault){0}, err));
+    SD_TRY(sd_proxy_fault_parse(text, &(sd_proxy_fault){0}, err));
   return SD_OK;
 }
 

@@ -30,7 +30,7 @@ sd_check_function sd_check_server_killed, sd_check_sigterm;
 // soak.c and sequences.c
 sd_check_function sd_check_soak, sd_check_sequences;
 
-// The result of a step that the link's mishap was meant to end: that death is a success.
+// The result of a step that the link's fault was meant to end: that death is a success.
 static inline sd_status sd_as_planned(const sd_link *link, sd_status status) {
   return link->died ? SD_OK : status;
 }

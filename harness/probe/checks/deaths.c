@@ -13,7 +13,7 @@ sd_status sd_check_killed_upload(sd_probe *probe, sd_error *err) {
   SD_AUTO_BUFFER file = sd_pattern(0, UPLOAD_SIZE);
   mrt_wire_value ignored, arguments[] = {MRT_WIRE_STRING_OF("shakedown_upload.bin"),
                                          {MRT_WIRE_BYTES, .bytes = sd_buffer_bytes(&file)}};
-  sd_link_doom(&session.link, SD_DIE_HALF_WAY);
+  sd_link_plan_death(&session.link, SD_DIE_HALF_WAY);
   sd_probe_fault(probe, "a client died half-way through an upload");
   return sd_as_planned(&session.link,
                        sd_session_call(&session, upload, arguments, SD_COUNT(arguments),
@@ -27,7 +27,7 @@ sd_status sd_check_unread_reply(sd_probe *probe, sd_error *err) {
     mrt_wire_tensor tensor;
     SD_TRY(sd_probe_enter(probe, &session, 0, err));
     SD_TRY(sd_session_allocate(&session, SD_CPU, sizes[i], &tensor, err));
-    sd_link_doom(&session.link, SD_DIE_IN_REPLY);
+    sd_link_plan_death(&session.link, SD_DIE_IN_REPLY);
     SD_TRY(sd_as_planned(&session.link, sd_session_ask_to_read(&session, &tensor, err)));
     sd_probe_fault(probe, "a client died with a reply of %zu KiB unread", sizes[i] >> 10);
     SD_TRY(sd_probe_recover(probe, err));
@@ -70,7 +70,7 @@ sd_status sd_check_stale_stream(sd_probe *probe, sd_error *err) {
 static sd_status sweep(sd_probe *probe, sd_death_place place, sd_error *err) {
   for (size_t packet = 1;; packet++) {
     SD_AUTO_SESSION session = SD_SESSION_CLOSED;
-    session.link.mishap = (sd_mishap){packet, place};
+    session.link.fault = (sd_client_fault){packet, place};
     sd_status status = sd_probe_visit(probe, &session, err);
     if (!session.link.died) return status;
     sd_probe_fault(probe, "a client died %s packet %zu (%s) of a measurement",

@@ -58,9 +58,9 @@ sd_status sd_check_server_killed(sd_probe *probe, sd_error *err) {
 
 // A supervisor's new server listens on another socket.
 static sd_status await_closing(sd_probe *probe, uint64_t listener, sd_error *err) {
-  SD_AUTO_STILLNESS stillness = {0};
+  SD_AUTO_SERVER_WATCH watch = {0};
   for (sd_deadline deadline = sd_deadline_in(probe->now.limit_s);;) {
-    bool is_over = sd_deadline_passed(deadline) || sd_server_is_at_rest(probe, &stillness);
+    bool is_over = sd_deadline_passed(deadline) || sd_server_is_at_rest(probe, &watch);
     if (sd_listener_inode(probe->server.port) != listener) return SD_OK;
     if (is_over) break;
     SD_TRY(sd_pause(LOOK_PERIOD_S, err));

@@ -122,13 +122,13 @@ static sd_status die(model *self, size_t slot, sd_error *err) { return SD_OK; }
 
 static sd_status die_writing(model *self, size_t slot, sd_error *err) {
   SD_TRY(write_tensor(self, slot, err));
-  sd_link_doom(&self->session.link, SD_DIE_HALF_WAY);
+  sd_link_plan_death(&self->session.link, SD_DIE_HALF_WAY);
   return sd_as_planned(&self->session.link, write_tensor(self, slot, err));
 }
 
 static sd_status die_reading(model *self, size_t slot, sd_error *err) {
   SD_TRY(write_tensor(self, slot, err));
-  sd_link_doom(&self->session.link, SD_DIE_IN_REPLY);
+  sd_link_plan_death(&self->session.link, SD_DIE_IN_REPLY);
   return sd_as_planned(&self->session.link, read_tensor(self, slot, err));
 }
 
@@ -173,32 +173,32 @@ static size_t pick_operation(uint64_t *state) {
   return index;
 }
 
-sd_steps sd_steps_generate(uint64_t *state, size_t count) {
-  sd_steps steps = {0};
-  while (steps.count < count && steps.count < SD_STEPS_MAX) {
+sd_probe_steps sd_probe_steps_generate(uint64_t *state, size_t count) {
+  sd_probe_steps steps = {0};
+  while (steps.count < count && steps.count < SD_PROBE_STEPS_MAX) {
     size_t operation = pick_operation(state);
     size_t slot = operations[operation].takes_slot ? sd_random_next(state) % SLOT_COUNT : 0;
-    steps.items[steps.count++] = (sd_step){operation, slot};
+    steps.items[steps.count++] = (sd_probe_step){operation, slot};
   }
   return steps;
 }
 
-char *sd_steps_format(const sd_steps *steps) {
+char *sd_probe_steps_format(const sd_probe_steps *steps) {
   SD_AUTO_BUFFER text = {0};
-  for (const sd_step *step = steps->items; step < steps->items + steps->count; step++) {
+  for (const sd_probe_step *step = steps->items; step < steps->items + steps->count; step++) {
     sd_buffer_printf(&text, "%s%s", text.size ? "," : "", operations[step->operation].name);
     if (operations[step->operation].takes_slot) sd_buffer_printf(&text, ":%zu", step->slot);
   }
   return sd_copy_text(sd_buffer_text(&text));
 }
 
-static sd_status parse_step(char *word, sd_step *out, sd_error *err) {
+static sd_status parse_step(char *word, sd_probe_step *out, sd_error *err) {
   const char *name = strsep(&word, ":");
   sd_nearest nearest = {.typed = name};
   for (size_t i = 0; i < SD_COUNT(operations); i++) {
     sd_nearest_offer(&nearest, operations[i].name);
     if (strcmp(name, operations[i].name) != 0) continue;
-    *out = (sd_step){i, word ? (size_t)(*word - '0') : 0};
+    *out = (sd_probe_step){i, word ? (size_t)(*word - '0') : 0};
     if (!word || (operations[i].takes_slot && out->slot < SLOT_COUNT && !word[1])) return SD_OK;
     return sd_fail(err, SD_INVALID, "step %s takes %s", name,
                    operations[i].takes_slot ? "a slot from 0 to 2" : "no slot");
@@ -206,21 +206,21 @@ static sd_status parse_step(char *word, sd_step *out, sd_error *err) {
   return sd_fail(err, SD_INVALID, "unknown step '%.80s'\n  Did you mean %s?", name, nearest.best);
 }
 
-sd_status sd_steps_parse(const char *text, sd_steps *out, sd_error *err) {
+sd_status sd_probe_steps_parse(const char *text, sd_probe_steps *out, sd_error *err) {
   SD_AUTO_FREE char *copy = sd_copy_text(text);
   out->count = 0;
   for (char *rest = copy; rest;) {
-    if (out->count == SD_STEPS_MAX)
-      return sd_fail(err, SD_INVALID, "a sequence has at most %d steps", SD_STEPS_MAX);
+    if (out->count == SD_PROBE_STEPS_MAX)
+      return sd_fail(err, SD_INVALID, "a sequence has at most %d steps", SD_PROBE_STEPS_MAX);
     SD_TRY(parse_step(strsep(&rest, ","), &out->items[out->count++], err));
   }
   return SD_OK;
 }
 
-static sd_status take_step(model *self, const sd_steps *so_far, bool is_last, sd_error *err) {
+static sd_status take_step(model *self, const sd_probe_steps *so_far, bool is_last, sd_error *err) {
   sd_probe *probe = self->probe;
-  const sd_step *step = &so_far->items[so_far->count - 1];
-  SD_AUTO_FREE char *text = sd_steps_format(so_far);
+  const sd_probe_step *step = &so_far->items[so_far->count - 1];
+  SD_AUTO_FREE char *text = sd_probe_steps_format(so_far);
   sd_probe_fault(probe, "the steps %s", text);
   if (self->session.link.fd < 0) SD_TRY(sd_probe_enter(probe, &self->session, 0, err));
   SD_TRY(operations[step->operation].run(self, step->slot, err));
@@ -230,7 +230,7 @@ static sd_status take_step(model *self, const sd_steps *so_far, bool is_last, sd
   return sd_probe_recover_on(probe, probe->stream_device, err);
 }
 
-sd_status sd_steps_run(sd_probe *probe, sd_steps *steps, sd_error *err) {
+sd_status sd_probe_steps_run(sd_probe *probe, sd_probe_steps *steps, sd_error *err) {
   SD_CLEANUP(end_session) model self = {probe, SD_SESSION_CLOSED};
   size_t total = steps->count;
   for (size_t done = 0; done < total; done++) {

@@ -4,23 +4,23 @@
 
 #include "probe/run.h"
 
-typedef struct sd_step {
+typedef struct sd_probe_step {
   size_t operation;
   size_t slot; // which tensor or file
-} sd_step;
+} sd_probe_step;
 
-enum { SD_STEPS_MAX = 256 };
-typedef struct sd_steps {
-  sd_step items[SD_STEPS_MAX];
+enum { SD_PROBE_STEPS_MAX = 256 };
+typedef struct sd_probe_steps {
+  sd_probe_step items[SD_PROBE_STEPS_MAX];
   size_t count;
-} sd_steps;
+} sd_probe_steps;
 
 // `state` is that of sd_random_next.
-sd_steps sd_steps_generate(uint64_t *state, size_t count);
+sd_probe_steps sd_probe_steps_generate(uint64_t *state, size_t count);
 // "write:1,read:1,close". The caller frees it.
-char *sd_steps_format(const sd_steps *steps);
-SD_MUST_USE sd_status sd_steps_parse(const char *text, sd_steps *out, sd_error *err);
+char *sd_probe_steps_format(const sd_probe_steps *steps);
+SD_MUST_USE sd_status sd_probe_steps_parse(const char *text, sd_probe_steps *out, sd_error *err);
 
 // Blocks. Recovery is proved after each interruption and at the end. A failure of the server's
 // gives the check its finding, and cuts `steps` short after the one that failed.
-SD_MUST_USE sd_status sd_steps_run(sd_probe *probe, sd_steps *steps, sd_error *err);
+SD_MUST_USE sd_status sd_probe_steps_run(sd_probe *probe, sd_probe_steps *steps, sd_error *err);

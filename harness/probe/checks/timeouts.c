@@ -42,14 +42,13 @@ typedef struct expiry {
   sd_probe *probe;
   const timed_session *timed;
   sd_deadline deadline;
-  sd_stillness stillness;
+  sd_server_watch watch;
 } expiry;
 
 static sd_status check_expiry(void *context, sd_error *err) {
   expiry *self = context;
-  bool is_over =
-      sd_deadline_passed(self->deadline) ||
-      (seconds_left(self->timed) == 0 && sd_server_is_beyond_hope(self->probe, &self->stillness));
+  bool is_over = sd_deadline_passed(self->deadline) ||
+                 (seconds_left(self->timed) == 0 && sd_server_is_stuck(self->probe, &self->watch));
   return is_over ? sd_fail(err, SD_TIMEOUT, "the session goes on") : SD_OK;
 }
 
@@ -58,11 +57,11 @@ static sd_status await_expiry(sd_probe *probe, timed_session *timed, sd_error *e
   sd_session *session = &timed->session;
   timed->is_staged = true;
   expiry awaited = {probe, timed, sd_deadline_in(seconds_left(timed) + probe->now.limit_s)};
-  session->link.patience = (sd_patience){check_expiry, &awaited};
+  session->link.wait_policy = (sd_wait_policy){check_expiry, &awaited};
   mrt_packet reply;
   sd_status status = sd_session_receive(session, MRT_RPC_RETURN, &reply, err);
-  session->link.patience = (sd_patience){0};
-  sd_stillness_free(&awaited.stillness);
+  session->link.wait_policy = (sd_wait_policy){0};
+  sd_server_watch_free(&awaited.watch);
   if (status == SD_OK || status == SD_TIMEOUT)
     return sd_probe_object(probe, "no-recovery", err, "a session went on past its timeout after %s",
                            probe->now.fault);

@@ -59,7 +59,7 @@ sd_status sd_check_departed_waiters(sd_probe *probe, sd_error *err) {
 static sd_status die_at_tracker(sd_probe *probe, size_t message, sd_death_place place,
                                 sd_error *err) {
   SD_AUTO_LINK link = sd_probe_link(probe);
-  link.mishap = (sd_mishap){message, place};
+  link.fault = (sd_client_fault){message, place};
   sd_status status = sd_tracker_connect(&link, &probe->settings->address, err);
   if (status == SD_OK) status = sd_tracker_ask(&link, MRT_TRACKER_SUMMARY, "", err);
   SD_TRY(sd_as_planned(&link, status));
@@ -78,7 +78,7 @@ sd_status sd_check_tracker_cuts(sd_probe *probe, sd_error *err) {
   SD_AUTO_LINK link = sd_probe_link(probe);
   sd_queue_state queue;
   SD_TRY(sd_tracker_connect(&link, &probe->settings->address, err));
-  link.mishap = (sd_mishap){.pieces = 64, .pause_s = 0.002};
+  link.fault = (sd_client_fault){.pieces = 64, .pause_s = 0.002};
   sd_probe_fault(probe, "a client wrote to the tracker a byte at a time");
   SD_TRY(sd_tracker_summary(&link, probe->settings->key, &probe->server, &queue, err));
   sd_probe_fault(probe, "a client sent the tracker the unknown code %d", UNKNOWN_CODE);

@@ -10,9 +10,9 @@ sd_status sd_check_measure(sd_probe *probe, sd_error *err) {
   return SD_OK;
 }
 
-static sd_status visit_with(sd_probe *probe, sd_mishap mishap, sd_error *err) {
+static sd_status visit_with(sd_probe *probe, sd_client_fault fault, sd_error *err) {
   SD_AUTO_SESSION session = SD_SESSION_CLOSED;
-  session.link.mishap = mishap;
+  session.link.fault = fault;
   SD_TRY(sd_probe_visit(probe, &session, err));
   probe->now.fault_ns = sd_now_ns();
   return SD_OK;
@@ -20,12 +20,12 @@ static sd_status visit_with(sd_probe *probe, sd_mishap mishap, sd_error *err) {
 
 sd_status sd_check_fragmented_writes(sd_probe *probe, sd_error *err) {
   sd_probe_fault(probe, "a client wrote its packets a few bytes at a time");
-  return visit_with(probe, (sd_mishap){.pieces = 200, .pause_s = 50e-6}, err);
+  return visit_with(probe, (sd_client_fault){.pieces = 200, .pause_s = 50e-6}, err);
 }
 
 sd_status sd_check_slow_writes(sd_probe *probe, sd_error *err) {
   sd_probe_fault(probe, "a client paused in the middle of each packet");
-  return visit_with(probe, (sd_mishap){.pieces = 2, .pause_s = 0.03}, err);
+  return visit_with(probe, (sd_client_fault){.pieces = 2, .pause_s = 0.03}, err);
 }
 
 sd_status sd_check_slow_reader(sd_probe *probe, sd_error *err) {

@@ -41,13 +41,13 @@ sd_status sd_pause(double seconds, sd_error *err) {
 }
 
 static sd_status wait_for(sd_link *link, short events, sd_error *err) {
-  const sd_patience *patience = &link->patience;
+  const sd_wait_policy *wait_policy = &link->wait_policy;
   for (;;) {
-    double period_s = patience->check ? PATIENCE_PERIOD_S : link->silence_max_s;
+    double period_s = wait_policy->check ? PATIENCE_PERIOD_S : link->silence_max_s;
     sd_status status = wait_until(link->fd, events, sd_deadline_in(period_s), err);
     if (status != SD_TIMEOUT) return status;
-    if (!patience->check) return sd_fail(err, SD_TIMEOUT, "no answer for %g s", period_s);
-    SD_TRY(patience->check(patience->context, err));
+    if (!wait_policy->check) return sd_fail(err, SD_TIMEOUT, "no answer for %g s", period_s);
+    SD_TRY(wait_policy->check(wait_policy->context, err));
   }
 }
 
@@ -84,10 +84,10 @@ static sd_status write_bytes(sd_link *link, const uint8_t *data, size_t size, sd
 }
 
 static sd_status write_in_pieces(sd_link *link, const uint8_t *data, size_t size, sd_error *err) {
-  size_t pieces = link->mishap.pieces ? link->mishap.pieces : 1;
+  size_t pieces = link->fault.pieces ? link->fault.pieces : 1;
   size_t piece_size = (size + pieces - 1) / pieces;
   for (size_t done = 0; done < size; done += piece_size) {
-    if (done > 0) sd_sleep_until(sd_deadline_in(link->mishap.pause_s));
+    if (done > 0) sd_sleep_until(sd_deadline_in(link->fault.pause_s));
     SD_TRY(
         write_bytes(link, data + done, size - done < piece_size ? size - done : piece_size, err));
   }
@@ -107,9 +107,9 @@ static size_t bytes_before_death(sd_death_place place, size_t size) {
 
 sd_status sd_link_send(sd_link *link, const sd_buffer *message, sd_error *err) {
   SD_TRY(sd_buffer_check(message, err));
-  if (++link->sent != link->mishap.fatal_message)
+  if (++link->sent != link->fault.fatal_message)
     return write_in_pieces(link, message->data, message->size, err);
-  sd_death_place place = link->mishap.place;
+  sd_death_place place = link->fault.place;
   SD_TRY(write_in_pieces(link, message->data, bytes_before_death(place, message->size), err));
   if (place == SD_DIE_IN_REPLY) SD_TRY(wait_for(link, POLLIN, err));
   sd_link_close(link);
@@ -143,9 +143,9 @@ sd_status sd_link_leave(sd_link *link, sd_error *err) {
   return status == SD_INTERRUPTED ? status : SD_OK;
 }
 
-void sd_link_doom(sd_link *link, sd_death_place place) {
-  link->mishap.fatal_message = link->sent + 1;
-  link->mishap.place = place;
+void sd_link_plan_death(sd_link *link, sd_death_place place) {
+  link->fault.fatal_message = link->sent + 1;
+  link->fault.place = place;
 }
 
 void sd_link_narrow(sd_link *link) {

@@ -20,26 +20,26 @@ typedef enum sd_death_place {
 const char *sd_death_place_name(sd_death_place place);
 
 // Zero is a healthy client.
-typedef struct sd_mishap {
+typedef struct sd_client_fault {
   size_t fatal_message; // counted from 1 in `sent`; 0 for none
   sd_death_place place;
   size_t pieces;  // each message is written in this many, or in single bytes if it has fewer
   double pause_s; // between them
-} sd_mishap;
+} sd_client_fault;
 
 // Decides how long a link waits. It is asked several times a second while nothing arrives.
-typedef struct sd_patience {
+typedef struct sd_wait_policy {
   sd_status (*check)(void *context, sd_error *err); // a failure ends the wait
   void *context;
-} sd_patience;
+} sd_wait_policy;
 
 typedef struct sd_link {
   int fd;
-  double silence_max_s; // for each wait, unless there is a `patience`
-  sd_patience patience;
-  sd_mishap mishap;
+  double silence_max_s; // for each wait, unless there is a `wait_policy`
+  sd_wait_policy wait_policy;
+  sd_client_fault fault;
   size_t sent; // messages
-  bool died;   // of its mishap
+  bool died;   // of its fault
   sd_buffer in;
 } sd_link;
 
@@ -50,7 +50,7 @@ void sd_link_close(sd_link *link);
 
 // A refusal, or no route to the host, is SD_CLOSED.
 SD_MUST_USE sd_status sd_link_connect(sd_link *link, const sd_address *address, sd_error *err);
-// Sends one message. If the mishap strikes, the result is SD_CLOSED with `died` set.
+// Sends one message. If the fault strikes, the result is SD_CLOSED with `died` set.
 SD_MUST_USE sd_status sd_link_send(sd_link *link, const sd_buffer *message, sd_error *err);
 // Appends at least one byte to `in`.
 SD_MUST_USE sd_status sd_link_receive(sd_link *link, sd_error *err);
@@ -58,7 +58,7 @@ SD_MUST_USE sd_status sd_link_receive(sd_link *link, sd_error *err);
 // once could reset the connection, which is another fault.
 SD_MUST_USE sd_status sd_link_leave(sd_link *link, sd_error *err);
 // Makes the next message the fatal one.
-void sd_link_doom(sd_link *link, sd_death_place place);
+void sd_link_plan_death(sd_link *link, sd_death_place place);
 // Keeps the receive buffer small, so that the peer's large writes cannot complete at once.
 void sd_link_narrow(sd_link *link);
 

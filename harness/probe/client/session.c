@@ -20,10 +20,10 @@ sd_status sd_session_knock(sd_session *session, const sd_address *address, const
   SD_TRY(sd_link_connect(link, address, err));
   SD_AUTO_BUFFER greeting = {0};
   mrt_greeting_encode(&greeting, "client", key, timeout_s);
-  size_t fatal_packet = link->mishap.fatal_message;
-  link->mishap.fatal_message = 0;
+  size_t fatal_packet = link->fault.fatal_message;
+  link->fault.fatal_message = 0;
   sd_status status = sd_link_send(link, &greeting, err);
-  link->mishap.fatal_message = fatal_packet;
+  link->fault.fatal_message = fatal_packet;
   link->sent = 0;
   return status;
 }

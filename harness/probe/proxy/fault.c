@@ -11,9 +11,18 @@ static const double USUAL_RATE = 0.05, USUAL_DELAY_S = 0.1;
 static const double SEEDED_DELAY_MAX_S = 0.1, SEEDED_STALL_MAX_S = 1;
 enum { SEEDED_FRAGMENT_MAX = 16 };
 
-static const char *const action_names[] = {"none", "cut", "stall", "delay", "fragment"};
+static const struct {
+  const char *name;
+  int gravity; // where several faults strike one message, the gravest wins
+} actions[] = {[SD_ACTION_NONE] = {"none", 0},
+               [SD_CUT] = {"cut", 4},
+               [SD_STALL] = {"stall", 3},
+               [SD_DELAY] = {"delay", 2},
+               [SD_FRAGMENT] = {"fragment", 1}};
+// A seed indexes this, so a new order would change what a saved command does.
+static const sd_action real_actions[] = {SD_CUT, SD_STALL, SD_DELAY, SD_FRAGMENT};
 
-const char *sd_action_name(sd_action action) { return action_names[action]; }
+const char *sd_action_name(sd_action action) { return actions[action].name; }
 
 static sd_status parse_number(const char *name, const char *value, uint64_t least, uint64_t *out,
                               sd_error *err) {
@@ -48,7 +57,7 @@ static sd_status parse_rate(const char *value, double *rate, sd_error *err) {
   return sd_fail(err, SD_INVALID, "rate takes a number above 0 and up to 1");
 }
 
-static sd_status parse_operation(const char *value, sd_fault *out, sd_error *err) {
+static sd_status parse_operation(const char *value, sd_proxy_fault *out, sd_error *err) {
   if (!value || !*value || strlen(value) >= sizeof out->operation)
     return sd_fail(err, SD_INVALID,
                    "op takes the name of a request or function\n  Write op=upload, say");
@@ -56,7 +65,7 @@ static sd_status parse_operation(const char *value, sd_fault *out, sd_error *err
   return SD_OK;
 }
 
-static sd_status parse_field(char *value, sd_fault *out, sd_error *err) {
+static sd_status parse_field(char *value, sd_proxy_fault *out, sd_error *err) {
   const char *name = strsep(&value, "=");
   const struct {
     const char *name;
@@ -75,10 +84,11 @@ static sd_status parse_field(char *value, sd_fault *out, sd_error *err) {
   sd_nearest nearest = {.typed = name};
   sd_nearest_offer(&nearest, "op");
   sd_nearest_offer(&nearest, "rate");
-  for (sd_action action = SD_CUT; action <= SD_FRAGMENT; action++) {
-    if (strcmp(name, action_names[action]) == 0)
+  for (size_t i = 0; i < SD_COUNT(real_actions); i++) {
+    sd_action action = real_actions[i];
+    if (strcmp(name, actions[action].name) == 0)
       return parse_action(action, value, &out->effect, err);
-    sd_nearest_offer(&nearest, action_names[action]);
+    sd_nearest_offer(&nearest, actions[action].name);
   }
   for (size_t i = 0; i < SD_COUNT(fields); i++) {
     sd_nearest_offer(&nearest, fields[i].name);
@@ -92,7 +102,7 @@ static sd_status parse_field(char *value, sd_fault *out, sd_error *err) {
                  name, nearest.best);
 }
 
-static sd_status fill_in_defaults(sd_fault *fault, sd_error *err) {
+static sd_status fill_in_defaults(sd_proxy_fault *fault, sd_error *err) {
   sd_action action = fault->effect.action;
   if (!action && !fault->has_seed)
     return sd_fail(err, SD_INVALID,
@@ -108,8 +118,8 @@ static sd_status fill_in_defaults(sd_fault *fault, sd_error *err) {
   return SD_OK;
 }
 
-sd_status sd_fault_parse(const char *text, sd_fault *out, sd_error *err) {
-  *out = (sd_fault){text};
+sd_status sd_proxy_fault_parse(const char *text, sd_proxy_fault *out, sd_error *err) {
+  *out = (sd_proxy_fault){text};
   SD_AUTO_FREE char *copy = sd_copy_text(text);
   sd_status status = SD_OK;
   for (char *rest = copy; rest && status == SD_OK;)
@@ -125,7 +135,7 @@ static bool is_operation(const char *wanted, const sd_piece *piece) {
          (dot && strcmp(wanted, dot + 1) == 0);
 }
 
-static bool matches(const sd_fault *fault, uint64_t connection, sd_side from,
+static bool matches(const sd_proxy_fault *fault, uint64_t connection, sd_side from,
                     const sd_piece *piece) {
   return fault->strikes_side[from] && (!fault->connection || fault->connection == connection) &&
          (!fault->packet || (piece->is_packet && fault->packet == piece->request.number)) &&
@@ -136,7 +146,7 @@ static double random_fraction(uint64_t *state) {
   return (double)(sd_random_next(state) >> 11) * 0x1p-53;
 }
 
-static sd_effect seeded_effect(const sd_fault *fault, uint64_t connection, sd_side from,
+static sd_effect seeded_effect(const sd_proxy_fault *fault, uint64_t connection, sd_side from,
                                const sd_piece *piece) {
   uint64_t state = fault->seed;
   state = sd_random_next(&state) ^ connection;
@@ -145,24 +155,24 @@ static sd_effect seeded_effect(const sd_fault *fault, uint64_t connection, sd_si
   sd_effect effect = fault->effect;
   effect.inside |= sd_random_next(&state) & 1;
   if (effect.action) return effect;
-  effect.action = (sd_action)(SD_CUT + sd_random_next(&state) % SD_FRAGMENT);
+  effect.action = real_actions[sd_random_next(&state) % SD_COUNT(real_actions)];
   effect.seconds = random_fraction(&state) *
                    (effect.action == SD_STALL ? SEEDED_STALL_MAX_S : SEEDED_DELAY_MAX_S);
   effect.fragment_size = 1 + sd_random_next(&state) % SEEDED_FRAGMENT_MAX;
   return effect;
 }
 
-sd_effect sd_faults_choose(sd_faults *faults, uint64_t connection, sd_side from,
-                           const sd_piece *piece) {
+sd_effect sd_proxy_faults_choose(sd_proxy_faults *faults, uint64_t connection, sd_side from,
+                                 const sd_piece *piece) {
   sd_effect chosen = {0};
-  sd_fault *striker = NULL;
+  sd_proxy_fault *striker = NULL;
   SD_EACH(fault, faults) {
     if (!matches(fault, connection, from, piece) || ++fault->matched < fault->nth ||
         fault->struck == fault->times)
       continue;
     sd_effect effect =
         fault->has_seed ? seeded_effect(fault, connection, from, piece) : fault->effect;
-    if (!effect.action || (striker && chosen.action <= effect.action)) continue;
+    if (actions[effect.action].gravity <= actions[chosen.action].gravity) continue;
     chosen = effect;
     striker = fault;
   }

@@ -8,43 +8,46 @@
 
 #define SERVER_FUNCTION(name) "tvm.rpc.server." name
 
-const char *sd_resource_kind_name(sd_resource_kind kind) {
+const char *sd_remote_resource_kind_name(sd_remote_resource_kind kind) {
   static const char *const names[] = {"buffer", "stream", "function", "module",
                                       "tensor", "object", "file"};
   return names[kind];
 }
 
-static sd_resource_key reference_key(uint64_t handle) {
-  return (sd_resource_key){handle, .space = SD_RESOURCE_OBJECT};
+static sd_remote_resource_key reference_key(uint64_t handle) {
+  return (sd_remote_resource_key){handle, .space = SD_REMOTE_OBJECT};
 }
 
-static sd_resource_key device_key(sd_resource_kind kind, DLDevice device, uint64_t handle) {
-  return (sd_resource_key){handle, (uint64_t)device.device_type << 32 | (uint32_t)device.device_id,
-                           kind};
+static sd_remote_resource_key device_key(sd_remote_resource_kind kind, DLDevice device,
+                                         uint64_t handle) {
+  return (sd_remote_resource_key){
+      handle, (uint64_t)device.device_type << 32 | (uint32_t)device.device_id, kind};
 }
 
-static sd_resource_key file_key(const char *name) {
-  return (sd_resource_key){sd_hash(SD_HASH_START, sd_bytes_of(name)), .space = SD_RESOURCE_FILE};
+static sd_remote_resource_key file_key(const char *name) {
+  return (sd_remote_resource_key){sd_hash(SD_HASH_START, sd_bytes_of(name)),
+                                  .space = SD_REMOTE_FILE};
 }
 
-static unsigned hash_of(const sd_resource_key *key) {
+static unsigned hash_of(const sd_remote_resource_key *key) {
   uint64_t state = key->handle ^ key->device << 3 ^ key->space;
   return (unsigned)sd_random_next(&state);
 }
 
-static sd_resource *find(const sd_ledger *ledger, sd_resource_key key) {
-  sd_resource *found = NULL;
+static sd_remote_resource *find(const sd_ledger *ledger, sd_remote_resource_key key) {
+  sd_remote_resource *found = NULL;
   HASH_FIND_BYHASHVALUE(hh, ledger->resources, &key, sizeof key, hash_of(&key), found);
   return found;
 }
 
 // Looking a function up twice gives the same handle twice, and takes two frees. NULL unless the
 // resource is new.
-static sd_resource *acquire(sd_ledger *ledger, sd_resource_key key, sd_resource_kind kind,
-                            const sd_request *origin, const char *name) {
-  sd_resource *resource = find(ledger, key);
+static sd_remote_resource *acquire(sd_ledger *ledger, sd_remote_resource_key key,
+                                   sd_remote_resource_kind kind, const sd_request *origin,
+                                   const char *name) {
+  sd_remote_resource *resource = find(ledger, key);
   if (resource) {
-    if (kind != SD_RESOURCE_FILE) resource->references++;
+    if (kind != SD_REMOTE_FILE) resource->references++;
     return NULL;
   }
   if (HASH_COUNT(ledger->resources) == SD_LEDGER_RESOURCES_MAX) {
@@ -52,25 +55,25 @@ static sd_resource *acquire(sd_ledger *ledger, sd_resource_key key, sd_resource_
     return NULL;
   }
   resource = sd_alloc(1, sizeof *resource);
-  *resource = (sd_resource){key, kind, .references = 1, .origin = *origin};
+  *resource = (sd_remote_resource){key, kind, .references = 1, .origin = *origin};
   snprintf(resource->name, sizeof resource->name, "%s", name);
   HASH_ADD_BYHASHVALUE(hh, ledger->resources, key, sizeof key, hash_of(&key), resource);
   return resource;
 }
 
-static void release(sd_ledger *ledger, sd_resource_key key) {
-  sd_resource *resource = find(ledger, key);
+static void release(sd_ledger *ledger, sd_remote_resource_key key) {
+  sd_remote_resource *resource = find(ledger, key);
   if (!resource || --resource->references > 0) return;
   HASH_DEL(ledger->resources, resource);
   free(resource);
 }
 
 void sd_ledger_free(sd_ledger *ledger) {
-  sd_resource *next = ledger->resources;
+  sd_remote_resource *next = ledger->resources;
   HASH_CLEAR(hh, ledger->resources);
   while (next) {
-    sd_resource *resource = next;
-    next = sd_resource_next(resource);
+    sd_remote_resource *resource = next;
+    next = sd_remote_resource_next(resource);
     free(resource);
   }
 }
@@ -95,7 +98,7 @@ void sd_ledger_request(sd_ledger *ledger, const mrt_packet *packet, mrt_dialect 
   if (mrt_packet_check_arguments(packet, dialect, &(sd_error){0}) != SD_OK) return;
   out->code = packet->code;
   const mrt_wire_value *values = packet->values;
-  const sd_resource *callee = NULL;
+  const sd_remote_resource *callee = NULL;
   switch (packet->code) {
   case MRT_RPC_CALL:
     callee = find(ledger, reference_key(packet->function));
@@ -108,19 +111,20 @@ void sd_ledger_request(sd_ledger *ledger, const mrt_packet *packet, mrt_dialect 
   case MRT_RPC_CREATE_STREAM: out->tensor.device = values[0].device; break;
   case MRT_RPC_FREE_HANDLE: release(ledger, reference_key(values[0].handle)); break;
   case MRT_RPC_FREE_DATA:
-    release(ledger, device_key(SD_RESOURCE_BUFFER, values[0].device, values[1].handle));
+    release(ledger, device_key(SD_REMOTE_BUFFER, values[0].device, values[1].handle));
     break;
   case MRT_RPC_FREE_STREAM:
-    release(ledger, device_key(SD_RESOURCE_STREAM, values[0].device, values[1].handle));
+    release(ledger, device_key(SD_REMOTE_STREAM, values[0].device, values[1].handle));
     break;
   default: break;
   }
 }
 
-static void set_tensor(sd_resource *resource, const mrt_wire_tensor *tensor, mrt_dialect dialect) {
+static void set_tensor(sd_remote_resource *resource, const mrt_wire_tensor *tensor,
+                       mrt_dialect dialect) {
   if (!resource) return;
   resource->tensor = *tensor;
-  if (resource->kind == SD_RESOURCE_STREAM ||
+  if (resource->kind == SD_REMOTE_STREAM ||
       mrt_wire_tensor_size(tensor, dialect, &resource->size, &(sd_error){0}) != SD_OK)
     resource->size = 0;
 }
@@ -133,22 +137,22 @@ static bool ends_with(const char *text, const char *end) {
 static void note_files(sd_ledger *ledger, const sd_request *call) {
   const char *name = call->text;
   if (strcmp(call->callee, SERVER_FUNCTION("upload")) == 0) {
-    acquire(ledger, file_key(name), SD_RESOURCE_FILE, call, name);
+    acquire(ledger, file_key(name), SD_REMOTE_FILE, call, name);
   } else if (strcmp(call->callee, SERVER_FUNCTION("remove")) == 0) {
     release(ledger, file_key(name));
   } else if (strcmp(call->callee, SERVER_FUNCTION("load_module")) == 0 &&
              (ends_with(name, ".tar") || ends_with(name, ".o"))) {
     SD_AUTO_FREE char *linked = sd_format("%s.so", name);
-    acquire(ledger, file_key(linked), SD_RESOURCE_FILE, call, linked);
+    acquire(ledger, file_key(linked), SD_REMOTE_FILE, call, linked);
   }
 }
 
-static sd_resource_kind kind_of_result(mrt_wire_kind kind) {
+static sd_remote_resource_kind kind_of_result(mrt_wire_kind kind) {
   switch (kind) {
-  case MRT_WIRE_FUNCTION: return SD_RESOURCE_FUNCTION;
-  case MRT_WIRE_MODULE: return SD_RESOURCE_MODULE;
-  case MRT_WIRE_TENSOR: return SD_RESOURCE_TENSOR;
-  default: return SD_RESOURCE_OBJECT;
+  case MRT_WIRE_FUNCTION: return SD_REMOTE_FUNCTION;
+  case MRT_WIRE_MODULE: return SD_REMOTE_MODULE;
+  case MRT_WIRE_TENSOR: return SD_REMOTE_TENSOR;
+  default: return SD_REMOTE_OBJECT;
   }
 }
 
@@ -157,12 +161,12 @@ static void note_result(sd_ledger *ledger, const sd_request *call, const mrt_pac
   note_files(ledger, call);
   mrt_wire_result result;
   if (mrt_result_decode(reply, dialect, &result, &(sd_error){0}) != SD_OK || !result.owner) return;
-  sd_resource_kind kind = kind_of_result(result.value.kind);
+  sd_remote_resource_kind kind = kind_of_result(result.value.kind);
   // A module is named by its file, and a kernel or its timer by the name that was looked up.
-  bool is_named = kind == SD_RESOURCE_MODULE || kind == SD_RESOURCE_FUNCTION;
-  sd_resource *resource =
+  bool is_named = kind == SD_REMOTE_MODULE || kind == SD_REMOTE_FUNCTION;
+  sd_remote_resource *resource =
       acquire(ledger, reference_key(result.owner), kind, call, is_named ? call->text : "");
-  if (kind == SD_RESOURCE_TENSOR) set_tensor(resource, &result.value.tensor, dialect);
+  if (kind == SD_REMOTE_TENSOR) set_tensor(resource, &result.value.tensor, dialect);
 }
 
 void sd_ledger_reply(sd_ledger *ledger, const sd_request *request, const mrt_packet *reply,
@@ -174,17 +178,17 @@ void sd_ledger_reply(sd_ledger *ledger, const sd_request *request, const mrt_pac
   uint64_t handle = reply->values[0].handle;
   bool is_stream = request->code == MRT_RPC_CREATE_STREAM;
   if (request->code == MRT_RPC_GET_FUNCTION) {
-    acquire(ledger, reference_key(handle), SD_RESOURCE_FUNCTION, request, request->text);
+    acquire(ledger, reference_key(handle), SD_REMOTE_FUNCTION, request, request->text);
   } else if (is_stream || request->code == MRT_RPC_ALLOC_TENSOR ||
              request->code == MRT_RPC_ALLOC_DATA) {
-    sd_resource_kind kind = is_stream ? SD_RESOURCE_STREAM : SD_RESOURCE_BUFFER;
-    sd_resource_key key = device_key(kind, request->tensor.device, handle);
+    sd_remote_resource_kind kind = is_stream ? SD_REMOTE_STREAM : SD_REMOTE_BUFFER;
+    sd_remote_resource_key key = device_key(kind, request->tensor.device, handle);
     set_tensor(acquire(ledger, key, kind, request, ""), &request->tensor, dialect);
   }
 }
 
-bool sd_resource_must_be_released(const sd_resource *resource) {
-  return resource->kind != SD_RESOURCE_FILE &&
+bool sd_remote_resource_must_be_released(const sd_remote_resource *resource) {
+  return resource->kind != SD_REMOTE_FILE &&
          strcmp(resource->name, SERVER_FUNCTION("GetCRTMaxPacketSize")) != 0;
 }
 

@@ -18,37 +18,37 @@ typedef struct sd_request {
   mrt_wire_tensor tensor;    // what it allocates or copies; at least the device of a stream
 } sd_request;
 
-typedef enum sd_resource_kind {
-  SD_RESOURCE_BUFFER,
-  SD_RESOURCE_STREAM,
-  SD_RESOURCE_FUNCTION,
-  SD_RESOURCE_MODULE,
-  SD_RESOURCE_TENSOR, // one that a function returned
-  SD_RESOURCE_OBJECT,
-  SD_RESOURCE_FILE,
-} sd_resource_kind;
-const char *sd_resource_kind_name(sd_resource_kind kind);
+typedef enum sd_remote_resource_kind {
+  SD_REMOTE_BUFFER,
+  SD_REMOTE_STREAM,
+  SD_REMOTE_FUNCTION,
+  SD_REMOTE_MODULE,
+  SD_REMOTE_TENSOR, // one that a function returned
+  SD_REMOTE_OBJECT,
+  SD_REMOTE_FILE,
+} sd_remote_resource_kind;
+const char *sd_remote_resource_kind_name(sd_remote_resource_kind kind);
 
-typedef struct sd_resource_key {
+typedef struct sd_remote_resource_key {
   uint64_t handle;
   uint64_t device; // 0 for what FreeHandle releases
   uint64_t space;  // handles that different requests free may be equal
-} sd_resource_key;
+} sd_remote_resource_key;
 
-typedef struct sd_resource {
-  sd_resource_key key;
-  sd_resource_kind kind;
+typedef struct sd_remote_resource {
+  sd_remote_resource_key key;
+  sd_remote_resource_kind kind;
   uint64_t references;
   char name[SD_NAME_SIZE]; // of a function, module or file; may be empty
   mrt_wire_tensor tensor;  // of a buffer or tensor; a stream's has only the device
   uint64_t size;           // of that, in bytes
   sd_request origin;
   UT_hash_handle hh;
-} sd_resource;
+} sd_remote_resource;
 
 typedef struct sd_ledger {
-  sd_resource *resources; // oldest first, through sd_resource_next
-  bool overflowed;        // some were left out
+  sd_remote_resource *resources; // oldest first, through sd_remote_resource_next
+  bool overflowed;               // some were left out
 } sd_ledger;
 
 void sd_ledger_free(sd_ledger *ledger);
@@ -60,11 +60,11 @@ void sd_ledger_request(sd_ledger *ledger, const mrt_packet *packet, mrt_dialect 
 void sd_ledger_reply(sd_ledger *ledger, const sd_request *request, const mrt_packet *reply,
                      mrt_dialect dialect);
 
-static inline sd_resource *sd_resource_next(const sd_resource *resource) {
+static inline sd_remote_resource *sd_remote_resource_next(const sd_remote_resource *resource) {
   return resource->hh.next;
 }
 // False for what a correct client may leave: files, and the one function that TVM's never frees.
-bool sd_resource_must_be_released(const sd_resource *resource);
+bool sd_remote_resource_must_be_released(const sd_remote_resource *resource);
 
 // "DevAllocDataWithScope", or for a call the function's name if that is known.
 const char *sd_request_name(const sd_request *request);

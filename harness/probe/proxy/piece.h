@@ -3,7 +3,7 @@
 
 #include "probe/proxy/ledger.h"
 
-typedef enum sd_side { SD_CLIENT, SD_SERVER } sd_side;
+typedef enum sd_side { SD_CLIENT, SD_SERVER, SD_SIDE_COUNT } sd_side;
 
 static inline sd_side sd_other_side(sd_side side) {
   return side == SD_CLIENT ? SD_SERVER : SD_CLIENT;

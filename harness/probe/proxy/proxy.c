@@ -21,13 +21,13 @@ static const double ACCEPT_PAUSE_S = 0.1;
 typedef struct proxy {
   const sd_proxy_settings *settings;
   sd_report *report;
-  SD_LIST(sd_door *) doors; // the first is the one that was asked for
-  SD_LIST(sd_relay *) relays;
+  SD_LIST(sd_route *) routes; // the first is the one that was asked for
+  SD_LIST(sd_proxy_relay *) relays;
   SD_LIST(struct pollfd) entries;
-  sd_faults faults;
+  sd_proxy_faults faults;
   sd_trace trace;
   sd_job *job;
-  sd_relay *pumped; // the relay whose ticket is being redirected
+  sd_proxy_relay *pumped; // the relay whose ticket is being redirected
   sd_holder_cache clients;
   sd_deadline next_accept;
   size_t capacity; // the relays that there are descriptors for; 0 until those have run low
@@ -36,22 +36,22 @@ typedef struct proxy {
 
 static void free_proxy(proxy *self) {
   sd_job_free(self->job);
-  SD_EACH(relay, &self->relays) sd_relay_free(*relay);
-  SD_EACH(door, &self->doors) {
-    sd_close(&(*door)->listener);
-    free(*door);
+  SD_EACH(relay, &self->relays) sd_proxy_relay_free(*relay);
+  SD_EACH(route, &self->routes) {
+    sd_close(&(*route)->listener);
+    free(*route);
   }
   free(self->relays.items);
-  free(self->doors.items);
+  free(self->routes.items);
   free(self->entries.items);
   free(self->faults.items);
   if (self->trace.file) fclose(self->trace.file);
 }
 
-static sd_status open_door(proxy *self, sd_door door, sd_door **out, sd_error *err) {
-  SD_TRY(sd_listen(&door.address, &door.listener, err));
-  *out = *SD_PUSH(&self->doors) = sd_alloc(1, sizeof door);
-  **out = door;
+static sd_status open_route(proxy *self, sd_route route, sd_route **out, sd_error *err) {
+  SD_TRY(sd_listen(&route.address, &route.listener, err));
+  *out = *SD_PUSH(&self->routes) = sd_alloc(1, sizeof route);
+  **out = route;
   return SD_OK;
 }
 
@@ -66,13 +66,13 @@ static void name_own_end(int fd, sd_address *out) {
 
 static bool redirect(void *context, const char *key, sd_address *address) {
   proxy *self = context;
-  sd_door *found = NULL;
-  SD_EACH(door, &self->doors)
-    if (!(*door)->to_tracker && sd_address_equals(&(*door)->target, address)) found = *door;
-  sd_door wanted = {.address = self->settings->listen, .target = *address};
+  sd_route *found = NULL;
+  SD_EACH(route, &self->routes)
+    if (!(*route)->to_tracker && sd_address_equals(&(*route)->target, address)) found = *route;
+  sd_route wanted = {.address = self->settings->listen, .target = *address};
   wanted.address.port = 0;
   sd_error err;
-  if (!found && open_door(self, wanted, &found, &err) != SD_OK) {
+  if (!found && open_route(self, wanted, &found, &err) != SD_OK) {
     sd_error_prefix(&err, "a session bypassed the proxy");
     sd_strings_add_once(&self->report->unseen, err.message);
     return false;
@@ -83,7 +83,7 @@ static bool redirect(void *context, const char *key, sd_address *address) {
   return true;
 }
 
-static void find_client(proxy *self, sd_relay *relay) {
+static void find_client(proxy *self, sd_proxy_relay *relay) {
   SD_AUTO_PIDS likely = {0};
   if (self->job) sd_job_members(self->job, &likely);
   sd_find_client(relay, &likely, &self->clients);
@@ -94,59 +94,56 @@ static bool is_full(const proxy *self) {
 }
 
 // Only while it is full.
-static sd_relay *next_to_evict(const proxy *self) {
-  sd_relay *first = self->relays.items[0];
+static sd_proxy_relay *next_to_evict(const proxy *self) {
+  sd_proxy_relay *first = self->relays.items[0];
   SD_EACH(relay, &self->relays)
-    if (sd_relay_evictable(*relay).ns < sd_relay_evictable(first).ns) first = *relay;
+    if (sd_proxy_relay_evictable(*relay).ns < sd_proxy_relay_evictable(first).ns) first = *relay;
   return first;
 }
 
 // When another connection can be taken.
 static sd_deadline next_vacancy(const proxy *self) {
-  return is_full(self) ? sd_relay_evictable(next_to_evict(self)) : self->next_accept;
+  return is_full(self) ? sd_proxy_relay_evictable(next_to_evict(self)) : self->next_accept;
 }
 
 static void make_room(proxy *self) {
   if (!sd_deadline_passed(next_vacancy(self))) return;
-  sd_relay_evict(next_to_evict(self));
+  sd_proxy_relay_evict(next_to_evict(self));
   sd_strings_add_once(&self->report->notes,
                       "descriptors ran low, so silent connections were closed to make room\n"
                       "  Raise the limit with ulimit -n");
 }
 
-static void accept_client(proxy *self, const sd_door *door) {
+static void accept_client(proxy *self, const sd_route *route) {
   int fd = -1;
   sd_address client;
   sd_error err;
-  sd_status status = sd_accept(door->listener, sd_deadline_in(0), &fd, &client, &err);
+  sd_status status = sd_accept(route->listener, sd_deadline_in(0), &fd, &client, &err);
   if (status != SD_OK && status != SD_TIMEOUT) {
     sd_strings_add_once(&self->report->notes, err.message);
     self->next_accept = sd_deadline_in(ACCEPT_PAUSE_S);
   }
   if (status != SD_OK) return;
-  sd_relay *relay = *SD_PUSH(&self->relays) = sd_alloc(1, sizeof *relay);
-  *relay = (sd_relay){++self->connection_count,
-                      door,
-                      &self->faults,
-                      &self->trace,
-                      {fd, -1},
-                      .tracker = {redirect, self},
-                      .client = client};
+  sd_proxy_relay *relay = *SD_PUSH(&self->relays) = sd_alloc(1, sizeof *relay);
+  *relay = (sd_proxy_relay){
+      ++self->connection_count,    route,           &self->faults, &self->trace, {fd, -1},
+      .tracker = {redirect, self}, .client = client};
   sd_trace_comment(&self->trace, relay->number, "%s connects to the %s at %s",
-                   sd_address_format(&client).text, door->to_tracker ? "tracker" : "server",
-                   sd_address_format(&door->target).text);
-  sd_relay_start(relay);
+                   sd_address_format(&client).text, route->to_tracker ? "tracker" : "server",
+                   sd_address_format(&route->target).text);
+  sd_proxy_relay_start(relay);
   if (sd_descriptors_run_low(fd) || sd_descriptors_run_low(relay->fds[SD_SERVER]))
     self->capacity = self->relays.count;
 }
 
 // The waiter is remembered, since it may be served before we hear that the holder timed out.
-static void look_for_waiter(proxy *self, sd_relay *holder) {
+static void look_for_waiter(proxy *self, sd_proxy_relay *holder) {
   SD_EACH(each, &self->relays) {
-    sd_relay *waiter = *each;
+    sd_proxy_relay *waiter = *each;
     int64_t since_ns =
         waiter->active_ns > holder->active_ns ? waiter->active_ns : holder->active_ns;
-    if (!sd_relay_waits_for(waiter, holder) || sd_seconds_since(since_ns) < WAIT_MIN_S) continue;
+    if (!sd_proxy_relay_waits_for(waiter, holder) || sd_seconds_since(since_ns) < WAIT_MIN_S)
+      continue;
     if (holder->wanted_since_ns != since_ns) {
       find_client(self, waiter);
       free(holder->waiter);
@@ -158,8 +155,8 @@ static void look_for_waiter(proxy *self, sd_relay *holder) {
   }
 }
 
-static void judge_idleness(proxy *self, sd_relay *holder) {
-  if (holder->finding || holder->is_reported || !sd_relay_is_idle(holder)) return;
+static void judge_idleness(proxy *self, sd_proxy_relay *holder) {
+  if (holder->finding || holder->is_reported || !sd_proxy_relay_is_idle(holder)) return;
   look_for_waiter(self, holder);
   if (holder->wanted_since_ns < holder->active_ns) return;
   double wanted_s = (double)(holder->wanted_until_ns - holder->wanted_since_ns) / 1e9;
@@ -180,14 +177,14 @@ static void note_blind_spots(proxy *self, const sd_rpc_follower *follower) {
     sd_strings_add_once(&self->report->unseen, "a session held more resources than a ledger takes");
 }
 
-static void judge_end(proxy *self, sd_relay *relay) {
+static void judge_end(proxy *self, sd_proxy_relay *relay) {
   if (relay->is_reported) return;
   relay->is_reported = true;
   self->foreign_count += relay->rpc.is_foreign || relay->tracker.is_foreign;
   if (relay->ending == SD_UNREACHABLE) {
     self->unreachable_count++;
     SD_AUTO_FREE char *note =
-        sd_format("cannot reach %s: %s", sd_address_format(&relay->door->target).text,
+        sd_format("cannot reach %s: %s", sd_address_format(&relay->route->target).text,
                   relay->error.os_error ? strerror(relay->error.os_error) : relay->error.message);
     sd_strings_add_once(&self->report->notes, note);
   }
@@ -198,7 +195,7 @@ static void judge_end(proxy *self, sd_relay *relay) {
   if (finding && !self->job && relay->ending != SD_STILL_OPEN) self->settings->on_finding(finding);
 }
 
-static void collect_strikes(proxy *self, sd_relay *relay) {
+static void collect_strikes(proxy *self, sd_proxy_relay *relay) {
   SD_EACH(strike, &relay->struck)
     if (++self->strike_count <= STRIKES_LISTED_MAX)
       sd_strings_add(&self->report->notes, "fault: %s", *strike);
@@ -207,35 +204,35 @@ static void collect_strikes(proxy *self, sd_relay *relay) {
 
 static void judge_and_sweep(proxy *self) {
   SD_EACH(each, &self->relays) {
-    sd_relay *relay = *each;
+    sd_proxy_relay *relay = *each;
     collect_strikes(self, relay);
     // While it awaits the answer, since one that leaves with something held has gone when we know.
     if (relay->rpc.sides[SD_CLIENT].is_greeted && !relay->client_was_sought)
       find_client(self, relay);
     if (relay->ending == SD_STILL_OPEN || relay->rpc.has_expired) judge_idleness(self, relay);
     // The client of an expired session may keep its socket for ever.
-    if (sd_relay_is_closed(relay) || relay->rpc.has_expired) judge_end(self, relay);
+    if (sd_proxy_relay_is_closed(relay) || relay->rpc.has_expired) judge_end(self, relay);
   }
   size_t kept = 0;
   SD_EACH(relay, &self->relays) {
-    if (sd_relay_is_closed(*relay)) sd_relay_free(*relay);
+    if (sd_proxy_relay_is_closed(*relay)) sd_proxy_relay_free(*relay);
     else self->relays.items[kept++] = *relay;
   }
   self->relays.count = kept;
   if (kept == 0) self->capacity = 0;
 }
 
-// The entries are the two fixed ones, then the doors, then two for each relay.
+// The entries are the two fixed ones, then the routes, then two for each relay.
 static void wait_for_events(proxy *self, sd_deadline deadline) {
   bool accepts = sd_deadline_passed(next_vacancy(self));
   self->entries.count = 0;
   *SD_PUSH(&self->entries) = (struct pollfd){sd_interrupted() ? -1 : sd_interrupt_fd(), POLLIN};
   *SD_PUSH(&self->entries) = (struct pollfd){self->job ? sd_job_fd(self->job) : -1, POLLIN};
-  SD_EACH(door, &self->doors)
-    *SD_PUSH(&self->entries) = (struct pollfd){accepts ? (*door)->listener : -1, POLLIN};
+  SD_EACH(route, &self->routes)
+    *SD_PUSH(&self->entries) = (struct pollfd){accepts ? (*route)->listener : -1, POLLIN};
   SD_EACH(relay, &self->relays) {
     struct pollfd pair[2];
-    deadline = sd_deadline_min(deadline, sd_relay_watch(*relay, pair));
+    deadline = sd_deadline_min(deadline, sd_proxy_relay_watch(*relay, pair));
     *SD_PUSH(&self->entries) = pair[SD_CLIENT];
     *SD_PUSH(&self->entries) = pair[SD_SERVER];
   }
@@ -250,22 +247,22 @@ static void wait_for_events(proxy *self, sd_deadline deadline) {
 
 static void serve_once(proxy *self, sd_deadline deadline) {
   wait_for_events(self, deadline);
-  size_t door_count = self->doors.count;
-  const struct pollfd *doors = self->entries.items + FIXED_ENTRIES;
+  size_t route_count = self->routes.count;
+  const struct pollfd *routes = self->entries.items + FIXED_ENTRIES;
   for (size_t i = 0; i < self->relays.count; i++) {
     self->pumped = self->relays.items[i];
-    sd_relay_pump(self->pumped, doors + door_count + 2 * i);
+    sd_proxy_relay_pump(self->pumped, routes + route_count + 2 * i);
   }
-  for (size_t i = 0; i < door_count; i++) {
-    if (!doors[i].revents) continue;
+  for (size_t i = 0; i < route_count; i++) {
+    if (!routes[i].revents) continue;
     if (is_full(self)) make_room(self);
-    else accept_client(self, self->doors.items[i]);
+    else accept_client(self, self->routes.items[i]);
   }
   judge_and_sweep(self);
 }
 
 static sd_status start_command(proxy *self, sd_error *err) {
-  const sd_address *own = &self->doors.items[0]->address;
+  const sd_address *own = &self->routes.items[0]->address;
   SD_AUTO_STRINGS env = {0};
   sd_strings_add(&env, "SHAKEDOWN_PROXY_HOST=%s", own->host);
   sd_strings_add(&env, "SHAKEDOWN_PROXY_PORT=%d", own->port);
@@ -281,19 +278,19 @@ static sd_status start_command(proxy *self, sd_error *err) {
 static sd_status start(proxy *self, sd_error *err) {
   const sd_proxy_settings *settings = self->settings;
   for (const char *const *text = settings->faults; text && *text; text++)
-    SD_TRY(sd_fault_parse(*text, SD_PUSH(&self->faults), err));
+    SD_TRY(sd_proxy_fault_parse(*text, SD_PUSH(&self->faults), err));
   if (settings->target.port == 0 || sd_address_equals(&settings->listen, &settings->target))
     return sd_fail(err, SD_INVALID, "the proxy cannot connect to %s\n  Give the real %s's address",
                    sd_address_format(&settings->target).text,
                    settings->to_tracker ? "tracker" : "server");
   sd_interrupt_catch();
-  sd_door *door = NULL;
-  if (open_door(self, (sd_door){-1, settings->listen, settings->target, settings->to_tracker},
-                &door, err) != SD_OK)
+  sd_route *route = NULL;
+  if (open_route(self, (sd_route){-1, settings->listen, settings->target, settings->to_tracker},
+                 &route, err) != SD_OK)
     return sd_fail(err, SD_INVALID, "%s\n  Choose another address; port 0 takes a free one",
                    err->message);
   if (settings->record_path) SD_TRY(sd_trace_open(settings->record_path, &self->trace, err));
-  settings->on_listening(&door->address);
+  settings->on_listening(&route->address);
   return settings->command ? start_command(self, err) : SD_OK;
 }
 
@@ -344,7 +341,7 @@ static void summarise(proxy *self) {
   if (report->failure) return;
   if (self->connection_count == 0)
     sd_strings_add(&report->unseen, "no client connected\n  Point the client at the proxy, %s",
-                   sd_address_format(&self->doors.items[0]->address).text);
+                   sd_address_format(&self->routes.items[0]->address).text);
   else note_missed_faults(self);
 }
 

@@ -10,36 +10,36 @@ enum { READ_SIZE = 256 << 10, FRAGMENTS_MAX = 1024 };
 // Without a pause the receiver would read the fragments as one.
 static const double FRAGMENT_PAUSE_S = 0.0002;
 
-static void end_with(sd_relay *relay, sd_ending ending) {
+static void end_with(sd_proxy_relay *relay, sd_ending ending) {
   if (relay->ending == SD_STILL_OPEN) relay->ending = ending;
 }
 
-static void close_both(sd_relay *relay) {
+static void close_both(sd_proxy_relay *relay) {
   sd_close(&relay->fds[SD_CLIENT]);
   sd_close(&relay->fds[SD_SERVER]);
 }
 
-static void reset_both(sd_relay *relay) {
+static void reset_both(sd_proxy_relay *relay) {
   struct linger at_once = {.l_onoff = 1};
-  for (sd_side side = SD_CLIENT; side <= SD_SERVER; side++)
+  for (sd_side side = 0; side < SD_SIDE_COUNT; side++)
     setsockopt(relay->fds[side], SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
   close_both(relay);
 }
 
-static void give_up_connecting(sd_relay *relay) {
+static void give_up_connecting(sd_proxy_relay *relay) {
   end_with(relay, SD_UNREACHABLE);
   reset_both(relay);
 }
 
-void sd_relay_start(sd_relay *relay) {
+void sd_proxy_relay_start(sd_proxy_relay *relay) {
   relay->start_ns = relay->active_ns = sd_now_ns();
   relay->evictable = sd_eviction_deadline(relay->start_ns, relay->fds[SD_CLIENT]);
   relay->is_connecting = true;
-  if (sd_connect_start(&relay->door->target, &relay->fds[SD_SERVER], &relay->error) != SD_OK)
+  if (sd_connect_start(&relay->route->target, &relay->fds[SD_SERVER], &relay->error) != SD_OK)
     give_up_connecting(relay);
 }
 
-void sd_relay_free(sd_relay *relay) {
+void sd_proxy_relay_free(sd_proxy_relay *relay) {
   close_both(relay);
   sd_buffer_free(&relay->flows[SD_CLIENT].in);
   sd_buffer_free(&relay->flows[SD_SERVER].in);
@@ -52,7 +52,7 @@ void sd_relay_free(sd_relay *relay) {
   free(relay);
 }
 
-static void read_more(sd_relay *relay, sd_side from) {
+static void read_more(sd_proxy_relay *relay, sd_side from) {
   sd_flow *flow = &relay->flows[from];
   sd_buffer_consume(&flow->in, flow->taken);
   flow->taken = 0;
@@ -69,9 +69,9 @@ static void read_more(sd_relay *relay, sd_side from) {
   }
 }
 
-static void arm(sd_relay *relay, sd_side from, const sd_piece *piece) {
+static void arm(sd_proxy_relay *relay, sd_side from, const sd_piece *piece) {
   sd_flow *flow = &relay->flows[from];
-  flow->effect = sd_faults_choose(relay->faults, relay->number, from, piece);
+  flow->effect = sd_proxy_faults_choose(relay->faults, relay->number, from, piece);
   sd_effect *effect = &flow->effect;
   if (!effect->action) return;
   uint64_t rest = piece->size - piece->offset;
@@ -90,13 +90,13 @@ static void arm(sd_relay *relay, sd_side from, const sd_piece *piece) {
 }
 
 // False if more must be read first.
-static bool observe_next(sd_relay *relay, sd_side from) {
+static bool observe_next(sd_proxy_relay *relay, sd_side from) {
   sd_flow *flow = &relay->flows[from];
   if (flow->taken == flow->in.size) return false;
   sd_bytes rest = {flow->in.data + flow->taken, flow->in.size - flow->taken};
   sd_piece piece;
   if (!relay->rpc.has_session) relay->session_ns = sd_now_ns();
-  if (relay->door->to_tracker) sd_tracker_follower_feed(&relay->tracker, from, rest, &piece);
+  if (relay->route->to_tracker) sd_tracker_follower_feed(&relay->tracker, from, rest, &piece);
   else sd_rpc_follower_feed(&relay->rpc, from, rest, sd_now_ns(), &piece);
   if (piece.consumed == 0 && !flow->at_end) return false;
   if (piece.consumed == 0) piece = (sd_piece){rest.size, rest};
@@ -116,7 +116,7 @@ static bool awaits_effect(const sd_flow *flow) {
   return flow->effect.action && flow->effect.action != SD_FRAGMENT;
 }
 
-static void strike(sd_relay *relay, sd_side from) {
+static void strike(sd_proxy_relay *relay, sd_side from) {
   sd_flow *flow = &relay->flows[from];
   sd_effect effect = flow->effect;
   flow->effect.action = SD_ACTION_NONE;
@@ -128,7 +128,7 @@ static void strike(sd_relay *relay, sd_side from) {
 }
 
 // False if the other side takes no more for now.
-static bool write_some(sd_relay *relay, sd_side from) {
+static bool write_some(sd_proxy_relay *relay, sd_side from) {
   sd_flow *flow = &relay->flows[from];
   size_t size = flow->ready.size;
   if (awaits_effect(flow) && size > flow->bytes_until_effect) size = flow->bytes_until_effect;
@@ -148,7 +148,7 @@ static bool write_some(sd_relay *relay, sd_side from) {
   return true;
 }
 
-static void pass_on(sd_relay *relay, sd_side from) {
+static void pass_on(sd_proxy_relay *relay, sd_side from) {
   sd_flow *flow = &relay->flows[from];
   if (flow->is_paused && sd_deadline_passed(flow->resume)) flow->is_paused = false;
   while (!flow->is_paused && !flow->is_done && (flow->ready.size || observe_next(relay, from))) {
@@ -164,14 +164,14 @@ static bool wants_input(const sd_flow *flow) {
   return !flow->at_end && !flow->is_paused && flow->ready.size == 0;
 }
 
-static bool is_stalled_for_good(const sd_relay *relay) {
+static bool is_stalled_for_good(const sd_proxy_relay *relay) {
   const sd_flow *flow = &relay->flows[SD_CLIENT];
   return flow->is_paused && sd_deadline_is_none(flow->resume);
 }
 
-sd_deadline sd_relay_watch(const sd_relay *relay, struct pollfd entries[2]) {
+sd_deadline sd_proxy_relay_watch(const sd_proxy_relay *relay, struct pollfd entries[2]) {
   sd_deadline next = SD_NO_DEADLINE;
-  for (sd_side side = SD_CLIENT; side <= SD_SERVER; side++) {
+  for (sd_side side = 0; side < SD_SIDE_COUNT; side++) {
     const sd_flow *from = &relay->flows[side], *to = &relay->flows[sd_other_side(side)];
     int events =
         (wants_input(from) ? POLLIN : 0) | (to->ready.size && !to->is_paused ? POLLOUT : 0);
@@ -184,15 +184,15 @@ sd_deadline sd_relay_watch(const sd_relay *relay, struct pollfd entries[2]) {
   return next;
 }
 
-static void close_if_finished(sd_relay *relay) {
-  for (sd_side side = SD_CLIENT; side <= SD_SERVER; side++) {
+static void close_if_finished(sd_proxy_relay *relay) {
+  for (sd_side side = 0; side < SD_SIDE_COUNT; side++) {
     const sd_flow *from = &relay->flows[side], *to = &relay->flows[sd_other_side(side)];
     if (from->is_done && (from->was_reset || to->is_broken)) reset_both(relay);
     else if (from->is_done && to->is_done) close_both(relay);
   }
 }
 
-void sd_relay_pump(sd_relay *relay, const struct pollfd entries[2]) {
+void sd_proxy_relay_pump(sd_proxy_relay *relay, const struct pollfd entries[2]) {
   if (relay->is_connecting) {
     if (!entries[SD_SERVER].revents) return;
     relay->is_connecting = false;
@@ -200,14 +200,14 @@ void sd_relay_pump(sd_relay *relay, const struct pollfd entries[2]) {
     else read_more(relay, SD_CLIENT); // at once, or a client that has greeted could pass for silent
   }
   if (is_stalled_for_good(relay) && entries[SD_CLIENT].revents) close_both(relay);
-  for (sd_side side = SD_CLIENT; side <= SD_SERVER && !sd_relay_is_closed(relay); side++) {
+  for (sd_side side = 0; side < SD_SIDE_COUNT && !sd_proxy_relay_is_closed(relay); side++) {
     if (entries[side].revents && wants_input(&relay->flows[side])) read_more(relay, side);
     pass_on(relay, side);
   }
-  if (!sd_relay_is_closed(relay)) close_if_finished(relay);
+  if (!sd_proxy_relay_is_closed(relay)) close_if_finished(relay);
 }
 
-sd_deadline sd_relay_evictable(const sd_relay *relay) {
+sd_deadline sd_proxy_relay_evictable(const sd_proxy_relay *relay) {
   if (relay->rpc.has_session) return SD_NO_DEADLINE;
   if (relay->flows[SD_SERVER].is_done) return relay->evictable; // it was turned away, but stays
   // Until it is connected, the client's bytes are left unread.
@@ -220,23 +220,24 @@ sd_deadline sd_relay_evictable(const sd_relay *relay) {
   return sd_deadline_after(relay->active_ns, SD_EVICTION_GRACE_S);
 }
 
-void sd_relay_evict(sd_relay *relay) {
+void sd_proxy_relay_evict(sd_proxy_relay *relay) {
   sd_trace_comment(relay->trace, relay->number, "closed to make room, since C was silent");
   close_both(relay);
 }
 
-bool sd_relay_is_idle(const sd_relay *relay) {
-  for (sd_side side = SD_CLIENT; side <= SD_SERVER; side++)
+bool sd_proxy_relay_is_idle(const sd_proxy_relay *relay) {
+  for (sd_side side = 0; side < SD_SIDE_COUNT; side++)
     if (relay->flows[side].is_paused || relay->flows[side].ready.size) return false;
   const sd_rpc_follower *follower = &relay->rpc;
   return follower->has_session && !follower->saw_shutdown && !sd_rpc_follower_is_busy(follower);
 }
 
-bool sd_relay_waits_for(const sd_relay *relay, const sd_relay *holder) {
+bool sd_proxy_relay_waits_for(const sd_proxy_relay *relay, const sd_proxy_relay *holder) {
   if (relay->ending != SD_STILL_OPEN || relay->flows[SD_CLIENT].is_paused) return false;
-  if (relay->door->to_tracker)
-    return relay->tracker.awaited_tickets > 0 && strcmp(relay->tracker.key, holder->door->key) == 0;
+  if (relay->route->to_tracker)
+    return relay->tracker.awaited_tickets > 0 &&
+           strcmp(relay->tracker.key, holder->route->key) == 0;
   // Behind a full backlog, not even the connection is made.
-  return relay->door == holder->door &&
+  return relay->route == holder->route &&
          (relay->is_connecting || sd_rpc_follower_is_waiting(&relay->rpc));
 }

@@ -10,13 +10,13 @@
 #include "report/finding.h"
 
 // A port of the proxy, and where it leads.
-typedef struct sd_door {
+typedef struct sd_route {
   int listener;
   sd_address address;
   sd_address target;
   bool to_tracker;
   char key[MRT_KEY_MAX + 1]; // of the device, if a tracker named this target
-} sd_door;
+} sd_route;
 
 // The bytes that come from one side.
 typedef struct sd_flow {
@@ -41,16 +41,16 @@ typedef enum sd_ending {
   SD_UNREACHABLE,
 } sd_ending;
 
-// It owns what it points to, other than the door, the faults, the trace and the finding.
-typedef struct sd_relay {
+// It owns what it points to, other than the route, the faults, the trace and the finding.
+typedef struct sd_proxy_relay {
   uint64_t number; // from 1, in order of arrival
-  const sd_door *door;
-  sd_faults *faults;
+  const sd_route *route;
+  sd_proxy_faults *faults;
   sd_trace *trace;
   int fds[2]; // by side
   bool is_connecting;
   sd_flow flows[2];
-  sd_rpc_follower rpc;         // unless the door leads to a tracker
+  sd_rpc_follower rpc;         // unless the route leads to a tracker
   sd_tracker_follower tracker; // if it does
   int64_t start_ns;
   int64_t session_ns; // when its turn came
@@ -68,23 +68,26 @@ typedef struct sd_relay {
   int64_t wanted_since_ns, wanted_until_ns;
   bool is_reported;    // the end of its session has been judged
   sd_finding *finding; // that it is part of
-} sd_relay;
+} sd_proxy_relay;
 
-// Starts to connect to the door's target. The caller has set the first four fields, the client's
+// Starts to connect to the route's target. The caller has set the first four fields, the client's
 // descriptor and, for a tracker, the redirection.
-void sd_relay_start(sd_relay *relay);
-void sd_relay_free(sd_relay *relay);
+void sd_proxy_relay_start(sd_proxy_relay *relay);
+void sd_proxy_relay_free(sd_proxy_relay *relay);
 
-// Fills in what to poll for on each side, and returns when to call sd_relay_pump without an event.
-sd_deadline sd_relay_watch(const sd_relay *relay, struct pollfd entries[2]);
-void sd_relay_pump(sd_relay *relay, const struct pollfd entries[2]);
-static inline bool sd_relay_is_closed(const sd_relay *relay) { return relay->fds[SD_CLIENT] < 0; }
+// Fills in what to poll for on each side, and returns when to call sd_proxy_relay_pump without an
+// event.
+sd_deadline sd_proxy_relay_watch(const sd_proxy_relay *relay, struct pollfd entries[2]);
+void sd_proxy_relay_pump(sd_proxy_relay *relay, const struct pollfd entries[2]);
+static inline bool sd_proxy_relay_is_closed(const sd_proxy_relay *relay) {
+  return relay->fds[SD_CLIENT] < 0;
+}
 
 // When it may be closed to make room: never, if its client has asked for something and may get it.
-sd_deadline sd_relay_evictable(const sd_relay *relay);
-void sd_relay_evict(sd_relay *relay);
+sd_deadline sd_proxy_relay_evictable(const sd_proxy_relay *relay);
+void sd_proxy_relay_evict(sd_proxy_relay *relay);
 
 // Whether it has a session in which nothing is asked, answered or held up by a fault.
-bool sd_relay_is_idle(const sd_relay *relay);
+bool sd_proxy_relay_is_idle(const sd_proxy_relay *relay);
 // Whether its client waits for the device that `holder` has.
-bool sd_relay_waits_for(const sd_relay *relay, const sd_relay *holder);
+bool sd_proxy_relay_waits_for(const sd_proxy_relay *relay, const sd_proxy_relay *holder);

@@ -115,7 +115,7 @@ void sd_conversation_messages(sd_bytes conversation, size_t size_max, sd_seeds *
   sd_buffer streams[2] = {0};
   for (sd_run_of_bytes run; sd_conversation_next(&conversation, &run);)
     sd_buffer_append(&streams[run.from], run.bytes.data, run.bytes.size);
-  for (sd_side from = SD_CLIENT; from <= SD_SERVER; from++) {
+  for (sd_side from = 0; from < SD_SIDE_COUNT; from++) {
     add_messages(sd_buffer_bytes(&streams[from]), from, size_max, out);
     sd_buffer_free(&streams[from]);
   }

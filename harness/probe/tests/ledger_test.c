@@ -149,12 +149,12 @@ static void open_session(play *self, bool server_names_dialect) {
 
 static void expect_ledger(const play *self, const char *want) {
   SD_AUTO_BUFFER got = {0};
-  for (const sd_resource *each = self->follower.ledger.resources; each;
-       each = sd_resource_next(each))
+  for (const sd_remote_resource *each = self->follower.ledger.resources; each;
+       each = sd_remote_resource_next(each))
     sd_buffer_printf(&got, "%s%s:%s:%" PRIu64 "x%" PRIu64 "@%" PRIu64 " ",
-                     sd_resource_must_be_released(each) ? "" : "~",
-                     sd_resource_kind_name(each->kind), each->name, each->size, each->references,
-                     each->origin.number);
+                     sd_remote_resource_must_be_released(each) ? "" : "~",
+                     sd_remote_resource_kind_name(each->kind), each->name, each->size,
+                     each->references, each->origin.number);
   sd_expect_text(sd_buffer_text(&got), want);
   sd_expect_int(self->follower.unreadable_count, 0);
   sd_expect(!sd_rpc_follower_is_busy(&self->follower));

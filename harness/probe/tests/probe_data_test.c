@@ -27,12 +27,13 @@ SD_TEST(a_difference_says_where_the_bytes_came_from) {
 
 SD_TEST(generated_steps_repeat_and_survive_their_text) {
   uint64_t first = 7, second = 7;
-  sd_steps steps = sd_steps_generate(&first, 200), again = sd_steps_generate(&second, 200), parsed;
-  SD_AUTO_FREE char *text = sd_steps_format(&steps);
+  sd_probe_steps steps = sd_probe_steps_generate(&first, 200),
+                 again = sd_probe_steps_generate(&second, 200), parsed;
+  SD_AUTO_FREE char *text = sd_probe_steps_format(&steps);
   sd_error err;
-  sd_require_ok(sd_steps_parse(text, &parsed, &err), &err);
+  sd_require_ok(sd_probe_steps_parse(text, &parsed, &err), &err);
   sd_require(parsed.count == 200);
-  sd_expect(memcmp(parsed.items, again.items, 200 * sizeof(sd_step)) == 0);
+  sd_expect(memcmp(parsed.items, again.items, 200 * sizeof(sd_probe_step)) == 0);
 }
 
 SD_TEST(bad_steps_are_refused) {
@@ -40,9 +41,9 @@ SD_TEST(bad_steps_are_refused) {
                                      "die:0", "die,",   "wirte:1"};
   for (size_t i = 0; i < SD_COUNT(rows); i++) {
     sd_test_row(rows[i]);
-    sd_steps steps;
+    sd_probe_steps steps;
     sd_error err;
-    sd_expect_status(sd_steps_parse(rows[i], &steps, &err), SD_INVALID);
+    sd_expect_status(sd_probe_steps_parse(rows[i], &steps, &err), SD_INVALID);
   }
 }
 

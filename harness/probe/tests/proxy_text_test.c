@@ -4,14 +4,15 @@
 
 // Six requests, of which the even ones are uploads, each followed by its reply. A letter is the
 // action that struck.
-static void strike_session(sd_faults *faults, char out[13]) {
+static void strike_session(sd_proxy_faults *faults, char out[13]) {
   for (uint64_t i = 0; i < 12; i++) {
     bool is_upload = i / 2 % 2;
     sd_piece piece = {.is_packet = true,
                       .subject = is_upload ? "CallFunc" : "GetGlobalFunc",
                       .request = {i / 2 + 1}};
     if (is_upload) strcpy(piece.request.callee, "tvm.rpc.server.upload");
-    out[i] = ".csdf"[sd_faults_choose(faults, 1, i % 2 ? SD_SERVER : SD_CLIENT, &piece).action];
+    out[i] =
+        ".csdf"[sd_proxy_faults_choose(faults, 1, i % 2 ? SD_SERVER : SD_CLIENT, &piece).action];
   }
   out[12] = '\0';
 }
@@ -29,12 +30,12 @@ SD_TEST(a_fault_strikes_what_it_names) {
               {"delay,seed=1,rate=1,request", NULL, "d.d.d.d.d.d."}};
   for (size_t i = 0; i < SD_COUNT(rows); i++) {
     sd_test_row(rows[i].first);
-    sd_fault parsed[2];
+    sd_proxy_fault parsed[2];
     sd_error err;
-    sd_require_ok(sd_fault_parse(rows[i].first, &parsed[0], &err), &err);
-    if (rows[i].second) sd_require_ok(sd_fault_parse(rows[i].second, &parsed[1], &err), &err);
+    sd_require_ok(sd_proxy_fault_parse(rows[i].first, &parsed[0], &err), &err);
+    if (rows[i].second) sd_require_ok(sd_proxy_fault_parse(rows[i].second, &parsed[1], &err), &err);
     char got[13];
-    strike_session(&(sd_faults){parsed, rows[i].second ? 2 : 1}, got);
+    strike_session(&(sd_proxy_faults){parsed, rows[i].second ? 2 : 1}, got);
     sd_expect_text(got, rows[i].want);
   }
 }
@@ -45,9 +46,9 @@ SD_TEST(bad_faults_are_refused) {
                                      "cut,rate=1", "seed=1,rate=2", "cut,reply=1"};
   for (size_t i = 0; i < SD_COUNT(rows); i++) {
     sd_test_row(rows[i]);
-    sd_fault fault;
+    sd_proxy_fault fault;
     sd_error err;
-    sd_expect_status(sd_fault_parse(rows[i], &fault, &err), SD_INVALID);
+    sd_expect_status(sd_proxy_fault_parse(rows[i], &fault, &err), SD_INVALID);
   }
 }
 

@@ -10,7 +10,9 @@ const char *mrt_outcome_name(mrt_outcome outcome) {
   return names[outcome];
 }
 
-static bool has_failed(const mrt_trial *trial) { return trial->outcome > MRT_MEASURED; }
+static bool has_failed(const mrt_trial *trial) {
+  return trial->outcome != MRT_PENDING && trial->outcome != MRT_MEASURED;
+}
 
 const char *mrt_trial_message(const mrt_trial *trial) {
   if (!has_failed(trial)) return "";

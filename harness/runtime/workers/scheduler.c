@@ -68,8 +68,12 @@ static bool has_request(const slot *worker) {
   return worker->state == SLOT_ASKED || worker->state == SLOT_RUNNING;
 }
 
+static bool has_answered(const slot *worker) {
+  return worker->state == SLOT_ANSWERED || worker->state == SLOT_DRAINING;
+}
+
 static bool is_in_service(const slot *worker) {
-  return worker->state != SLOT_EMPTY && worker->state < SLOT_LEAVING;
+  return worker->state == SLOT_IDLE || has_request(worker) || has_answered(worker);
 }
 
 // Takes the scheduler's reference. `error` is NULL for a job that succeeded.
@@ -191,9 +195,10 @@ static sd_status take_answer(mrt_scheduler *self, slot *worker, const mrt_messag
 static sd_status take_message(mrt_scheduler *self, slot *worker, const mrt_message *message,
                               sd_error *err) {
   mrt_message_kind kind = message->kind;
-  if (worker->state == SLOT_RUNNING && kind >= MRT_MESSAGE_RESULT && kind <= MRT_MESSAGE_TIMED_OUT)
-    return take_answer(self, worker, message, err);
-  bool answered = worker->state == SLOT_ANSWERED || worker->state == SLOT_DRAINING;
+  bool is_answer =
+      kind == MRT_MESSAGE_RESULT || kind == MRT_MESSAGE_FAILED || kind == MRT_MESSAGE_TIMED_OUT;
+  if (worker->state == SLOT_RUNNING && is_answer) return take_answer(self, worker, message, err);
+  bool answered = has_answered(worker);
   if (worker->state == SLOT_ASKED && kind == MRT_MESSAGE_STARTED)
     enter(self, worker, SLOT_RUNNING, timeout_of(self, worker) + self->options.backstop_s);
   else if (answered && kind == MRT_MESSAGE_READY) enter(self, worker, SLOT_IDLE, INFINITY);

@@ -114,17 +114,25 @@ static void print_row(FILE *out, const mrt_problem *problem, const mrt_trial *co
   fprintf(out, "  %s\n", name_of(trial).text);
 }
 
+static size_t count_outcome(const mrt_search *search, mrt_outcome outcome) {
+  size_t count = 0;
+  for (size_t i = 0; i < search->count; i++) count += search->trials[i].outcome == outcome;
+  return count;
+}
+
 static void print_tally(FILE *out, const mrt_problem *problem, const mrt_search *search) {
-  size_t tally[MRT_RUN_TIMEOUT + 1] = {0};
-  for (size_t i = 0; i < search->count; i++) tally[search->trials[i].outcome]++;
-  fprintf(out, "%zu of %zu measured", tally[MRT_MEASURED], search->count);
-  if (tally[MRT_MEASURED])
-    fputs(problem->expected ? ", results checked" : ", results unchecked", out);
-  for (mrt_outcome outcome = MRT_BUILD_ERROR; outcome <= MRT_RUN_TIMEOUT; outcome++)
-    if (tally[outcome])
-      fprintf(out, "; %zu %s%s", tally[outcome], mrt_outcome_name(outcome),
-              tally[outcome] > 1 ? "s" : "");
-  if (tally[MRT_PENDING]) fprintf(out, "; %zu not finished", tally[MRT_PENDING]);
+  static const mrt_outcome failures[] = {MRT_BUILD_ERROR, MRT_BUILD_TIMEOUT, MRT_RUN_ERROR,
+                                         MRT_RUN_TIMEOUT};
+  size_t measured = count_outcome(search, MRT_MEASURED),
+         pending = count_outcome(search, MRT_PENDING);
+  fprintf(out, "%zu of %zu measured", measured, search->count);
+  if (measured) fputs(problem->expected ? ", results checked" : ", results unchecked", out);
+  for (size_t i = 0; i < SD_COUNT(failures); i++) {
+    size_t count = count_outcome(search, failures[i]);
+    if (count)
+      fprintf(out, "; %zu %s%s", count, mrt_outcome_name(failures[i]), count > 1 ? "s" : "");
+  }
+  if (pending) fprintf(out, "; %zu not finished", pending);
   fputc('\n', out);
 }
 
