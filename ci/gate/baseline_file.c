@@ -164,7 +164,10 @@ static bool edit(const sd_baseline *baseline, sd_buffer *out) {
 static uint64_t checksum(const sd_baseline *baseline) {
   uint64_t sum = 0;
   SD_EACH(entry, &baseline->entries) {
-    if (!entry->is_replaced) sum += sd_random_next(&(uint64_t){entry->fingerprint});
+    if (entry->is_replaced) continue;
+    SD_AUTO_FREE char *rate =
+        sd_format("%.12g", entry->growth.per_trial + entry->growth.per_second);
+    sum += sd_hash(sd_random_next(&(uint64_t){entry->fingerprint}), sd_bytes_of(rate));
   }
   return sum;
 }

@@ -24,7 +24,7 @@ static bool is_recursive(const sd_stack *stack, const sd_frame *frame) {
 
 // Where the user wrote nothing, a package's frames are the nearest thing.
 static bool is_subject(const folder *self, const sd_frame *frame) {
-  if (!frame->function) return false;
+  if (!frame->function || strcmp(frame->function, "_start") == 0) return false;
   if (self->user_line) return sd_frame_is_users(frame);
   return frame->python || sd_frame_is_own_code(frame);
 }

@@ -167,3 +167,17 @@ SD_TEST(accepting_raises_an_outgrown_rate_and_refuses_what_is_indistinct) {
   sd_expect(sd_baseline_write(&baseline, &out));
   sd_expect_text(sd_buffer_text(&out), "format: 2\naccepted:\n" NEW_ENTRY("01", "5") OTHER_ENTRY);
 }
+
+SD_TEST(a_new_rate_is_saved_where_lines_cannot_be_edited) {
+  SD_AUTO_BASELINE baseline = {0};
+  sd_error err;
+  const char *text = "# Lines end in CR.\rformat: 2\raccepted:\r"
+                     "  - {" ENTRY ", check: a, growth: {per_trial: 1}}\r";
+  sd_require_ok(sd_baseline_parse("b.yml", sd_bytes_of(text), &baseline, &err), &err);
+  SD_AUTO(sd_report) *report = sd_report_new("leak");
+  add_leak(report, 0xab, 5);
+  sd_baseline_accept(&baseline, "a", report, "known");
+  SD_AUTO_BUFFER out = {0};
+  sd_expect(!sd_baseline_write(&baseline, &out));
+  sd_expect_contains(sd_buffer_text(&out), NEW_ENTRY("ab", "5"));
+}
