@@ -1,8 +1,15 @@
 #include "process/signals.h"
 
 #include <pthread.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 static sigset_t ignored_at_start, blocked_at_start;
+
+// glibc hides these two from sigaction, and takes one for itself when a thread is made.
+enum { FIRST_HIDDEN = 32, HIDDEN_COUNT = 2 };
+static uint64_t hidden_actions[HIDDEN_COUNT][8];
 
 __attribute__((constructor)) static void remember(void) {
   sigprocmask(SIG_SETMASK, NULL, &blocked_at_start);
@@ -11,6 +18,8 @@ __attribute__((constructor)) static void remember(void) {
     if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
       sigaddset(&ignored_at_start, number);
   }
+  for (int i = 0; i < HIDDEN_COUNT; i++)
+    syscall(SYS_rt_sigaction, FIRST_HIDDEN + i, NULL, hidden_actions[i], NSIG / 8);
   // While it is ignored, no child of ours can be waited for.
   if (sd_signal_was_ignored(SIGCHLD)) signal(SIGCHLD, SIG_DFL);
 }
@@ -20,6 +29,8 @@ bool sd_signal_was_ignored(int number) { return sigismember(&ignored_at_start, n
 void sd_signals_restore(void) {
   for (int number = 1; number < NSIG; number++)
     signal(number, sd_signal_was_ignored(number) ? SIG_IGN : SIG_DFL);
+  for (int i = 0; i < HIDDEN_COUNT; i++)
+    syscall(SYS_rt_sigaction, FIRST_HIDDEN + i, hidden_actions[i], NULL, NSIG / 8);
   sigprocmask(SIG_SETMASK, &blocked_at_start, NULL);
 }
 

@@ -1,13 +1,24 @@
 #include "watch/thread.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <sys/eventfd.h>
 
 #include "process/signals.h"
 
+enum { STACK_SIZE = 4 << 20 };
+
+// The job's limits are ours too: its stack limit may be tiny or huge, and each further arena of
+// malloc's would take 64 MiB of its limit on addresses.
 sd_status sd_thread_start(void *(*work)(void *), void *argument, pthread_t *out, sd_error *err) {
+  mallopt(M_ARENA_MAX, 1);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, STACK_SIZE);
   SD_AUTO_BLOCKED_SIGNALS before = sd_signals_block();
-  errno = pthread_create(out, NULL, work, argument);
+  int error = pthread_create(out, &attributes, work, argument);
+  pthread_attr_destroy(&attributes);
+  errno = error;
   return errno ? sd_fail_errno(err, "cannot start a thread") : SD_OK;
 }
 

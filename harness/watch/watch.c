@@ -6,7 +6,6 @@
 #include "watch/reader.h"
 #include "watch/status.h"
 
-// The longest that a monitor can keep a job past its timeout.
 static const double LAST_LOOK_S = 10;
 // Whoever interrupts us may soon kill us, and the report must be out by then.
 static const double LINGER_AFTER_INTERRUPT_S = 2;
@@ -119,7 +118,8 @@ static void follow_leftovers(sd_watch *watch) {
 
 static void take_last_looks(sd_watch *watch, sd_ending ending) {
   sd_reader_freeze_phases(&watch->reader);
-  sd_deadline deadline = sd_deadline_in(LAST_LOOK_S);
+  double patience_s = watch->options.last_look_s;
+  sd_deadline deadline = sd_deadline_in(patience_s > 0 ? patience_s : LAST_LOOK_S);
   EACH_RUNNER(runner, watch) sd_runner_stop(runner, ending, deadline);
   EACH_RUNNER(runner, watch) sd_runner_join(runner, deadline);
 }
