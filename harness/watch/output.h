@@ -34,7 +34,7 @@ void sd_output_started(sd_output *output);
 void sd_output_poll_set(sd_output *output, struct pollfd out[SD_STREAMS]);
 // Empties one pipe without blocking, and passes the bytes on. They are borrowed until the next
 // call.
-sd_bytes sd_output_relay(sd_output *output, size_t stream);
+sd_bytes sd_output_relay(sd_output *output, size_t index);
 void sd_output_say(sd_output *output, const char *lines);
 
 // Waits for our readers, and reports any output that was lost. Once `deadline` has passed or after

@@ -9,7 +9,8 @@ static const char *innermost_phase(const sd_reader *reader) {
 }
 
 static void tell_monitors(sd_reader *reader, sd_news news) {
-  news.trials = reader->trials += news.marks;
+  reader->trials += news.marks;
+  news.trials = reader->trials;
   news.phase = innermost_phase(reader);
   for (size_t i = 0; i < reader->runner_count; i++) sd_runner_mark(&reader->runners[i], &news);
 }
@@ -31,7 +32,7 @@ static void read_output(sd_reader *reader, const struct pollfd streams[SD_STREAM
 static void change_phase(sd_reader *reader, const char *begun) {
   pthread_mutex_lock(&reader->phase_lock);
   if (begun) sd_strings_add(&reader->phases, "%s", begun);
-  else free(SD_MOVE(reader->phases.items[--reader->phases.count]));
+  else free(reader->phases.items[--reader->phases.count]);
   pthread_mutex_unlock(&reader->phase_lock);
 }
 
@@ -75,7 +76,12 @@ static void *read_all(void *argument) {
   while (!reader->stops) {
     sd_output_poll_set(&reader->output, events);
     if (poll(events, SD_COUNT(events), -1) <= 0) continue;
-    if (events[WAKEUP].revents) sd_wakeup_take(reader->wakeup);
+    if (events[WAKEUP].revents) {
+      sd_wakeup_take(reader->wakeup);
+      // A monitor may be holding the job until a read of a stream that is now closed.
+      sd_output_poll_set(&reader->output, events);
+      read_output(reader, events);
+    }
     // What was printed before a request comes before it.
     if (events[0].revents || events[1].revents) read_output(reader, events);
     if (events[CHANNEL].revents) sd_channel_serve(reader->channel, reader->keeper, obey, reader);

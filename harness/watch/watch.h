@@ -12,7 +12,7 @@ typedef struct sd_watch_options {
   double duration_s;          // after which it is ended with no blame; INFINITY for none
   double linger_s;            // that processes which outlive the command get to finish
   double last_look_s; // the longest that a monitor can keep a job past its end; 0 for the usual
-  bool keep;                  // leave the job's processes running at the end
+  bool keep;          // leave the job's processes running at the end
 } sd_watch_options;
 
 enum { SD_MONITORS_MAX = 4 };

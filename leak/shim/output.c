@@ -3,6 +3,7 @@
 // however the program buffers. At other times printing costs one addition and a look at the clock.
 #include <errno.h>
 #include <linux/futex.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -50,6 +51,8 @@ static void wait_for_census(int fd) {
   for (uint32_t reads = first; reads - first < 2; reads = hold->reads) {
     int unread = 0;
     if (SHIM_SYSCALL(SYS_ioctl, fd, FIONREAD, &unread) != 0 || (!unread && !hold->reading)) break;
+    // An error means that nobody reads the pipe any more.
+    if (SHIM_SYSCALL(SYS_ppoll, &(struct pollfd){fd}, 1, &(struct timespec){0}) != 0) break;
     if (now_ns() - start > 10 * second_ns) break;
     SHIM_SYSCALL(SYS_futex, &hold->reads, FUTEX_WAIT, reads, &(struct timespec){.tv_sec = 1});
   }

@@ -34,7 +34,7 @@ static void finish(void *context, sd_ending ending, sd_report *report) {
 
 static void give_up(void *self) { ((probe *)self)->gave_up = true; }
 
-static const sd_monitor_ops ops = {"faults", .start = start,   .tick = tick,
+static const sd_monitor_ops ops = {"faults",     .start = start,   .tick = tick,
                                    .mark = mark, .finish = finish, .give_up = give_up};
 
 static char *in_test_dir(const char *name) { return sd_format("%s/%s", sd_test_dir(), name); }

@@ -13,7 +13,7 @@ RUN = "$SD run --mark ^trial --json r.json"
 
 @pytest.mark.parametrize(("to", "status"), [("/dev/full", 4), ("out", 0)])
 def test_a_write_error_fails_the_run_but_not_the_job(tmp_path, to, status):
-    done = shell(f"{RUN} -- bash -c '{TRIALS}; touch finished' >{to}", tmp_path)
+    done = shell(f"{RUN} -- sh -c '{TRIALS}; touch finished' >{to}", tmp_path)
     assert (done.returncode, (tmp_path / "finished").exists()) == (status, True)
     assert ("No space left" in report_in(tmp_path).get("failure", "")) == bool(status)
 

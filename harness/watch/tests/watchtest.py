@@ -13,7 +13,7 @@ WATCHES = {
     "leak": ["leak", "--mark", "^trial"],
     "run": ["run", "--mark", "^trial"],
 }
-TRIALS = "for i in $(seq 25); do echo trial $i; done"
+TRIALS = "i=0; while [ $((i += 1)) -le 25 ]; do echo trial $i; done"
 
 
 def python(code):
