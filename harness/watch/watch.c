@@ -209,12 +209,13 @@ static void follow(sd_watch *watch, sd_ending *ending, sd_report *report) {
 }
 
 // A thread that is stuck keeps all that it may touch, until this process exits.
+static sd_watch *volatile abandoned;
+
 static void close_watch(sd_watch *watch, sd_ending ending, sd_report *report) {
   bool is_unused = sd_reader_stop(&watch->reader, sd_deadline_in(watch->job ? 0 : LAST_LOOK_S));
   EACH_RUNNER(runner, watch) is_unused &= !runner->is_stuck;
   is_unused &=
       sd_output_flush(&watch->reader.output, time_limit(watch), ending != SD_ENDING_EXIT, report);
-  static sd_watch *abandoned __attribute__((used));
   if (!is_unused) {
     abandoned = watch;
     return;
