@@ -3,6 +3,7 @@
 
 typedef enum sd_resource {
   SD_RESOURCE_HEAP,
+  SD_RESOURCE_PYTHON_OBJECTS, // those that Python carves from arenas of its own
   SD_RESOURCE_MAPPING,
   SD_RESOURCE_RESERVATION, // mapped without access
   SD_RESOURCE_FD,

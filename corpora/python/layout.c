@@ -59,7 +59,12 @@ static sd_py_layout row_from_headers(void) {
   AT(code_bytecode, PyCodeObject, co_code_adaptive);
   AT(code_first_traceable, PyCodeObject, _co_firsttraceable);
 #endif
-#if V == 11
+#if V == 10
+  AT(thread_cframe, PyThreadState, cframe);
+  AT(cframe_previous, CFrame, previous);
+#elif V == 11
+  AT(thread_cframe, PyThreadState, cframe);
+  AT(cframe_previous, _PyCFrame, previous);
   AT(frame_is_entry, _PyInterpreterFrame, is_entry);
 #endif
 #if V == 11 || V == 12

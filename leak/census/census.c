@@ -1,57 +1,7 @@
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-
-#include "base/install.h"
 #include "leak/census/internal.h"
 #include "leak/judge/judge.h"
 
 enum { PROBES_PER_SAMPLE = 64, NEWBORN_MARKS = 2, NEWBORN_TIMED_SAMPLES = 7 };
-
-static sd_status share_memory(sd_census *census, sd_error *err) {
-  int64_t size = sd_slot_offset(SD_SLOTS);
-  struct rlimit largest;
-  if (getrlimit(RLIMIT_FSIZE, &largest) == 0 && largest.rlim_cur < (rlim_t)size)
-    return sd_fail(err, SD_DENIED,
-                   "the limit on file size is too low for the census's sparse memory\n"
-                   "  Lift it with: ulimit -f unlimited");
-  census->memory_fd = memfd_create("shakedown-census", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-  if (census->memory_fd < 0 || ftruncate(census->memory_fd, size) != 0 ||
-      fcntl(census->memory_fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) != 0)
-    return sd_fail_errno(err, "cannot make the census's shared memory");
-  sd_shared *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE,
-                           census->memory_fd, 0);
-  if (shared == MAP_FAILED) return sd_fail_errno(err, "cannot map the census's shared memory");
-  shared->format = SD_SHARED_FORMAT;
-  shared->epoch = 1;
-  shared->newborn_epochs = NEWBORN_TIMED_SAMPLES;
-  shared->words_used = 1;
-  shared->sites_used = SD_RESOURCES;
-  census->shared = shared;
-  return SD_OK;
-}
-
-static void prepend(sd_strings *environment, const char *name, const char *item) {
-  const char *old = getenv(name);
-  sd_strings_add(environment, "%s=%s%s%s", name, item, old && *old ? ":" : "", old ? old : "");
-}
-
-static sd_status prepare_environment(sd_census *census, sd_error *err) {
-  char shim[PATH_MAX];
-  SD_TRY(sd_install_path("libexec/shakedown/libshakedown-shim.so", shim, err));
-  // The loader splits its list at these, and has no way to quote them.
-  if (strpbrk(shim, ": ")) {
-    census->shim_fd = open(shim, O_RDONLY | O_CLOEXEC);
-    if (census->shim_fd < 0) return sd_fail_errno(err, "cannot open %s", shim);
-    SD_TRY(sd_path(shim, err, "/proc/%d/fd/%d", getpid(), census->shim_fd));
-  }
-  prepend(&census->environment, "LD_PRELOAD", shim);
-  prepend(&census->environment, "OPENCL_LAYERS", shim);
-  prepend(&census->environment, "ASAN_OPTIONS", SD_CENSUS_ASAN_OPTIONS);
-  sd_strings_add(&census->environment, SD_CENSUS_VARIABLE "=/proc/%d/fd/%d", getpid(),
-                 census->memory_fd);
-  return SD_OK;
-}
 
 sd_status sd_census_open(bool preload, sd_census **out, sd_error *err) {
   *out = NULL;
@@ -60,10 +10,8 @@ sd_status sd_census_open(bool preload, sd_census **out, sd_error *err) {
   census->start_ns = sd_now_ns();
   census->files = sd_file_census_new();
   census->tree.lifetime = sd_history_add_lifetime(&census->history, 0, "");
-  if (preload) {
-    SD_TRY(share_memory(census, err));
-    SD_TRY(prepare_environment(census, err));
-  }
+  if (preload) SD_TRY(sd_census_share(census, err));
+  if (census->shared) census->shared->newborn_epochs = NEWBORN_TIMED_SAMPLES;
   *out = SD_MOVE(census);
   return SD_OK;
 }
@@ -74,12 +22,8 @@ void sd_census_close(sd_census *census) {
   sd_counters_free(&census->tree);
   sd_history_free(&census->history);
   sd_file_census_free(census->files);
-  sd_strings_free(&census->environment);
-  for (size_t i = 0; i < SD_SLOTS; i++)
-    if (census->slots[i]) munmap((void *)census->slots[i], sizeof(sd_slot));
-  if (census->shared) munmap(census->shared, sizeof *census->shared);
-  sd_close(&census->memory_fd);
-  sd_close(&census->shim_fd);
+  sd_census_unshare(census);
+  sd_strings_free(&census->notes);
   free(census);
 }
 
@@ -164,9 +108,5 @@ void sd_census_judge(sd_census *census, const sd_leak_rules *rules, sd_report *r
   sd_read_machine_limits(&census->history);
   SD_CLEANUP(sd_site_names_close) sd_stack_source stacks = sd_site_names_open(census->shared);
   sd_judge(&census->history, &stacks, rules ? rules : &(sd_leak_rules){0}, report);
-  const char *gap = sd_file_census_gap(census->files);
-  if (gap) sd_strings_add(&report->unseen, "%s", gap);
-  if (census->shared && census->shared->sites_used >= SD_SITES / 16 * 10)
-    sd_strings_add(&report->notes, "the program allocates from so many stacks that those seen "
-                                   "late were cut short; the amounts are still exact");
+  sd_report_gaps(census, report);
 }

@@ -1,7 +1,4 @@
-// What /proc tells of a process's threads and memory, and what the shim cannot count in it.
-#include <stdio.h>
-
-#include "leak/binary.h"
+// What /proc tells of a process's threads and memory.
 #include "leak/census/internal.h"
 #include "process/fields.h"
 #include "process/maps.h"
@@ -47,53 +44,11 @@ static void count_resident(sd_member *process) {
   counter->amount = bytes ? (sd_amount){{[SD_BYTES] = bytes}} : sd_series_latest(counter->series);
 }
 
-static const char *why_memory_is_unseen(const sd_census *census, const sd_member *process) {
-  if (!census->shared)
-    return "it was not started under the shim\n  Start it with: shakedown leak -- COMMAND";
-  if (process->slot >= 0 && sd_census_flags(census, process) & SD_OWNER_SANITIZED)
-    return "it runs under a sanitizer or Valgrind\n  Watch an ordinary build";
-  if (process->slot >= 0)
-    return "it has an allocator of its own\n  Watch a build that uses glibc's malloc";
-  char path[64];
-  snprintf(path, sizeof path, "/proc/%d/exe", process->pid);
-  if (sd_binary_inspect(path) == SD_BINARY_STATIC)
-    return "it is linked statically\n  Watch a build that is linked dynamically";
-  return "the shim did not load in it\n  Look for another user, a set-id program, a container, or "
-         "a "
-         "low limit on address space";
-}
-
-static void explain_blindness(const sd_census *census, sd_member *process) {
-  bool counts_the_rest =
-      process->slot >= 0 && !(sd_census_flags(census, process) & SD_OWNER_SANITIZED);
-  sd_set_text(&process->lifetime->unseen, "only /proc was read, which leaves out %s, because %s",
-              counts_the_rest ? "small or untouched heap blocks and mappings, and their stacks"
-                              : "small or untouched heap blocks and mappings, unjoined threads, "
-                                "temporary files, OpenCL objects and all stacks",
-              why_memory_is_unseen(census, process));
-}
-
-static void explain_gaps(const sd_member *process, uint32_t flags) {
-  if (flags & SD_OWNER_OVERFLOWED)
-    sd_set_text(&process->lifetime->unseen,
-                "it holds more mappings, threads or OpenCL objects than the shim can count");
-  else if (process->has_opencl && !(flags & SD_OWNER_OPENCL_LAYER))
-    sd_set_text(&process->lifetime->unseen,
-                "its OpenCL objects were not counted, because its OpenCL loader took no layer\n"
-                "  Use ocl-icd 2.3 or later, or Khronos's loader");
-  else free(SD_MOVE(process->lifetime->unseen));
-}
-
 void sd_count_from_proc(sd_census *census, sd_member *process) {
-  uint32_t flags = process->slot >= 0 ? sd_census_flags(census, process) : SD_OWNER_SANITIZED;
-  bool sees_memory = !(flags & (SD_OWNER_SANITIZED | SD_OWNER_OTHER_ALLOCATOR));
+  bool sees_memory = sd_shim_sees_memory(census, process);
   sd_counter_of(process, (sd_counter_key){.resource = SD_RESOURCE_TASK})->amount.of[SD_ITEMS] =
       process->stat.thread_count;
   count_maps(process, sees_memory);
-  if (sees_memory) {
-    explain_gaps(process, flags);
-    return;
-  }
-  count_resident(process);
-  if (!process->lifetime->unseen) explain_blindness(census, process);
+  if (!sees_memory) count_resident(process);
+  sd_explain_gaps(census, process);
 }

@@ -48,7 +48,10 @@ typedef struct sd_site_names sd_site_names;
 struct sd_census {
   int memory_fd, shim_fd;
   sd_shared *shared; // NULL without the shim
+  char *no_shim;     // why, if it was wanted
   const sd_slot *slots[SD_SLOTS];
+  bool slots_unread;
+  sd_strings notes;
   sd_strings environment;
   pid_t root, keeper;
   int64_t start_ns;
@@ -72,10 +75,23 @@ void sd_counters_free(sd_member *process);
 void sd_census_find_members(sd_census *census);
 sd_member *sd_census_member(const sd_census *census, pid_t pid);
 void sd_census_forget_processes(sd_census *census);
-// NULL if it has none.
+
+// shared.c
+// Sets `shared` and `environment`, or else `no_shim`.
+sd_status sd_census_share(sd_census *census, sd_error *err);
+void sd_census_unshare(sd_census *census);
+// NULL if it has none. Valid until another process's is asked for.
 const sd_slot *sd_census_slot(sd_census *census, const sd_member *process);
 // The SD_OWNER_ flags of a process that has a slot.
 uint32_t sd_census_flags(const sd_census *census, const sd_member *process);
+
+// gaps.c
+extern const char sd_no_room_for_shim[], sd_no_slot_for_shim[];
+bool sd_shim_sees_memory(const sd_census *census, const sd_member *process);
+// Sets the `unseen` of a living member's lifetime.
+void sd_explain_gaps(sd_census *census, sd_member *process);
+// Adds what was missed in the tree as a whole.
+void sd_report_gaps(const sd_census *census, sd_report *report);
 
 // Each of these adds to the counters of a living member, or of the tree.
 void sd_count_tallies(sd_census *census, sd_member *process);
@@ -100,8 +116,8 @@ void sd_census_read_file_log(sd_census *census);
 const char *sd_file_census_gap(const sd_file_census *files);
 
 // sites.c
-// NULL if there is no such site.
-const sd_record *sd_site_record(const sd_shared *shared, uint32_t site);
+// SD_RESOURCES if there is no such site.
+sd_resource sd_site_resource(const sd_shared *shared, uint32_t site);
 // The site itself if it has frames, and else 0.
 uint32_t sd_site_stack(const sd_shared *shared, uint32_t site);
 sd_stack_source sd_site_names_open(const sd_shared *shared);

@@ -1,7 +1,6 @@
 // Which processes belong to the tree, and which slot each has. Once a member, always a member.
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/mman.h>
 
 #include "leak/census/internal.h"
 
@@ -106,17 +105,4 @@ void sd_census_find_members(sd_census *census) {
   for (sd_member *process = census->processes; process; process = process->hh.next)
     if (process->pid != getpid() && descends_from_root(census, process))
       follow_lifetime(census, process);
-}
-
-const sd_slot *sd_census_slot(sd_census *census, const sd_member *process) {
-  if (process->slot < 0) return NULL;
-  const sd_slot **slot = &census->slots[process->slot];
-  if (*slot) return *slot;
-  void *mapped = mmap(NULL, sizeof(sd_slot), PROT_READ, MAP_SHARED | MAP_NORESERVE,
-                      census->memory_fd, sd_slot_offset((uint32_t)process->slot));
-  return *slot = sd_must(mapped == MAP_FAILED ? NULL : mapped);
-}
-
-uint32_t sd_census_flags(const sd_census *census, const sd_member *process) {
-  return census->shared->owners[process->slot].flags;
 }

@@ -6,12 +6,13 @@
 
 // Each module is opened by itself, as if it had been loaded here.
 #define MODULE_START (UINT64_C(1) << 32)
-enum { MODULES_OPEN_MAX = 128 };
+enum { MODULES_OPEN_MAX = 128, CALLS_MAX = 1024 };
 
 typedef struct named {
   uint32_t record;
-  sd_symbols *symbols; // of a module
-  sd_stack frames;     // of a frame: more than one if calls were inlined
+  sd_symbols *symbols;     // of a module
+  sd_stack frames;         // of a frame: more than one if calls were inlined
+  SD_LIST(uint32_t) calls; // of a site
   UT_hash_handle hh;
 } named;
 
@@ -21,21 +22,34 @@ struct sd_site_names {
   size_t modules_open;
 };
 
-const sd_record *sd_site_record(const sd_shared *shared, uint32_t site) {
+// NULL unless there is one, of a size within these.
+static const sd_record *record_at(const sd_shared *shared, uint32_t position, uint32_t least,
+                                  uint32_t most) {
+  const sd_record *record = sd_shared_record(shared, position);
+  return record && record->size >= least && record->size <= most ? record : NULL;
+}
+
+static const sd_record *site_record(const sd_shared *shared, uint32_t site) {
   if (!shared || site < SD_RESOURCES || site >= SD_SITES) return NULL;
-  const sd_record *record = sd_shared_record(shared, shared->site_records[site]);
-  return record && record->size >= 1 && record->size <= SD_STACK_DEPTH + 2 ? record : NULL;
+  return record_at(shared, shared->site_records[site], SD_SITE_FRAMES, SD_SITE_WORDS_MAX);
+}
+
+sd_resource sd_site_resource(const sd_shared *shared, uint32_t site) {
+  const sd_record *record = site_record(shared, site);
+  uint32_t resource = record ? record->words[SD_SITE_RESOURCE] : site;
+  return resource < SD_RESOURCES ? resource : SD_RESOURCES;
 }
 
 uint32_t sd_site_stack(const sd_shared *shared, uint32_t site) {
-  const sd_record *record = sd_site_record(shared, site);
-  return record && record->size > 1 ? site : 0;
+  const sd_record *record = site_record(shared, site);
+  return record && (record->size > SD_SITE_FRAMES || record->words[SD_SITE_CALLERS]) ? site : 0;
 }
 
-static const uint32_t *site_calls(void *context, uint32_t site, size_t *count) {
-  const sd_record *record = sd_site_record(((sd_site_names *)context)->shared, site);
-  *count = record ? record->size - 1 : 0;
-  return record ? record->words + 1 : NULL;
+// The caller frees it.
+static char *text_at(const sd_shared *shared, uint32_t position) {
+  const sd_record *record = record_at(shared, position, 1, PATH_MAX);
+  return sd_format("%.*s", record ? (int)(record->size * sizeof(uint32_t)) : 0,
+                   record ? (const char *)record->words : "");
 }
 
 static named *entry_for(sd_site_names *names, uint32_t record) {
@@ -48,6 +62,26 @@ static named *entry_for(sd_site_names *names, uint32_t record) {
   return entry;
 }
 
+static const uint32_t *site_calls(void *context, uint32_t site, size_t *count) {
+  sd_site_names *names = context;
+  const sd_record *record = site_record(names->shared, site);
+  *count = 0;
+  if (!record) return NULL;
+  named *entry = entry_for(names, names->shared->site_records[site]);
+  if (!entry->calls.count) {
+    for (uint32_t i = SD_SITE_FRAMES; i < record->size && i < SD_SITE_WORDS_MAX; i++)
+      *SD_PUSH(&entry->calls) = record->words[i];
+    uint32_t callers = record->words[SD_SITE_CALLERS];
+    while (entry->calls.count < CALLS_MAX &&
+           (record = record_at(names->shared, callers, SD_CALLERS_WORDS, SD_CALLERS_WORDS))) {
+      *SD_PUSH(&entry->calls) = record->words[0];
+      callers = record->words[1];
+    }
+  }
+  *count = entry->calls.count;
+  return entry->calls.items;
+}
+
 static void close_modules(sd_site_names *names) {
   for (named *entry = names->known; entry; entry = entry->hh.next)
     sd_symbols_free(SD_MOVE(entry->symbols));
@@ -58,19 +92,31 @@ static sd_symbols *symbols_of(sd_site_names *names, uint32_t position) {
   named *module = entry_for(names, position);
   if (module->symbols) return module->symbols;
   if (names->modules_open == MODULES_OPEN_MAX) close_modules(names);
-  const sd_record *record = sd_shared_record(names->shared, position);
-  int size = record && record->size < PATH_MAX ? (int)(record->size * sizeof(uint32_t)) : 0;
-  SD_AUTO_FREE char *maps =
-      sd_format("%" PRIx64 "-%" PRIx64 " r-xp 0 01:01 1 %.*s\n", MODULE_START, 2 * MODULE_START,
-                size, size ? (const char *)record->words : "");
+  SD_AUTO_FREE char *path = text_at(names->shared, position);
+  SD_AUTO_FREE char *maps = sd_format("%" PRIx64 "-%" PRIx64 " r-xp 0 01:01 1 %s\n", MODULE_START,
+                                      2 * MODULE_START, path);
   names->modules_open++;
   return module->symbols = sd_symbols_open(sd_bytes_of(maps));
+}
+
+static sd_stack python_frame(const sd_shared *shared, const uint32_t *words) {
+  SD_AUTO_FREE char *file = text_at(shared, words[0]);
+  SD_AUTO_FREE char *function = text_at(shared, words[1]);
+  SD_AUTO_STACK alone = {0};
+  sd_stack_add_frame(&alone, &(sd_frame){.function = *function ? function : NULL,
+                                         .file = *file ? file : NULL,
+                                         .line = (int)(words[2] & INT_MAX),
+                                         .python = true});
+  return sd_stack_interleave(&(sd_stack){0}, &alone); // which reads the line's text
 }
 
 static const sd_stack *frames_of(sd_site_names *names, uint32_t position) {
   named *frame = entry_for(names, position);
   const sd_record *record = sd_shared_record(names->shared, position);
-  if (!frame->frames.frames.count && record && record->size == 2)
+  if (frame->frames.frames.count || !record) return &frame->frames;
+  if (record->size == SD_PYTHON_FRAME_WORDS)
+    frame->frames = python_frame(names->shared, record->words);
+  else if (record->size == SD_NATIVE_FRAME_WORDS)
     sd_symbols_resolve(symbols_of(names, record->words[0]), MODULE_START + record->words[1], true,
                        &frame->frames);
   return &frame->frames;
@@ -101,6 +147,7 @@ void sd_site_names_close(sd_stack_source *source) {
   while (entry) {
     named *next = entry->hh.next;
     sd_stack_free(&entry->frames);
+    free(entry->calls.items);
     free(entry);
     entry = next;
   }

@@ -34,17 +34,17 @@ static void probe_if_growing(sd_census *census, const sd_member *process, sd_cou
 }
 
 static void count_site(sd_census *census, sd_member *process, uint32_t site, const site_sum *sum) {
-  const sd_record *record = sd_site_record(census->shared, site);
-  uint32_t resource = record ? record->words[0] : site;
-  if (resource >= SD_RESOURCES) return;
+  sd_resource resource = sd_site_resource(census->shared, site);
+  if (resource == SD_RESOURCES) return;
   sd_counter *counter =
       sd_counter_of(process, (sd_counter_key){.resource = resource,
-                                              .stack = record && record->size > 1 ? site : 0});
+                                              .stack = sd_site_stack(census->shared, site)});
   counter->amount.of[SD_BYTES] += (int64_t)sum->bytes;
   counter->amount.of[SD_OLD_BYTES] += (int64_t)sum->old_bytes;
   counter->amount.of[SD_ITEMS] += (int32_t)sum->count;
   counter->amount.of[SD_OLD_ITEMS] += (int32_t)sum->old_count;
-  if (resource == SD_RESOURCE_HEAP) probe_if_growing(census, process, counter, sum->block);
+  if (resource == SD_RESOURCE_HEAP || resource == SD_RESOURCE_PYTHON_OBJECTS)
+    probe_if_growing(census, process, counter, sum->block);
 }
 
 static void count_chunk(sd_census *census, sd_member *process, const sd_slot *slot,

@@ -13,13 +13,13 @@ static const double wrapper_bytes_max = 32768;
 // Handles come before the memory that they drag along, and stacks before bare counts.
 static int rank_of(const sd_growth *growth) {
   static const int ranks[SD_RESOURCES] = {
-      [SD_RESOURCE_CL_BUFFER] = 0,   [SD_RESOURCE_CL_CONTEXT] = 1, [SD_RESOURCE_CL_QUEUE] = 1,
-      [SD_RESOURCE_CL_PROGRAM] = 1,  [SD_RESOURCE_CL_KERNEL] = 2,  [SD_RESOURCE_CL_EVENT] = 2,
-      [SD_RESOURCE_CL_SAMPLER] = 2,  [SD_RESOURCE_PROCESS] = 3,    [SD_RESOURCE_TREE] = 4,
-      [SD_RESOURCE_THREAD] = 5,      [SD_RESOURCE_TASK] = 6,       [SD_RESOURCE_FILE] = 7,
-      [SD_RESOURCE_FD] = 8,          [SD_RESOURCE_MAPPING] = 9,    [SD_RESOURCE_HEAP] = 11,
-      [SD_RESOURCE_RESERVATION] = 9, [SD_RESOURCE_LIBRARY] = 10,   [SD_RESOURCE_MAPPED] = 10,
-      [SD_RESOURCE_RESIDENT] = 12};
+      [SD_RESOURCE_CL_BUFFER] = 0,   [SD_RESOURCE_CL_CONTEXT] = 1,     [SD_RESOURCE_CL_QUEUE] = 1,
+      [SD_RESOURCE_CL_PROGRAM] = 1,  [SD_RESOURCE_CL_KERNEL] = 2,      [SD_RESOURCE_CL_EVENT] = 2,
+      [SD_RESOURCE_CL_SAMPLER] = 2,  [SD_RESOURCE_PROCESS] = 3,        [SD_RESOURCE_TREE] = 4,
+      [SD_RESOURCE_THREAD] = 5,      [SD_RESOURCE_TASK] = 6,           [SD_RESOURCE_FILE] = 7,
+      [SD_RESOURCE_FD] = 8,          [SD_RESOURCE_MAPPING] = 9,        [SD_RESOURCE_HEAP] = 11,
+      [SD_RESOURCE_RESERVATION] = 9, [SD_RESOURCE_LIBRARY] = 10,       [SD_RESOURCE_MAPPED] = 10,
+      [SD_RESOURCE_RESIDENT] = 12,   [SD_RESOURCE_PYTHON_OBJECTS] = 11};
   // In Python a block and an arena are two homes for the same objects: the larger leads.
   bool arena = growth->resource == SD_RESOURCE_MAPPING && growth->holder->runs_python;
   return ranks[arena ? SD_RESOURCE_HEAP : growth->resource];
@@ -106,7 +106,8 @@ static bool is_memory(const sd_growth *growth) {
 // Python's own frames are not on native stacks, which therefore cannot tell its causes apart.
 static bool is_python_memory(const sd_growth *growth) {
   return growth->holder->runs_python &&
-         (growth->resource == SD_RESOURCE_HEAP || growth->resource == SD_RESOURCE_MAPPING);
+         (growth->resource == SD_RESOURCE_HEAP || growth->resource == SD_RESOURCE_MAPPING ||
+          growth->resource == SD_RESOURCE_PYTHON_OBJECTS);
 }
 
 static bool is_same_leak(const sd_growth *a, chain a_chain, const sd_growth *b, chain b_chain) {

@@ -28,6 +28,7 @@ static bool is_mostly_given_back(const sd_growth *growth, sd_measure measure) {
 
 // In blocks too, or a small leak could hide beneath batches of large ones.
 bool sd_may_be_garbage(const sd_growth *growth) {
-  return growth->holder->runs_python && growth->resource == SD_RESOURCE_HEAP &&
+  return growth->holder->runs_python &&
+         (growth->resource == SD_RESOURCE_HEAP || growth->resource == SD_RESOURCE_PYTHON_OBJECTS) &&
          is_mostly_given_back(growth, SD_BYTES) && is_mostly_given_back(growth, SD_ITEMS);
 }

@@ -22,6 +22,7 @@ const sd_resource_words *sd_words_for(sd_resource resource) {
       "Match every create and retain with a release, on failing paths too.";
   static const sd_resource_words words[SD_RESOURCES] = {
       [SD_RESOURCE_HEAP] = {SD_GROWTH_HEAP, "heap", "blocks", true, "allocated", free_it},
+      [SD_RESOURCE_PYTHON_OBJECTS] = {SD_GROWTH_HEAP, "heap", "blocks", true, "allocated", free_it},
       [SD_RESOURCE_MAPPING] = {SD_GROWTH_MAPPING, "mappings", NULL, true, "mapped", unmap_it},
       [SD_RESOURCE_RESERVATION] = {SD_GROWTH_MAPPING, "reserved addresses", NULL, true, "mapped",
                                    unmap_it},

@@ -176,6 +176,8 @@ static void excuse_bookkeeping(sd_growths *growths, size_t cause) {
   if (lead->excuse || !lead->in_bytes) return;
   if (lead->resource == SD_RESOURCE_FILE && rate < file_bytes_ignored)
     lead->excuse = "No files are added, and these grow as slowly as a log does.";
+  if (lead->resource == SD_RESOURCE_PYTHON_OBJECTS && rate < 8192)
+    lead->excuse = "These are Python's small objects, and less than 8 KiB of them.";
   if (lead->resource == SD_RESOURCE_HEAP && lead->holder->runs_python && lead->axis.in_trials &&
       rate < python_bytes_ignored && lead->item_rate < 0.1)
     lead->excuse = "This is what a list takes that keeps one result for each trial.";

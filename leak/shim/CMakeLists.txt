@@ -7,7 +7,8 @@ foreach(property COMPILE_OPTIONS LINK_OPTIONS)
 endforeach()
 
 sd_sources(sources)
-add_library(shakedown-shim MODULE ${sources})
+set(python ${PROJECT_SOURCE_DIR}/harness/process/python)
+add_library(shakedown-shim MODULE ${sources} ${python}/layout.c ${python}/frames.c)
 set_target_properties(shakedown-shim PROPERTIES C_VISIBILITY_PRESET hidden
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/shakedown)
 # It defines libc's functions, so the compiler may assume nothing of them and the headers may not

@@ -1,5 +1,6 @@
 // The census counts descriptors in /proc, however they arrived. These only add who made each one.
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <pty.h>
 #include <stdarg.h>
@@ -27,8 +28,9 @@ int pidfd_open(pid_t pid, unsigned flags);
 
 int shim_made_fd(int fd, shim_caller caller) {
   struct stat status = {.st_ino = 0};
-  if (fd < 0 || fd >= SD_FDS_HINTED || !shim_ready() || SHIM_SYSCALL(SYS_fstat, fd, &status) != 0)
-    return fd;
+  if (fd < 0 || fd >= SD_FDS_HINTED) return fd;
+  SHIM_ENTER(counting);
+  if (!counting || SHIM_SYSCALL(SYS_fstat, fd, &status) != 0) return fd;
   shim_process->slot->fds[fd] =
       (sd_fd_hint){shim_site(SD_RESOURCE_FD, caller), (uint32_t)status.st_ino};
   shim_process->owner->fds_made++;
@@ -58,7 +60,13 @@ MAKES_FD(inotify_init, (void), )
 MAKES_FD(inotify_init1, (int flags), flags)
 MAKES_FD(memfd_create, (const char *name, unsigned flags), name, flags)
 MAKES_FD(posix_openpt, (int flags), flags)
-MAKES_FD(pidfd_open, (pid_t pid, unsigned flags), pid, flags)
+
+// libc has it only from 2.36.
+SHIM_EXPORT int pidfd_open(pid_t pid, unsigned flags) {
+  long fd = SHIM_SYSCALL(SYS_pidfd_open, pid, flags);
+  if (fd < 0) errno = (int)-fd;
+  return shim_made_fd(fd < 0 ? -1 : (int)fd, SHIM_CALLER);
+}
 
 #define MAKES_PAIR(name, first, second, parameters, ...)                                           \
   SHIM_EXPORT int name parameters {                                                                \
@@ -110,7 +118,7 @@ CREATES(mkostemps, (char *path, int suffix, int flags), path, suffix, flags)
 
 SHIM_EXPORT int shm_open(const char *name, int flags, mode_t mode) {
   int fd = SHIM_NEXT(shm_open)(name, flags, mode);
-  if (fd >= 0 && flags & O_CREAT) shim_made_shared_file("", name, SHIM_CALLER);
+  if (fd >= 0 && flags & O_CREAT) shim_made_shared_file("/dev/shm/", name, SHIM_CALLER);
   return shim_made_fd(fd, SHIM_CALLER);
 }
 

@@ -24,35 +24,38 @@ static size_t write_folder(int at, char out[SD_LOGGED_PATH_MAX]) {
     for (int rest = at; rest >= 10; rest /= 10) end++;
     for (int rest = at; !link[strlen("/proc/self/fd/")]; rest /= 10)
       link[end--] = (char)('0' + rest % 10);
-    size = SHIM_SYSCALL(SYS_readlink, link, out, SD_LOGGED_PATH_MAX - 1);
+    size = SHIM_SYSCALL(SYS_readlinkat, AT_FDCWD, link, out, SD_LOGGED_PATH_MAX - 1);
   }
   if (size <= 0) return 0;
   out[size] = '/';
   return (size_t)size + 1;
 }
 
-void shim_made_file(int at, const char *path, shim_caller caller) {
-  if (!shim_ready()) return;
-  char whole[SD_LOGGED_PATH_MAX];
-  size_t used = *path == '/' ? 0 : write_folder(at, whole);
-  size_t size = strlen(path) + 1;
-  if ((*path != '/' && !used) || size > sizeof whole - used) return;
-  memcpy(whole + used, path, size);
+// The path is written straight into the log, since the stack may be small. One that is too long is
+// logged as empty.
+static void log_file(int at, const char *prefix, const char *path, shim_caller caller) {
+  SHIM_ENTER(counting);
+  if (!counting) return;
   uint32_t site = shim_site(SD_RESOURCE_FILE, caller);
-
   uint32_t position = atomic_fetch_add(&shim_shared->files_logged, 1);
   sd_logged_file *entry = &shim_shared->files[position % SD_FILE_LOG_SIZE];
+  bool is_relative = !*prefix && *path != '/';
+  size_t used = is_relative ? write_folder(at, entry->path)
+                            : (size_t)(stpcpy(entry->path, prefix) - entry->path);
+  size_t size = strlen(path) + 1;
+  if ((is_relative && !used) || size > sizeof entry->path - used) *entry->path = '\0';
+  else memcpy(entry->path + used, path, size);
   entry->site = site;
   entry->pid = shim_process->pid;
-  memcpy(entry->path, whole, used + size);
   entry->sequence = position + 1;
 }
 
+void shim_made_file(int at, const char *path, shim_caller caller) {
+  log_file(at, "", path, caller);
+}
+
 void shim_made_shared_file(const char *prefix, const char *name, shim_caller caller) {
-  char path[SD_LOGGED_PATH_MAX] = "/dev/shm/";
-  strncat(path, prefix, sizeof path - 1 - strlen(path));
-  strncat(path, name + strspn(name, "/"), sizeof path - 1 - strlen(path));
-  shim_made_file(AT_FDCWD, path, caller);
+  log_file(AT_FDCWD, prefix, name + strspn(name, "/"), caller);
 }
 
 SHIM_EXPORT sem_t *sem_open(const char *name, int flags, ...) {
@@ -62,7 +65,8 @@ SHIM_EXPORT sem_t *sem_open(const char *name, int flags, ...) {
   unsigned value = flags & O_CREAT ? va_arg(rest, unsigned) : 0;
   va_end(rest);
   sem_t *semaphore = SHIM_NEXT(sem_open)(name, flags, mode, value);
-  if (semaphore != SEM_FAILED && flags & O_CREAT) shim_made_shared_file("sem.", name, SHIM_CALLER);
+  if (semaphore != SEM_FAILED && flags & O_CREAT)
+    shim_made_shared_file("/dev/shm/sem.", name, SHIM_CALLER);
   return semaphore;
 }
 

@@ -7,13 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "leak/shim/proofs.h"
+#include "leak/shim/stack_cache.h"
 #include "leak/shim/tally.h"
 
 enum { TAG_SIZE = sizeof(uint64_t) };
 
 // dlsym may allocate while the next malloc is being looked up.
-static _Alignas(16) char early_arena[4096];
+static _Alignas(SD_MALLOC_ALIGNMENT) char early_arena[4096];
 static size_t early_used;
 static __thread bool looking_up __attribute__((tls_model("initial-exec")));
 static struct {
@@ -29,7 +29,7 @@ static bool is_early(const void *block) {
 static void *early_block(size_t size) {
   if (size >= sizeof early_arena - early_used) return NULL;
   void *block = early_arena + early_used;
-  early_used += (size + 16) & ~(size_t)15;
+  early_used += (size + SD_MALLOC_ALIGNMENT) & -(size_t)SD_MALLOC_ALIGNMENT;
   return block;
 }
 
@@ -74,15 +74,20 @@ bool shim_allocator_is_glibc(void) {
   return ours;
 }
 
+// A block that may be a mapping of its own gets room for the word that sd_chunk_usable leaves out.
 static inline size_t padded(size_t size) {
-  return shim_counts_memory && size <= PTRDIFF_MAX ? size + TAG_SIZE : size;
+  if (!SHIM_READ(shim_counts_memory) || size > PTRDIFF_MAX) return size;
+  return size + (size < SD_PAGE_SIZE / 2 ? TAG_SIZE : 2 * TAG_SIZE);
 }
 
 // `epoch` is negative for a new block.
 __attribute__((always_inline)) static inline void count(void *block, size_t size, int epoch,
                                                         shim_caller caller) {
-  size_t usable = block && shim_counts_memory ? usable_size(block) : 0;
-  if (usable < size + TAG_SIZE || !block || !shim_ready()) return;
+  shim_took_room(size);
+  size_t usable = block && SHIM_READ(shim_counts_memory) ? usable_size(block) : 0;
+  if (usable < size + TAG_SIZE || !block) return;
+  SHIM_ENTER(counting);
+  if (!counting) return;
   size_t slack = usable - TAG_SIZE - size;
   if (slack > SD_TAG_SLACK_MAX) slack = SD_TAG_SLACK_MAX;
   shim_holding holding = {shim_heap_site(caller), epoch < 0 ? shim_epoch() : (uint32_t)epoch};
@@ -95,7 +100,8 @@ __attribute__((always_inline)) static inline void count(void *block, size_t size
 
 // A pointer that cannot be a block is left for glibc to complain of.
 static inline uint64_t *valid_tag(void *block) {
-  if (!block || !shim_counts_memory || (uintptr_t)block % 16) return NULL;
+  if (!block || !SHIM_READ(shim_counts_memory) || (uintptr_t)block % SD_MALLOC_ALIGNMENT)
+    return NULL;
   size_t usable = usable_size(block);
   if (usable % 8 || usable - 2 * TAG_SIZE >= (size_t)1 << 40) return NULL;
   uint64_t *tag = tag_of(block);
@@ -108,15 +114,23 @@ static inline shim_holding holding_in(uint64_t tag) {
 
 static inline void uncount(uint64_t tag, size_t usable) {
   size_t slack = (tag >> SD_TAG_SLACK_SHIFT) & SD_TAG_SLACK_MAX;
-  if (shim_ready()) shim_tally(holding_in(tag), -(int64_t)(usable - TAG_SIZE - slack), -1);
+  SHIM_ENTER(counting);
+  if (counting) shim_tally(holding_in(tag), -(int64_t)(usable - TAG_SIZE - slack), -1);
 }
 
+// Makes the call again if it failed for want of the room that the shim took.
+#define WITH_ROOM(call)                                                                            \
+  ({                                                                                               \
+    void *made = (call);                                                                           \
+    SHIM_LIKELY(made) || !size || !shim_makes_room(size) ? made : (call);                          \
+  })
+
 SHIM_EXPORT void *malloc(size_t size) {
-  if (!SHIM_LIKELY(shim_counts_memory)) {
+  if (!SHIM_LIKELY(SHIM_READ(shim_counts_memory))) {
     malloc_was_reached = true;
-    return next.free || find_next() ? next.malloc(size) : early_block(size);
+    return next.free || find_next() ? WITH_ROOM(next.malloc(size)) : early_block(size);
   }
-  void *block = next.malloc(padded(size));
+  void *block = WITH_ROOM(next.malloc(padded(size)));
   count(block, size, -1, SHIM_CALLER);
   return block;
 }
@@ -124,9 +138,9 @@ SHIM_EXPORT void *malloc(size_t size) {
 SHIM_EXPORT void *calloc(size_t items, size_t item_size) {
   size_t size;
   bool too_large = __builtin_mul_overflow(items, item_size, &size);
-  if (!SHIM_LIKELY(shim_counts_memory) || too_large)
+  if (!SHIM_LIKELY(SHIM_READ(shim_counts_memory)) || too_large)
     return next.free || find_next() ? next.calloc(items, item_size) : early_block(size);
-  void *block = next.calloc(1, padded(size));
+  void *block = WITH_ROOM(next.calloc(1, padded(size)));
   count(block, size, -1, SHIM_CALLER);
   return block;
 }
@@ -136,12 +150,13 @@ SHIM_EXPORT void free(void *block) {
   // The tag's place is known only once the size has been read; for a small block it is one of
   // these.
   for (uintptr_t line = 1; line <= 3; line++)
-    __builtin_prefetch((void *)((uintptr_t)block + 64 * line), 1);
+    __builtin_prefetch((void *)((uintptr_t)block + SD_CACHE_LINE * line), 1);
   uint64_t *tag = valid_tag(block);
   if (tag) {
     uncount(*tag, usable_size(block));
     *tag = 0;
   }
+  if (shim_python.is_readable) shim_python_before_release();
   next.free(block);
 }
 
@@ -157,7 +172,7 @@ static inline void *resize(void *block, size_t size, shim_caller caller) {
   size_t old_usable = tag ? usable_size(block) : 0;
   bool frees = block && size == 0;
   if (tag) *tag = 0;
-  void *moved = SHIM_NEXT(realloc)(block, frees ? 0 : padded(size));
+  void *moved = WITH_ROOM(SHIM_NEXT(realloc)(block, frees ? 0 : padded(size)));
   if (tag && !moved && !frees) *tag = old_tag;
   else if (tag) uncount(old_tag, old_usable);
   count(moved, size, tag ? (int)holding_in(old_tag).epoch : -1, caller);
@@ -170,13 +185,15 @@ SHIM_EXPORT void *realloc(void *block, size_t size) { return resize(block, size,
 
 SHIM_EXPORT int posix_memalign(void **out, size_t alignment, size_t size) {
   int result = SHIM_NEXT(posix_memalign)(out, alignment, padded(size));
+  if (result == ENOMEM && shim_makes_room(size))
+    result = SHIM_NEXT(posix_memalign)(out, alignment, size);
   if (result == 0) count(*out, size, -1, SHIM_CALLER);
   return result;
 }
 
 #define ALLOCATOR(name, parameters, ...)                                                           \
   SHIM_EXPORT void *name parameters {                                                              \
-    void *block = SHIM_NEXT(name)(__VA_ARGS__);                                                    \
+    void *block = WITH_ROOM(SHIM_NEXT(name)(__VA_ARGS__));                                         \
     count(block, size, -1, SHIM_CALLER);                                                           \
     return block;                                                                                  \
   }
@@ -185,13 +202,14 @@ ALLOCATOR(aligned_alloc, (size_t alignment, size_t size), alignment, padded(size
 ALLOCATOR(valloc, (size_t size), padded(size))
 
 SHIM_EXPORT void *pvalloc(size_t size) {
-  if (size <= PTRDIFF_MAX) size = (size + 4095) & ~(size_t)4095; // all of which it may use
-  void *block = SHIM_NEXT(pvalloc)(padded(size));
+  // It may use all of its last page.
+  if (size <= PTRDIFF_MAX) size = (size + SD_PAGE_SIZE - 1) & -(size_t)SD_PAGE_SIZE;
+  void *block = WITH_ROOM(SHIM_NEXT(pvalloc)(padded(size)));
   count(block, size, -1, SHIM_CALLER);
   return block;
 }
 
 SHIM_EXPORT size_t malloc_usable_size(void *block) {
   if (is_early(block)) return 0;
-  return SHIM_NEXT(malloc_usable_size)(block) - (valid_tag(block) ? TAG_SIZE : 0);
+  return valid_tag(block) ? usable_size(block) - TAG_SIZE : SHIM_NEXT(malloc_usable_size)(block);
 }

@@ -7,9 +7,11 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "leak/resource.h"
+#include "process/arch/x86_64/machine.h"
 
 #define SD_CENSUS_VARIABLE "SHAKEDOWN_CENSUS"
 // gcc's ASan refuses to start behind another library, and its quarantine would look like growth.
@@ -17,9 +19,9 @@
   "verify_asan_link_order=0:quarantine_size_mb=0:thread_local_quarantine_size_kb=0"
 
 enum {
-  SD_SHARED_FORMAT = 1,
+  SD_SHARED_FORMAT = 2,
   SD_SLOTS = 4096,
-  SD_STACK_DEPTH = 32,
+  SD_STACK_DEPTH = 32, // of native calls in a row
   SD_SITE_BITS = 19,
   SD_SITES = 1 << SD_SITE_BITS,
   SD_EPOCH_BITS = 12,
@@ -33,10 +35,20 @@ enum {
   SD_LOGGED_PATH_MAX = 500,
 };
 
-// Modules, frames and sites are stored once for the whole tree, and named by their position in
-// `records`; 0 is none. A module holds its path; a frame a module and an offset into it; a site a
-// resource and then its frames, innermost first. Sites also have a number, which indexes tallies.
-// The numbers below SD_RESOURCES stand for that resource without a stack.
+// Stacks are stored once for the whole tree, as records that are named by their position in
+// `records`; 0 is none. The words of each kind of record are:
+//
+//   a text          its bytes, and a NUL
+//   a native frame  the text of its module's path, and an offset into the module
+//   a Python frame  the texts of its file and its function, and its line
+//   callers         a frame, and the callers of that frame: Python's stacks share their outer parts
+//   a site          a resource, callers, and then the native frames that lie inside those
+//
+// Sites also have a number, which indexes tallies. The numbers below SD_RESOURCES stand for that
+// resource without a stack.
+enum { SD_NATIVE_FRAME_WORDS = 2, SD_PYTHON_FRAME_WORDS = 3, SD_CALLERS_WORDS = 2 };
+enum { SD_SITE_RESOURCE, SD_SITE_CALLERS, SD_SITE_FRAMES };
+enum { SD_SITE_WORDS_MAX = SD_SITE_FRAMES + 1 + SD_STACK_DEPTH };
 typedef struct sd_record {
   uint32_t hash;
   uint32_t size; // in words
@@ -64,15 +76,24 @@ typedef struct sd_fd_hint {
 } sd_fd_hint;
 
 typedef struct sd_slot {
-  _Alignas(4096) sd_fd_hint fds[SD_FDS_HINTED];
+  _Alignas(SD_PAGE_SIZE) sd_fd_hint fds[SD_FDS_HINTED];
   sd_lane lanes[SD_LANES];
 } sd_slot;
 
 enum {
-  SD_OWNER_SANITIZED = 1,       // the shim stands aside
-  SD_OWNER_OTHER_ALLOCATOR = 2, // heap and mappings are not counted
-  SD_OWNER_OVERFLOWED = 4,      // a private table was full
-  SD_OWNER_OPENCL_LAYER = 8,    // the OpenCL loader took our layer
+  SD_OWNER_SANITIZED = 1 << 0,
+  SD_OWNER_OTHER_ALLOCATOR = 1 << 1, // heap and mappings are not counted
+  SD_OWNER_OVERFLOWED = 1 << 2,      // a private table was full
+  SD_OWNER_OPENCL_LAYER = 1 << 3,    // the OpenCL loader took our layer
+  SD_OWNER_NO_ROOM = 1 << 4,         // under its limit on addresses or data
+  SD_OWNER_LOCKS_MEMORY = 1 << 5,
+  SD_OWNER_PYTHON_FRAMES = 1 << 6,
+  SD_OWNER_PYTHON_OTHER_ALLOCATOR = 1 << 7, // small objects are not counted one by one
+  SD_OWNER_PYTHON_DEBUG = 1 << 8,
+  SD_OWNER_PYTHON_UNKNOWN = 1 << 9,
+  SD_OWNER_PYTHON_FREE_THREADED = 1 << 10,
+  // With any of these the shim has stepped aside, and counts nothing.
+  SD_OWNER_ASIDE = SD_OWNER_SANITIZED | SD_OWNER_NO_ROOM | SD_OWNER_LOCKS_MEMORY,
 };
 
 typedef struct sd_owner {
@@ -110,21 +131,32 @@ typedef struct sd_hold {
 } sd_hold;
 
 typedef struct sd_shared {
-  _Alignas(4096) uint32_t format;
+  _Alignas(SD_PAGE_SIZE) uint32_t format;
+  uint32_t slot_count;     // fewer than SD_SLOTS under a limit on file size
   _Atomic uint32_t epoch;  // never 0, which is the epoch of an untouched tally
   uint32_t newborn_epochs; // for how long a new process records only the caller of malloc
-  _Alignas(64) sd_hold hold;
-  _Alignas(64) _Atomic uint32_t slots_used, sites_used, words_used, files_logged;
+  _Alignas(SD_CACHE_LINE) sd_hold hold;
+  _Alignas(SD_CACHE_LINE) _Atomic uint32_t slots_used, sites_used, words_used, files_logged;
   sd_owner owners[SD_SLOTS];
-  sd_origin origins[SD_ORIGINS];
+  // A process in which the shim has stepped aside keeps only what is above.
+  _Alignas(SD_PAGE_SIZE) sd_origin origins[SD_ORIGINS];
   sd_logged_file files[SD_FILE_LOG_SIZE];
   uint32_t site_records[SD_SITES];
   _Atomic uint32_t index[SD_INDEX_SIZE];
   uint32_t records[SD_RECORD_WORDS];
 } sd_shared;
+enum { SD_SHARED_HEAD_SIZE = offsetof(sd_shared, origins) };
 
 static inline int64_t sd_slot_offset(uint32_t slot) {
   return (int64_t)(sizeof(sd_shared) + slot * sizeof(sd_slot));
+}
+
+// From here on, new stacks are stored with fewer frames, so that the last room lasts much longer.
+enum { SD_SIXTEENTHS_CROWDED = 10 };
+static inline uint32_t sd_shared_sixteenths_full(const sd_shared *shared) {
+  uint32_t sites = shared->sites_used / (SD_SITES / 16);
+  uint32_t words = shared->words_used / (SD_RECORD_WORDS / 16);
+  return sites > words ? sites : words;
 }
 
 // NULL unless the record lies within the table.
@@ -147,7 +179,18 @@ static inline uint64_t sd_tag_check(uint64_t block) {
 static inline uint32_t sd_tag_site(uint64_t tag) { return tag & (SD_SITES - 1); }
 
 // glibc keeps a chunk's size, with three flags, in the word before the block. Bit 1 marks a chunk
-// that is a mapping of its own, which cannot borrow the first word of the next chunk.
+// that is a mapping of its own, whose last word is usable only from glibc 2.43: we never use it.
 static inline uint64_t sd_chunk_usable(uint64_t size_word) {
   return (size_word & ~UINT64_C(7)) - (size_word & 2 ? 16 : 8);
+}
+
+// A counted small object of Python's lies just after one of these.
+typedef struct sd_object_head {
+  uint32_t site;
+  uint16_t epoch, size;
+  uint64_t check; // of the object's address
+} sd_object_head;
+
+static inline uint64_t sd_object_check(uint64_t object) {
+  return object ^ UINT64_C(0xd1b54a32d192ed03);
 }

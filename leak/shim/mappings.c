@@ -7,12 +7,11 @@
 #include <sys/shm.h>
 #include <unistd.h>
 
+#include "leak/shim/python.h"
 #include "leak/shim/tally.h"
 
-static bool counting(void) { return shim_counts_memory && shim_ready(); }
-
 static uintptr_t page_end(const void *start, size_t size) {
-  return ((uintptr_t)start + size + 4095) & ~(uintptr_t)4095;
+  return ((uintptr_t)start + size + SD_PAGE_SIZE - 1) & -(uintptr_t)SD_PAGE_SIZE;
 }
 
 // The position of the first range that starts below `address`.
@@ -59,23 +58,29 @@ static void cut(uintptr_t start, uintptr_t end) {
 }
 
 static void replace(uintptr_t start, uintptr_t end, bool reserved, shim_caller caller) {
+  SHIM_ENTER(counting);
+  if (!counting || !shim_counts_memory) return;
   shim_holding holding =
       shim_hold(reserved ? SD_RESOURCE_RESERVATION : SD_RESOURCE_MAPPING, caller);
-  uint64_t signals = shim_lock();
+  shim_signals signals = shim_lock();
   cut(start, end);
   insert((shim_range){start, end, holding, reserved});
   shim_unlock(signals);
 }
 
 static void forget(uintptr_t start, uintptr_t end) {
-  uint64_t signals = shim_lock();
+  SHIM_ENTER(counting);
+  if (!counting || !shim_process->range_count) return;
+  shim_signals signals = shim_lock();
   cut(start, end);
   shim_unlock(signals);
 }
 
 // A copy of the range that holds `address`, or an empty one.
 static shim_range look_up(const void *address) {
-  uint64_t signals = shim_lock();
+  SHIM_ENTER(counting);
+  if (!counting || !shim_process->range_count) return (shim_range){0};
+  shim_signals signals = shim_lock();
   const shim_range *found = range_at(address);
   shim_range copy = found ? *found : (shim_range){0};
   shim_unlock(signals);
@@ -83,20 +88,24 @@ static shim_range look_up(const void *address) {
 }
 
 void shim_mapped(void *start, size_t size, int protection, shim_caller caller) {
-  if (start != MAP_FAILED && counting())
+  if (start == MAP_FAILED) return;
+  if (!shim_thread.in_pymalloc)
     replace((uintptr_t)start, page_end(start, size), protection == PROT_NONE, caller);
+  shim_took_room(size);
 }
 
 // Before the call: after it, another thread may already have been given these addresses.
 void shim_unmapping(void *start, size_t size) {
-  if ((uintptr_t)start % 4096 == 0 && counting()) forget((uintptr_t)start, page_end(start, size));
+  if (shim_python.is_readable) shim_python_before_release();
+  if ((uintptr_t)start % SD_PAGE_SIZE == 0) forget((uintptr_t)start, page_end(start, size));
 }
 
-void *shim_remap(void *start, size_t size, size_t new_size, int flags, void *to,
-                 shim_caller caller) {
-  if (!counting()) return SHIM_NEXT(mremap)(start, size, new_size, flags, to);
+static void *remap(void *start, size_t size, size_t new_size, int flags, void *to,
+                   shim_caller caller) {
+  SHIM_ENTER(counting);
+  if (!counting || !shim_counts_memory) return SHIM_NEXT(mremap)(start, size, new_size, flags, to);
   shim_holding holding = shim_hold(SD_RESOURCE_MAPPING, caller);
-  uint64_t signals = shim_lock();
+  shim_signals signals = shim_lock();
   long moved = SHIM_SYSCALL(SYS_mremap, start, size, new_size, flags, to);
   if (moved >= 0) {
     const shim_range *old = range_at(start);
@@ -111,6 +120,15 @@ void *shim_remap(void *start, size_t size, size_t new_size, int flags, void *to,
   return moved < 0 ? MAP_FAILED : (void *)moved;
 }
 
+void *shim_remap(void *start, size_t size, size_t new_size, int flags, void *to,
+                 shim_caller caller) {
+  void *moved;
+  do moved = remap(start, size, new_size, flags, to, caller);
+  while (moved == MAP_FAILED && errno == ENOMEM && flags & MREMAP_MAYMOVE &&
+         shim_makes_room(new_size));
+  return moved;
+}
+
 // Another allocator maps its first pages while dlsym is allocating, so these look nothing up.
 static void *map(void *hint, size_t size, int protection, int flags, int fd, off_t offset) {
   long start = SHIM_SYSCALL(SYS_mmap, hint, size, protection, flags, fd, offset);
@@ -121,7 +139,9 @@ static void *map(void *hint, size_t size, int protection, int flags, int fd, off
 #define MAPS(name)                                                                                 \
   SHIM_EXPORT void *name(void *hint, size_t size, int protection, int flags, int fd,               \
                          off_t offset) {                                                           \
-    void *start = (shim_path ? SHIM_NEXT(name) : map)(hint, size, protection, flags, fd, offset);  \
+    void *start;                                                                                   \
+    do start = (shim_path ? SHIM_NEXT(name) : map)(hint, size, protection, flags, fd, offset);     \
+    while (start == MAP_FAILED && errno == ENOMEM && shim_makes_room(size));                       \
     shim_mapped(start, size, protection, SHIM_CALLER);                                             \
     return start;                                                                                  \
   }
@@ -144,7 +164,7 @@ SHIM_EXPORT void *mremap(void *start, size_t size, size_t new_size, int flags, .
 // An arena that reserves its addresses at once grows by opening them up.
 SHIM_EXPORT int mprotect(void *start, size_t size, int protection) {
   int result = SHIM_NEXT(mprotect)(start, size, protection);
-  if (result != 0 || !counting()) return result;
+  if (result != 0) return result;
   shim_range range = look_up(start);
   uintptr_t end = page_end(start, size);
   if (range.end && range.reserved && protection != PROT_NONE)
@@ -155,8 +175,10 @@ SHIM_EXPORT int mprotect(void *start, size_t size, int protection) {
 }
 
 SHIM_EXPORT void *sbrk(intptr_t change) {
-  void *old_end = SHIM_NEXT(sbrk)(change);
-  if (old_end == (void *)-1 || change == 0 || !counting()) return old_end;
+  void *old_end;
+  do old_end = SHIM_NEXT(sbrk)(change);
+  while (old_end == (void *)-1 && shim_makes_room((size_t)change));
+  if (old_end == (void *)-1 || change == 0) return old_end;
   uintptr_t new_end = (uintptr_t)old_end + (uintptr_t)change;
   if (change > 0) replace((uintptr_t)old_end, new_end, false, SHIM_CALLER);
   else forget(new_end, (uintptr_t)old_end);
@@ -164,7 +186,9 @@ SHIM_EXPORT void *sbrk(intptr_t change) {
 }
 
 SHIM_EXPORT void *shmat(int id, const void *hint, int flags) {
-  void *start = SHIM_NEXT(shmat)(id, hint, flags);
+  void *start;
+  do start = SHIM_NEXT(shmat)(id, hint, flags);
+  while (start == MAP_FAILED && errno == ENOMEM && shim_makes_room(0));
   struct shmid_ds segment = {.shm_segsz = 0};
   if (SHIM_SYSCALL(SYS_shmctl, id, IPC_STAT, &segment) == 0)
     shim_mapped(start, segment.shm_segsz, PROT_READ, SHIM_CALLER);
@@ -172,7 +196,7 @@ SHIM_EXPORT void *shmat(int id, const void *hint, int flags) {
 }
 
 SHIM_EXPORT int shmdt(const void *start) {
-  shim_range range = counting() ? look_up(start) : (shim_range){0};
+  shim_range range = look_up(start);
   if (range.end && range.start == (uintptr_t)start) forget(range.start, range.end);
   return SHIM_NEXT(shmdt)(start);
 }

@@ -2,9 +2,7 @@
 
 #include "leak/shim/tally.h"
 
-static size_t home_of(uintptr_t key) {
-  return (size_t)((key * UINT64_C(0x9e3779b97f4a7c15)) >> 32) % SHIM_OBJECTS;
-}
+static size_t home_of(uintptr_t key) { return (size_t)((key * SHIM_GOLDEN) >> 32) % SHIM_OBJECTS; }
 
 // The object, or the empty place for it. The table is never full.
 static shim_object *find(uintptr_t key) {
@@ -29,8 +27,9 @@ static void erase(shim_object *object) {
 }
 
 void shim_object_add(uintptr_t key, uint32_t site, uint64_t bytes, uint32_t references) {
-  if (!key || !shim_ready()) return;
-  uint64_t signals = shim_lock();
+  SHIM_ENTER(counting);
+  if (!key || !counting) return;
+  shim_signals signals = shim_lock();
   if (find(key)->key) erase(find(key));
   if (shim_process->object_count < SHIM_OBJECTS / 4 * 3) {
     shim_holding holding = {site, shim_epoch()};
@@ -44,16 +43,18 @@ void shim_object_add(uintptr_t key, uint32_t site, uint64_t bytes, uint32_t refe
 }
 
 void shim_object_retain(uintptr_t key) {
-  if (!key || !shim_ready()) return;
-  uint64_t signals = shim_lock();
+  SHIM_ENTER(counting);
+  if (!key || !counting) return;
+  shim_signals signals = shim_lock();
   shim_object *object = find(key);
   if (object->key) object->references++;
   shim_unlock(signals);
 }
 
 void shim_object_release(uintptr_t key) {
-  if (!key || !shim_ready()) return;
-  uint64_t signals = shim_lock();
+  SHIM_ENTER(counting);
+  if (!key || !counting) return;
+  shim_signals signals = shim_lock();
   shim_object *object = find(key);
   if (object->key && --object->references == 0) erase(object);
   shim_unlock(signals);

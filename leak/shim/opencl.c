@@ -24,12 +24,14 @@ static void learn_device_memory(cl_mem buffer) {
 }
 
 static void count(uintptr_t handle, sd_resource resource, size_t bytes, shim_caller caller) {
-  if (!handle || !shim_ready()) return;
+  if (!handle || !shim_counts) return;
   if (resource == SD_RESOURCE_CL_BUFFER && !bytes) {
     below.clGetMemObjectInfo((cl_mem)handle, CL_MEM_SIZE, sizeof bytes, &bytes, NULL);
-    if (!shim_process->owner->device_bytes) learn_device_memory((cl_mem)handle);
+    if (shim_process->generation && !shim_process->owner->device_bytes)
+      learn_device_memory((cl_mem)handle);
   }
-  shim_object_add(handle, shim_site(resource, caller), bytes, 1);
+  SHIM_ENTER(counting);
+  if (counting) shim_object_add(handle, shim_site(resource, caller), bytes, 1);
 }
 
 #define CREATORS(X)                                                                                \
@@ -159,7 +161,7 @@ SHIM_EXPORT cl_int clGetLayerInfo(cl_layer_info name, size_t size, void *value, 
 SHIM_EXPORT cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch *target, cl_uint *own_entries,
                                const cl_icd_dispatch **own) {
   const cl_uint known = sizeof layer / sizeof(void *);
-  if (!target || !own_entries || !own || !shim_ready()) return CL_INVALID_VALUE;
+  if (!target || !own_entries || !own || !shim_counts) return CL_INVALID_VALUE;
   // A second loader in the process, as some Python packages bring, must not take over the first's.
   static const cl_icd_dispatch *first_target;
   if (first_target && first_target != target) return CL_INVALID_VALUE;
@@ -175,6 +177,6 @@ SHIM_EXPORT cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch *target, c
   layer.clSVMAlloc = allocate_shared;
   layer.clSVMFree = free_shared;
   *own = &layer;
-  shim_process->owner->flags |= SD_OWNER_OPENCL_LAYER;
+  shim_set_flags(SD_OWNER_OPENCL_LAYER);
   return CL_SUCCESS;
 }

@@ -1,5 +1,5 @@
-// Records who started each process, and carries the shim into programs that are given an
-// environment of their own. An exec may follow vfork, so nothing here allocates.
+// Records who started each process, and carries the shim into it. An exec may follow vfork, so
+// nothing here calls malloc.
 #include <alloca.h>
 #include <spawn.h>
 #include <stdarg.h>
@@ -10,15 +10,14 @@
 
 #include "leak/shim/shim.h"
 
-enum { ADDED_MAX = 4, ENTRIES_MAX = 2048, ADDED_TEXT_MAX = 4096 };
-
 static void note_origin(pid_t pid, pid_t creator, uint32_t site) {
   shim_shared->origins[pid % SD_ORIGINS] = (sd_origin){pid, creator, site};
 }
 
 static void note_child(pid_t child, shim_caller caller) {
-  if (child > 0 && shim_ready())
-    note_origin(child, shim_process->pid, shim_site(SD_RESOURCE_PROCESS, caller));
+  if (child <= 0) return;
+  SHIM_ENTER(counting);
+  if (counting) note_origin(child, shim_process->pid, shim_site(SD_RESOURCE_PROCESS, caller));
 }
 
 void shim_note_own_origin(void) {
@@ -38,7 +37,8 @@ SHIM_EXPORT pid_t fork(void) {
 }
 
 static void note_shell(shim_caller caller) {
-  if (shim_ready()) shim_process->owner->shell_site = shim_site(SD_RESOURCE_PROCESS, caller);
+  SHIM_ENTER(counting);
+  if (counting) shim_process->owner->shell_site = shim_site(SD_RESOURCE_PROCESS, caller);
 }
 
 SHIM_EXPORT int system(const char *command) {
@@ -53,68 +53,13 @@ SHIM_EXPORT FILE *popen(const char *command, const char *mode) {
   return stream;
 }
 
-typedef struct environment {
-  char **entries;
-  size_t count, text_used;
-  char text[ADDED_TEXT_MAX];
-} environment;
-
-static size_t count_entries(char *const *entries) {
-  size_t count = 0;
-  while (entries && entries[count]) count++;
-  return count;
-}
-
-static char **find_entry(environment *in, const char *prefix) {
-  size_t at = 0;
-  while (at < in->count && strncmp(in->entries[at], prefix, strlen(prefix)) != 0) at++;
-  return &in->entries[at];
-}
-
-// Puts `item` at the front of a list that colons divide, unless it is there.
-static void ensure_listed(environment *in, const char *prefix, const char *item) {
-  char **entry = find_entry(in, prefix);
-  const char *old = *entry ? *entry + strlen(prefix) : "";
-  size_t size = strlen(prefix) + strlen(item) + strlen(old) + 2;
-  if (strstr(old, item) || size > sizeof in->text - in->text_used) return;
-  char *text = in->text + in->text_used;
-  stpcpy(stpcpy(stpcpy(stpcpy(text, prefix), item), *old ? ":" : ""), old);
-  in->text_used += size;
-  if (!*entry) in->count++;
-  *entry = text;
-}
-
-static char *const *carry_shim(char *const *given, size_t count, environment *out) {
-  if (!shim_shared || count > ENTRIES_MAX) return given;
-  for (size_t i = 0; i <= count + ADDED_MAX; i++) out->entries[i] = i < count ? given[i] : NULL;
-  out->count = count;
-  out->text_used = 0;
-  char **census = find_entry(out, SD_CENSUS_VARIABLE "=");
-  if (*census && strcmp(*census, shim_census_entry) != 0) return given; // a census within ours
-  if (!*census) out->entries[out->count++] = shim_census_entry;
-  ensure_listed(out, "ASAN_OPTIONS=", SD_CENSUS_ASAN_OPTIONS);
-  ensure_listed(out, "LD_PRELOAD=", shim_path);
-  ensure_listed(out, "OPENCL_LAYERS=", shim_path);
-  return out->entries;
-}
-
-// Lasts until the calling function returns.
-#define WITH_SHIM(given)                                                                           \
-  ({                                                                                               \
-    size_t entries = count_entries(given);                                                         \
-    environment *room = alloca(sizeof *room);                                                      \
-    room->entries =                                                                                \
-        alloca(((entries > ENTRIES_MAX ? 0 : entries) + ADDED_MAX + 1) * sizeof(char *));          \
-    carry_shim(given, entries, room);                                                              \
-  })
-
 #define SPAWNS(name)                                                                               \
   SHIM_EXPORT int name(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,    \
                        const posix_spawnattr_t *attributes, char *const argv[],                    \
                        char *const env[]) {                                                        \
     pid_t unwanted;                                                                                \
     if (!pid) pid = &unwanted;                                                                     \
-    int result = SHIM_NEXT(name)(pid, path, actions, attributes, argv, WITH_SHIM(env));            \
+    int result = SHIM_NEXT(name)(pid, path, actions, attributes, argv, shim_carry(env));           \
     if (result == 0) note_child(*pid, SHIM_CALLER);                                                \
     return result;                                                                                 \
   }
@@ -124,13 +69,14 @@ SPAWNS(posix_spawnp)
 // vfork cannot be wrapped, but its child still runs on the stack that called it.
 static void note_vfork(shim_caller caller) {
   if (!shim_counts || !shim_process->generation || getpid() == shim_process->pid) return;
-  note_origin(getpid(), shim_process->pid, shim_site(SD_RESOURCE_PROCESS, caller));
+  SHIM_ENTER(counting);
+  if (counting) note_origin(getpid(), shim_process->pid, shim_site(SD_RESOURCE_PROCESS, caller));
 }
 
 static int execute(const char *path, bool search, char *const *argv, char *const *env,
                    shim_caller caller) {
   note_vfork(caller);
-  return (search ? SHIM_NEXT(execvpe) : SHIM_NEXT(execve))(path, argv, WITH_SHIM(env));
+  return (search ? SHIM_NEXT(execvpe) : SHIM_NEXT(execve))(path, argv, shim_carry(env));
 }
 
 SHIM_EXPORT int execve(const char *path, char *const argv[], char *const env[]) {
@@ -147,7 +93,13 @@ SHIM_EXPORT int execvp(const char *path, char *const argv[]) {
 }
 SHIM_EXPORT int fexecve(int fd, char *const argv[], char *const env[]) {
   note_vfork(SHIM_CALLER);
-  return SHIM_NEXT(fexecve)(fd, argv, WITH_SHIM(env));
+  return SHIM_NEXT(fexecve)(fd, argv, shim_carry(env));
+}
+
+SHIM_EXPORT int execveat(int at, const char *path, char *const argv[], char *const env[],
+                         int flags) {
+  note_vfork(SHIM_CALLER);
+  return SHIM_NEXT(execveat)(at, path, argv, shim_carry(env), flags);
 }
 
 static int execute_list(const char *path, bool search, bool has_env, const char *first,

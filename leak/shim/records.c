@@ -1,4 +1,4 @@
-// The table of modules, frames and sites that all processes fill together, without a lock: a record
+// The table of texts, frames and sites that all processes fill together, without a lock: a record
 // is written in full, and only then put into the index.
 #include <string.h>
 
@@ -10,7 +10,7 @@ typedef enum intent { FIND, STORE } intent;
 
 static uint32_t hash_words(const uint32_t *words, uint32_t size) {
   uint64_t hash = size;
-  for (uint32_t i = 0; i < size; i++) hash = (hash ^ words[i]) * UINT64_C(0x9e3779b97f4a7c15);
+  for (uint32_t i = 0; i < size; i++) hash = (hash ^ words[i]) * SHIM_GOLDEN;
   return (uint32_t)(hash >> 32);
 }
 
@@ -50,21 +50,23 @@ uint32_t shim_intern(const uint32_t *words, uint32_t size) {
   return look_up(words, size, STORE, false);
 }
 
-// Shorter stacks are fewer, so the last room lasts much longer than the first.
-static uint32_t depth_with_room(void) {
-  uint32_t sites = shim_shared->sites_used / (SD_SITES / 16);
-  uint32_t words = shim_shared->words_used / (SD_RECORD_WORDS / 16);
-  uint32_t sixteenths_full = sites > words ? sites : words;
-  if (sixteenths_full < 10) return SD_STACK_DEPTH;
-  return sixteenths_full < 15 ? 8 : 2;
+uint32_t shim_intern_text(uint32_t *words, size_t size) {
+  size_t count = size / sizeof *words + 1;
+  memset((char *)words + size, 0, count * sizeof *words - size);
+  return shim_intern(words, (uint32_t)count);
+}
+
+static uint32_t words_with_room(sd_resource resource) {
+  uint32_t sixteenths_full = sd_shared_sixteenths_full(shim_shared);
+  bool is_memory = resource == SD_RESOURCE_HEAP || resource == SD_RESOURCE_PYTHON_OBJECTS;
+  if (!is_memory || sixteenths_full < SD_SIXTEENTHS_CROWDED) return SD_SITE_WORDS_MAX;
+  return SD_SITE_FRAMES + (sixteenths_full < 15 ? 8 : 2);
 }
 
 uint32_t shim_intern_site(const uint32_t *words, uint32_t size) {
-  uint32_t position = look_up(words, size, FIND, true);
-  if (!position) {
-    uint32_t allowed = 1 + (words[0] == SD_RESOURCE_HEAP ? depth_with_room() : SD_STACK_DEPTH);
-    position = look_up(words, size < allowed ? size : allowed, STORE, true);
-  }
+  uint32_t allowed = words_with_room(words[SD_SITE_RESOURCE]);
+  uint32_t position = size > allowed ? look_up(words, size, FIND, true) : 0;
+  if (!position) position = look_up(words, size < allowed ? size : allowed, STORE, true);
   const sd_record *record = sd_shared_record(shim_shared, position);
-  return record ? record->site % SD_SITES : words[0];
+  return record ? record->site % SD_SITES : words[SD_SITE_RESOURCE];
 }

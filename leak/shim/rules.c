@@ -1,55 +1,50 @@
 #include "leak/shim/rules.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <string.h>
 
-shim_cached_rule shim_rule_cache[1 << SHIM_RULE_CACHE_BITS];
+#include "leak/shim/python.h"
+#include "leak/shim/record_cache.h"
+
 _Atomic uint64_t shim_code_version;
 
-// libgcc's frozen interface to one row of the unwind tables; it has no public header. The shim
-// links a private copy, which knows no frames registered by a JIT and therefore takes no lock.
-typedef struct frame_state {
-  void *cfa, *exception;
-  long cfa_offset, arguments_size;
-  long offsets[SHIM_DWARF_REGISTERS];
-  unsigned short cfa_register, return_column;
-  char how_saved[SHIM_DWARF_REGISTERS];
-} frame_state;
-enum { SAVED_AT_OFFSET = 1 };
-frame_state *__frame_state_for(void *address, frame_state *state);
+// Where the modules that have rules were loaded. With more than fit, any dlclose voids all rules.
+static _Atomic uintptr_t module_starts[512];
+static _Atomic size_t module_count;
+enum { MODULES_MAX = sizeof module_starts / sizeof *module_starts };
 
-static uint32_t intern_module(const char *name) {
+// Not inlined, so that its buffer and libgcc's are not on the stack at once.
+__attribute__((noinline)) static uint32_t intern_module(const char *name) {
   union {
     char text[SD_LOGGED_PATH_MAX];
     uint32_t words[SD_LOGGED_PATH_MAX / sizeof(uint32_t)];
   } path = {{0}};
   size_t room = sizeof path.text - 1;
   if (!*name) {
-    SHIM_SYSCALL(SYS_readlink, "/proc/self/exe", path.text, room);
+    SHIM_SYSCALL(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path.text, room);
   } else {
     if (*name != '/' && SHIM_SYSCALL(SYS_getcwd, path.text, room - 1) > 0)
       path.text[strlen(path.text)] = '/';
     size_t used = strlen(path.text);
     memcpy(path.text + used, name, strnlen(name, room - used));
   }
-  return shim_intern(path.words, (uint32_t)(strlen(path.text) / sizeof(uint32_t) + 1));
+  return shim_intern_text(path.words, strlen(path.text));
 }
 
-static void learn_step(uintptr_t call, shim_rule *rule) {
-  const long word = sizeof(uintptr_t);
-  frame_state row;
-  if (!__frame_state_for((void *)call, &row)) return;
-  bool usual = row.how_saved[SHIM_DWARF_RETURN] == SAVED_AT_OFFSET &&
-               row.offsets[SHIM_DWARF_RETURN] == -word &&
-               (row.cfa_register == SHIM_DWARF_SP || row.cfa_register == SHIM_DWARF_FP) &&
-               row.cfa_offset > 0 && row.cfa_offset / word < 1 << 22;
-  long fp_words =
-      row.how_saved[SHIM_DWARF_FP] == SAVED_AT_OFFSET ? -row.offsets[SHIM_DWARF_FP] / word : 0;
-  if (!usual || fp_words < 0 || fp_words > UINT16_MAX) return;
-  rule->size_words = (uint64_t)(row.cfa_offset / word) & 0x3fffff;
-  rule->fp_words = (uint16_t)fp_words;
-  rule->based_on_fp = row.cfa_register == SHIM_DWARF_FP;
+static uint32_t module_record(const struct dl_find_object *module) {
+  uintptr_t start = (uintptr_t)module->dlfo_map_start;
+  uint64_t key = shim_mix(start, shim_code_version);
+  uint32_t record = shim_recall(key);
+  if (record) return record;
+  size_t at = module_count++;
+  if (at < MODULES_MAX) module_starts[at] = start;
+  return shim_remember(key, intern_module(module->dlfo_link_map->l_name));
+}
+
+static bool contains(const struct dl_find_object *module, uintptr_t address) {
+  return address >= (uintptr_t)module->dlfo_map_start && address < (uintptr_t)module->dlfo_map_end;
 }
 
 shim_rule shim_learn_rule(uintptr_t address) {
@@ -57,18 +52,41 @@ shim_rule shim_learn_rule(uintptr_t address) {
   uintptr_t call = address - 1;
   struct dl_find_object module;
   if (_dl_find_object((void *)call, &module) != 0) return rule;
-  uintptr_t start = (uintptr_t)module.dlfo_map_start;
-  uintptr_t own = (uintptr_t)shim_rule_cache;
-  if (own < start || own >= (uintptr_t)module.dlfo_map_end) {
-    uint32_t frame[] = {intern_module(module.dlfo_link_map->l_name), (uint32_t)(address - start)};
-    rule.frame = shim_intern(frame, 2) & 0xffffff;
+  if (!contains(&module, (uintptr_t)module_starts)) {
+    uint32_t frame[SD_NATIVE_FRAME_WORDS] = {
+        module_record(&module), (uint32_t)(address - (uintptr_t)module.dlfo_map_start)};
+    rule.frame = shim_intern(frame, SD_NATIVE_FRAME_WORDS) & 0xffffff;
   }
-  learn_step(call, &rule);
+  rule.in_interpreter = shim_python.has_own_module && contains(&module, shim_python.evaluator);
+  rule.in_evaluator = call - shim_python.evaluator < shim_python.evaluator_size;
+  rule.step = shim_learn_step(call).bits & ((UINT64_C(1) << SHIM_STEP_BITS) - 1);
   return rule;
 }
 
+static bool all_modules_remain(void) {
+  struct dl_find_object module;
+  size_t count = module_count;
+  for (size_t i = 0; i < count; i++)
+    if (i == MODULES_MAX || _dl_find_object((void *)module_starts[i], &module) != 0) return false;
+  return true;
+}
+
+static int read_loads(struct dl_phdr_info *module, size_t size, void *loads) {
+  *(unsigned long long *)loads = module->dlpi_adds;
+  return 1;
+}
+
+// A tuner unloads a kernel in each trial, but kernels seldom allocate, so the rules mostly stay.
+// If anything was loaded meanwhile, it may stand in the place of what has gone.
 SHIM_EXPORT int dlclose(void *handle) {
+  unsigned long long loads_before = 0, loads_after = 0;
+  dl_iterate_phdr(read_loads, &loads_before);
   int result = SHIM_NEXT(dlclose)(handle);
-  shim_code_version += UINT64_C(0x9e3779b97f4a7c15);
+  bool all_remain = all_modules_remain();
+  dl_iterate_phdr(read_loads, &loads_after);
+  if (!all_remain || loads_after != loads_before) {
+    module_count = 0;
+    shim_code_version += SHIM_GOLDEN;
+  }
   return result;
 }

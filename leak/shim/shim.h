@@ -5,7 +5,6 @@
 #pragma once
 
 #include <stddef.h>
-#include <sys/syscall.h>
 #include <sys/types.h>
 
 #include "leak/shim/layout.h"
@@ -13,6 +12,7 @@
 
 #define SHIM_EXPORT __attribute__((visibility("default")))
 #define SHIM_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define SHIM_GOLDEN UINT64_C(0x9e3779b97f4a7c15) // multiplying by it spreads keys over the top bits
 
 // The definition that ours hides. All are looked up at start-up, since dlsym is not safe in a
 // signal handler or after vfork; a call that comes sooner looks up its own.
@@ -47,17 +47,24 @@ typedef struct shim_range {
 
 enum { SHIM_OBJECTS = 1 << 18, SHIM_RANGES = 1 << 18 };
 
+// Where threads say that they are inside the shim: one for each lane.
+typedef struct shim_guard {
+  _Alignas(SD_CACHE_LINE) uint32_t inside;
+} shim_guard;
+
 // The kernel zeroes this in a forked child, however it was forked, so the child starts afresh.
 typedef struct shim_process_state {
   _Atomic uint32_t generation; // 0 until it has a slot
-  atomic_flag claiming, lock;
   pid_t pid;
   uint32_t first_epoch;
   sd_owner *owner;
   sd_slot *slot;
+  shim_guard guards[SD_LANES];
+  atomic_flag claiming, lock;
   atomic_flag lane_taken[SD_LANES];
   size_t object_count, range_count;
-  shim_object objects[SHIM_OBJECTS];
+  // These are unmapped when the shim steps aside.
+  _Alignas(SD_PAGE_SIZE) shim_object objects[SHIM_OBJECTS];
   shim_range ranges[SHIM_RANGES];
 } shim_process_state;
 
@@ -65,43 +72,106 @@ typedef struct shim_thread_state {
   uint32_t ticket;      // the generation plus one, once `lane` is this process's
   uint32_t lane_number; // 0 is the shared one
   sd_lane *lane;
-  struct shim_proof *proofs; // NULL on the shared lane
+  shim_guard *guard;
+  struct shim_cached_stack *stack_cache; // NULL on the shared lane
   uint32_t shared_uses;
   bool exiting;
+  bool in_pymalloc;                // which maps arenas for objects that are counted one by one
+  uint32_t import_callers;         // of the import statement that it is running, or 0
   uintptr_t stack_low, stack_high; // 0 when not known
+  void *environment;               // for the program that it starts
+  size_t environment_size;
 } shim_thread_state;
+
+// Threads share these without a lock, and a forked child inherits them.
+enum { SHIM_RULE_CACHE_BITS = 16, SHIM_RECORD_CACHE_BITS = 18 };
+typedef struct shim_cache_memory {
+  struct {
+    _Atomic uint64_t check, bits;
+  } rules[1 << SHIM_RULE_CACHE_BITS];
+  _Atomic uint64_t records[1 << SHIM_RECORD_CACHE_BITS];
+} shim_cache_memory;
 
 #pragma GCC visibility push(hidden)
 
 extern sd_shared *shim_shared; // NULL outside a census
 extern shim_process_state *shim_process;
+extern shim_cache_memory *shim_caches;
 extern __thread shim_thread_state shim_thread __attribute__((tls_model("initial-exec")));
-extern bool shim_counts;        // false in a sanitizer build
-extern bool shim_counts_memory; // false with another allocator too
+extern _Atomic bool shim_counts;        // false once it has stepped aside
+extern _Atomic bool shim_counts_memory; // false with another allocator too
 extern const char *shim_path;
 extern char shim_census_entry[]; // "SHAKEDOWN_CENSUS=..."
 
-// Whether to count. If so, this thread has a lane in this process's slot.
+#define SHIM_READ(atomic) atomic_load_explicit(&(atomic), memory_order_relaxed)
+
+// Gives this thread a lane in this process's slot, if there is one.
 bool shim_join(void);
-static inline bool shim_ready(void) {
-  if (!shim_counts) return false;
-  uint32_t generation = atomic_load_explicit(&shim_process->generation, memory_order_relaxed);
-  return SHIM_LIKELY(shim_thread.ticket == generation + 1) || shim_join();
+
+static inline void shim_change_guard(shim_guard *guard, uint32_t change) {
+  atomic_signal_fence(memory_order_seq_cst);
+  if (SHIM_LIKELY(guard != shim_process->guards))
+    __atomic_store_n(&guard->inside, guard->inside + change, __ATOMIC_RELAXED);
+  else __atomic_fetch_add(&guard->inside, change, __ATOMIC_SEQ_CST);
+  atomic_signal_fence(memory_order_seq_cst);
 }
 
+static inline shim_guard *shim_enter(void) {
+  if (!SHIM_READ(shim_counts)) return NULL;
+  if (!SHIM_LIKELY(shim_thread.ticket == SHIM_READ(shim_process->generation) + 1) && !shim_join())
+    return NULL;
+  shim_guard *guard = shim_thread.guard;
+  shim_change_guard(guard, 1);
+  if (SHIM_LIKELY(SHIM_READ(shim_counts))) return guard;
+  shim_change_guard(guard, (uint32_t)-1);
+  return NULL;
+}
+
+static inline void shim_leave(shim_guard *const *guard) {
+  if (*guard) shim_change_guard(*guard, (uint32_t)-1);
+}
+
+// Declares `name`, which says whether to count. If so, the shim's memory stays mapped until the end
+// of the scope, which must neither block for long nor be left by a jump.
+#define SHIM_ENTER(name) shim_guard *const name __attribute__((cleanup(shim_leave))) = shim_enter()
+
+// attach.c
 // Zeroed private memory that is not counted, or NULL.
 void *shim_pages(size_t size);
 // Guards `objects` and `ranges`. Returns the signal mask to restore.
-uint64_t shim_lock(void);
-void shim_unlock(uint64_t signal_mask);
+shim_signals shim_lock(void);
+void shim_unlock(shim_signals mask);
 // Calls shim_thread_ended when this thread ends.
 void shim_watch_thread_end(void);
+// Tells the census of SD_OWNER_ flags, which forked children inherit.
+void shim_set_flags(uint32_t flags);
+// Waits for every thread that is inside the shim to leave it. False if one has not after a second.
+bool shim_wait_for_threads(void);
+// Stops counting for good, and gives back the shim's memory. False if it had none.
+bool shim_step_aside(uint32_t reason);
 
-// The rest are for after shim_ready() has said yes.
+// limits.c
+extern _Atomic bool shim_is_limited; // in addresses or data
+// Whether the limits leave room for the shim's memory, so many times over.
+bool shim_has_room(size_t times);
+// For a call that asked for `size` bytes and failed: steps aside if that may help, and says so.
+bool shim_makes_room(size_t size);
+// Steps aside while there is still room for what cannot be tried again, such as dlopen.
+void shim_check_room(void);
+static inline void shim_took_room(size_t size) {
+  if (size >= (size_t)1 << 20 && SHIM_READ(shim_is_limited)) shim_check_room();
+}
+// For the system calls of these names, before and after them.
+void shim_locking_all(void);
+void shim_limit_set(int resource);
+
+// The rest are for inside SHIM_ENTER, unless they take a caller and return no site.
 
 // records.c: the position of this content, stored if it is new; 0 if the table is full.
 uint32_t shim_intern(const uint32_t *words, uint32_t size);
-// The number of a site: a resource, then frames. With the table nearly full, fewer frames count.
+// The same for a text, in a buffer with room for its NUL and the rest of that word.
+uint32_t shim_intern_text(uint32_t *words, size_t size);
+// The number of a site. With the table nearly full, fewer native frames count.
 uint32_t shim_intern_site(const uint32_t *words, uint32_t size);
 
 // sites.c: the number of the calling stack. `first`, unless 0, is put on top as a frame.
@@ -121,12 +191,16 @@ void *shim_remap(void *start, size_t size, size_t new_size, int flags, void *to,
 int shim_made_fd(int fd, shim_caller caller);
 // files.c: `path` is relative to the folder `at`, which may be AT_FDCWD.
 void shim_made_file(int at, const char *path, shim_caller caller);
-// The file in /dev/shm that stands for a POSIX object of this name.
+// The file that stands for a POSIX object: its name follows `prefix`.
 void shim_made_shared_file(const char *prefix, const char *name, shim_caller caller);
 // threads.c
 void shim_learn_main_stack(void);
 void shim_thread_ended(void *unused);
 // processes.c: for a program that has just started.
 void shim_note_own_origin(void);
+// environment.c: `given`, or a copy that also loads the shim. A copy lasts until the next one that
+// this thread makes, or until it is freed.
+char *const *shim_carry(char *const *given);
+void shim_free_environment(void);
 
 #pragma GCC visibility pop

@@ -7,6 +7,7 @@
 #include "leak/shim/shim.h"
 
 static void follow(long number, const long *arguments, long result, shim_caller caller) {
+  if (shim_is_plain_open(number)) shim_made_fd((int)result, caller);
   switch (number) {
   case SYS_mmap:
     shim_mapped((void *)result, (size_t)arguments[1], (int)arguments[2], caller);
@@ -15,7 +16,8 @@ static void follow(long number, const long *arguments, long result, shim_caller 
     if (arguments[2] & O_CREAT) shim_made_file((int)arguments[0], (char *)arguments[1], caller);
     shim_made_fd((int)result, caller);
     break;
-  case SYS_open:
+  case SYS_setrlimit: shim_limit_set((int)arguments[0]); break;
+  case SYS_prlimit64: shim_limit_set((int)arguments[1]); break;
   case SYS_openat2:
   case SYS_socket:
   case SYS_dup:
@@ -37,11 +39,14 @@ SHIM_EXPORT long syscall(long number, ...) {
   for (int i = 0; i < 6; i++) a[i] = va_arg(rest, long);
   va_end(rest);
   if (number == SYS_munmap) shim_unmapping((void *)a[0], (size_t)a[1]);
+  if (number == SYS_mlockall) shim_locking_all();
   if (number == SYS_mremap)
     return (long)shim_remap((void *)a[0], (size_t)a[1], (size_t)a[2], (int)a[3], (void *)a[4],
                             SHIM_CALLER);
   // Made directly, since allocators use it before dlsym can work.
-  long result = shim_syscall6(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+  long result;
+  do result = shim_syscall6(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+  while (number == SYS_mmap && result == -ENOMEM && shim_makes_room((size_t)a[1]));
   if (result < 0 && result > -4096) {
     errno = (int)-result;
     return -1;

@@ -1,6 +1,6 @@
 #include "leak/shim/tally.h"
 
-#include "leak/shim/proofs.h"
+#include "leak/shim/stack_cache.h"
 
 // Most threads of a large program are idle, and must not use up the lanes.
 enum { USES_BEFORE_OWN_LANE = 512 };
@@ -10,8 +10,9 @@ static void take_lane(void) {
   for (uint32_t number = 1; number < SD_LANES && !shim_thread.exiting; number++) {
     if (atomic_flag_test_and_set(&shim_process->lane_taken[number])) continue;
     shim_process->owner->lanes_used |= 1U << number;
-    shim_thread.proofs = shim_fresh_proofs(number);
+    shim_thread.stack_cache = shim_new_stack_cache(number);
     shim_thread.lane = &shim_process->slot->lanes[number];
+    shim_thread.guard = &shim_process->guards[number];
     shim_thread.lane_number = number;
     shim_watch_thread_end();
     return;
@@ -22,7 +23,8 @@ void shim_leave_lane(void) {
   uint32_t number = shim_thread.lane_number;
   shim_thread.exiting = true;
   shim_thread.lane_number = 0;
-  shim_thread.proofs = NULL;
+  shim_thread.guard = &shim_process->guards[0];
+  shim_thread.stack_cache = NULL;
   shim_thread.lane = &shim_process->slot->lanes[0];
   if (number) atomic_flag_clear(&shim_process->lane_taken[number]);
 }

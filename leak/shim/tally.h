@@ -1,5 +1,5 @@
 // tally.h: counting by site. A busy thread gets a lane of its own and needs no atomic operation.
-// Call these only after shim_ready() has said yes.
+// Call these only inside SHIM_ENTER.
 #pragma once
 
 #include "leak/shim/shim.h"
@@ -13,7 +13,8 @@ static inline shim_holding shim_hold(sd_resource resource, shim_caller caller) {
 }
 
 void shim_tally_shared(shim_holding holding, int64_t bytes, int32_t count);
-// Gives up this thread's own lane. Its counts stay for the next owner to add to.
+// Gives up this thread's own lane, outside SHIM_ENTER. Its counts stay for the next owner to add
+// to.
 void shim_leave_lane(void);
 
 // Negative to release.

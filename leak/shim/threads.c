@@ -1,5 +1,6 @@
 // A thread is counted until it has ended and has also been joined or detached: till then it keeps
 // its stack.
+#include <errno.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sys/resource.h>
@@ -18,7 +19,7 @@ typedef struct launch {
 } launch;
 
 // Not from malloc: a thread's first call to it makes glibc reserve an arena for that thread.
-static launch launches[4096];
+static launch launches[1024];
 static _Atomic size_t next_launch;
 
 void shim_learn_main_stack(void) {
@@ -32,20 +33,20 @@ void shim_learn_main_stack(void) {
   shim_thread.stack_high = high;
 }
 
-// glibc keeps a thread's descriptor, which its handle points to, at the top of its stack.
+// glibc keeps a thread's descriptor, which its handle points to, in the last page of its stack.
 static void learn_own_stack(size_t size) {
-  const size_t descriptor_room = 8192;
   uintptr_t high = pthread_self(), here = (uintptr_t)&size;
-  if (size <= descriptor_room || high - here >= size - descriptor_room) return;
-  shim_thread.stack_low = high - (size - descriptor_room);
+  if (size <= SD_PAGE_SIZE || high - here >= size - SD_PAGE_SIZE) return;
+  shim_thread.stack_low = high - (size - SD_PAGE_SIZE);
   shim_thread.stack_high = high;
 }
 
 // Destructors that run later may set the key again, and so bring us here twice.
 void shim_thread_ended(void *unused) {
-  if (shim_thread.exiting || !shim_ready()) return;
+  shim_free_environment();
+  if (shim_thread.exiting) return;
   shim_object_release(pthread_self());
-  shim_leave_lane();
+  if (shim_thread.ticket == shim_process->generation + 1) shim_leave_lane();
 }
 
 // Waits to be counted, since a thread may detach or end before its creator learns its handle.
@@ -80,12 +81,27 @@ static size_t stack_size_of(const pthread_attr_t *attributes) {
 
 static launch *prepare(void *routine, void *argument, const pthread_attr_t *attributes) {
   launch *shared = &launches[next_launch++ % (sizeof launches / sizeof *launches)];
-  if (!shim_ready() || atomic_flag_test_and_set(&shared->taken)) return NULL;
+  if (!shim_counts || atomic_flag_test_and_set(&shared->taken)) return NULL;
   shared->routine = routine;
   shared->argument = argument;
   shared->stack_size = stack_size_of(attributes);
   shared->counted = 0;
   return shared;
+}
+
+static void count_thread(pthread_t thread, void *routine, bool joinable, shim_caller caller) {
+  SHIM_ENTER(counting);
+  if (!counting) return;
+  uint32_t site = shim_site_with(SD_RESOURCE_THREAD, (uintptr_t)routine, caller);
+  shim_object_add(thread, site, 0, joinable ? 2 : 1);
+}
+
+// A thread also fails to start at a limit on tasks, which our room would not help.
+static bool makes_room_for_stack(const pthread_attr_t *attributes) {
+  size_t size = stack_size_of(attributes);
+  void *stack = shim_pages(size + SD_PAGE_SIZE);
+  if (stack) SHIM_SYSCALL(SYS_munmap, stack, size + SD_PAGE_SIZE);
+  return !stack && shim_makes_room(size);
 }
 
 // `thread` is NULL if none was started.
@@ -94,10 +110,11 @@ static void finish(launch *shared, const pthread_t *thread, bool joinable, shim_
     atomic_flag_clear(&shared->taken);
     return;
   }
-  uint32_t site = shim_site_with(SD_RESOURCE_THREAD, (uintptr_t)shared->routine, caller);
-  shim_object_add(*thread, site, 0, joinable ? 2 : 1);
+  count_thread(*thread, shared->routine, joinable, caller);
+  size_t stack_size = shared->stack_size;
   shared->counted = 1;
   SHIM_SYSCALL(SYS_futex, &shared->counted, FUTEX_WAKE_PRIVATE, 1);
+  shim_took_room(stack_size);
 }
 
 SHIM_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
@@ -108,6 +125,8 @@ SHIM_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attribut
   if (attributes) pthread_attr_getdetachstate(attributes, &state);
   int result = SHIM_NEXT(pthread_create)(thread, attributes, run_posix_thread, shared);
   finish(shared, result == 0 ? thread : NULL, state == PTHREAD_CREATE_JOINABLE, SHIM_CALLER);
+  if (result == EAGAIN && makes_room_for_stack(attributes))
+    return SHIM_NEXT(pthread_create)(thread, attributes, routine, argument);
   return result;
 }
 
@@ -116,6 +135,8 @@ SHIM_EXPORT int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument
   if (!shared) return SHIM_NEXT(thrd_create)(thread, routine, argument);
   int result = SHIM_NEXT(thrd_create)(thread, run_c11_thread, shared);
   finish(shared, result == thrd_success ? thread : NULL, true, SHIM_CALLER);
+  if (result != thrd_success && makes_room_for_stack(NULL))
+    return SHIM_NEXT(thrd_create)(thread, routine, argument);
   return result;
 }
 

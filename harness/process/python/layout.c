@@ -18,12 +18,13 @@
 // clang-format off
 static const sd_py_layout layouts[] = {
     {.minor = 9, OBJECTS_WITH_GIL, UNTIL_3_10, .frame_instruction = 104},
-    {.minor = 10, OBJECTS_WITH_GIL, UNTIL_3_10, .frame_instruction = 96},
+    {.minor = 10, OBJECTS_WITH_GIL, UNTIL_3_10, .frame_instruction = 96,
+     .thread_cframe = 48, .cframe_previous = 8},
     {.minor = 11, OBJECTS_WITH_GIL, .text_ascii_data = 48, .text_compact_data = 72,
      .code_file = 112, .code_name = 120, .code_first_line = 72, .code_lines = 136,
      .code_bytecode = 184, .code_first_traceable = 168,
      .frame_previous = 48, .frame_code = 32, .frame_instruction = 56, .frame_owner = 69,
-     .frame_is_entry = 68,
+     .frame_is_entry = 68, .thread_cframe = 56, .cframe_previous = 16,
      .thread_frame = 56, .cframe_frame = 8, .thread_next = 8, .thread_pthread = 152,
      .thread_tid = 160, .interpreter_threads = 16, .runtime_interpreters = 40, .runtime_gil = 360},
     {.minor = 12, OBJECTS_WITH_GIL, FROM_3_12, .code_bytecode = 192, .code_first_traceable = 176,

@@ -22,6 +22,7 @@ typedef struct sd_py_layout {
   uint16_t code_copies, frame_copy_index; // free-threaded: each thread has its own bytecode
   uint16_t thread_frame;
   uint16_t cframe_frame; // in 3.11 and 3.12, thread_frame leads to a _PyCFrame first
+  uint16_t thread_cframe, cframe_previous; // 3.10 and 3.11: a chain on the evaluators' own stack
   uint16_t thread_next, thread_pthread;
   uint16_t thread_tid; // from 3.11
   uint16_t interpreter_next, interpreter_threads, runtime_interpreters;

@@ -3,6 +3,9 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/syscall.h>
+
+#include "process/arch/x86_64/machine.h"
 
 #ifndef __x86_64__
 #error "the leak shim is written for x86-64"
@@ -24,14 +27,17 @@ static inline long shim_syscall6(long number, long a, long b, long c, long d, lo
 #define SHIM_SYSCALL_PADDED(number, a, b, c, d, e, f, ...)                                         \
   shim_syscall6(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
+// The kernel's set of signals, which is smaller than libc's.
+typedef uint64_t shim_signals;
+
+// Newer processors have only openat.
+static inline bool shim_is_plain_open(long number) { return number == SYS_open; }
+
 // The frame of the interposed function: its caller's frame pointer, then the return address, then
 // the caller's stack. Valid until that function returns, so it must not be passed to a tail call.
 typedef const uintptr_t *shim_caller;
 #define SHIM_CALLER ((shim_caller)__builtin_frame_address(0))
-enum { SHIM_SAVED_FP = 0, SHIM_RETURN_ADDRESS = 1, SHIM_CALLER_STACK = 2 };
-
-// DWARF's numbers.
-enum { SHIM_DWARF_FP = 6, SHIM_DWARF_SP = 7, SHIM_DWARF_RETURN = 16, SHIM_DWARF_REGISTERS = 18 };
+enum { SHIM_SAVED_FP = 0, SHIM_RETURN_ADDRESS = 1 };
 
 // Every argument of an OpenCL call is an integer or a pointer and takes one word, and the caller
 // pops them, so a function of this type can pass on any such call.

@@ -1,0 +1,35 @@
+// python_names.h: from a running Python frame to its record. The names are copied when a frame is
+// first seen, since its code may be freed long before anybody reads them.
+#pragma once
+
+#include "leak/shim/python.h"
+#include "leak/shim/record_cache.h"
+
+// Set beside a frame's record if its file is under Python's lib folder.
+enum { SHIM_IN_LIBRARY = SD_RECORD_WORDS };
+
+// What keeps the keys of the record cache apart.
+enum { SHIM_KEY_FRAME = 64, SHIM_KEY_FILE, SHIM_KEY_NAME, SHIM_KEY_FIRST_EPOCH, SHIM_KEY_IMPORT };
+
+#pragma GCC visibility push(hidden)
+// Python's own strings for importlib's file and a module's body, once a frame has shown them.
+extern _Atomic uint64_t shim_importlib_file, shim_module_name;
+uint32_t shim_name_frame(const sd_py *py, const sd_py_frame *frame);
+#pragma GCC visibility pop
+
+static inline uint64_t shim_code_identity(uint64_t code) {
+  return code + ((uint64_t)SHIM_READ(*shim_code_generation(code)) << 32);
+}
+
+static inline uint64_t shim_frame_identity(const sd_py_frame *frame) {
+  return shim_code_identity(frame->code) +
+         (uint32_t)frame->instruction * UINT64_C(0xbf58476d1ce4e5b9);
+}
+
+static inline bool shim_is_importlib_code(const sd_py *py, uint64_t code) {
+  return sd_py_pointer(py, code + py->layout.code_file) == SHIM_READ(shim_importlib_file);
+}
+
+static inline bool shim_is_module_code(const sd_py *py, uint64_t code) {
+  return sd_py_pointer(py, code + py->layout.code_name) == SHIM_READ(shim_module_name);
+}
