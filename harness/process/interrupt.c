@@ -34,6 +34,7 @@ static void on_signal(int number, siginfo_t *info, void *context) {
 
 static void catch_signal(int number) {
   struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+  sigfillset(&action.sa_mask); // nested handlers would pass signals on in reverse
   sigaction(number, &action, NULL);
 }
 

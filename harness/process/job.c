@@ -62,6 +62,9 @@ sd_status sd_job_start_with(const sd_spawn_options *options, sd_job_settings set
   job->pid = start.pid;
   job->keeper = start.keeper;
   if (settings.forwards_signals) sd_interrupt_forward(job->link);
+  // One that we inherited as blocked is the job's to block.
+  for (int number = 1; number < NSIG && settings.forwards_signals; number++)
+    if (sd_signal_is_forwarded(number)) sigdelset(&before, number);
   *out = SD_MOVE(job);
   return SD_OK;
 }

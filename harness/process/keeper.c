@@ -81,13 +81,17 @@ static bool serve_tool(keeper *self) {
 }
 
 // In the command, before exec. A signal to the group may have reached the keeper before the command
-// was there; one that reached both is still pending here, and so counts once.
+// was there.
 static void inherit_signals(void) {
   SD_AUTO_BUFFER status = {0};
   if (sd_proc_is_usable()) sd_proc_read(getppid(), "status", &status);
   uint64_t pending = sd_parse_number(sd_buffer_text(&status), "ShdPnd:", 16);
+  sigset_t own;
+  sigpending(&own);
   for (int number = 1; number < NSIG; number++)
-    if (pending & SD_SIGNAL_BIT(number) && sd_signal_is_forwarded(number)) kill(getpid(), number);
+    if (pending & SD_SIGNAL_BIT(number) && sd_signal_is_forwarded(number) &&
+        !sigismember(&own, number))
+      kill(getpid(), number);
   sd_signals_restore();
 }
 

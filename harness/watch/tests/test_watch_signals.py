@@ -1,8 +1,12 @@
 """Each signal reaches a watched job once, and it starts with the dispositions it would alone."""
 
+import fcntl
 import os
+import pty
 import signal
 import subprocess
+import sys
+import termios
 import time
 
 import pytest
@@ -47,6 +51,39 @@ def test_a_signal_arrives_once(background, number, send, own_session):
         assert int(watch.stdout.readline()) == number
     watch.send_signal(signal.SIGRTMAX)
     assert watch.communicate(timeout=60)[0] == b""
+
+
+@pytest.mark.parametrize("event", ["Ctrl-C", "hang-up"])
+def test_a_signal_from_the_terminal_arrives_once(background, event):
+    ours, theirs = pty.openpty()
+    watch = background(
+        *[SHAKEDOWN, "run", "--", *python(COUNTER)],
+        stdin=theirs,
+        stdout=subprocess.PIPE,
+        preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+    )
+    assert watch.stdout.readline() == b"ready\n"
+    if event == "Ctrl-C":
+        os.write(ours, b"\x03")
+    else:
+        os.close(ours)  # which signals the session's leader alone
+    assert int(watch.stdout.readline()) == (signal.SIGINT if event == "Ctrl-C" else signal.SIGHUP)
+    watch.send_signal(signal.SIGRTMAX)
+    assert watch.communicate(timeout=60)[0] == b""
+
+
+@pytest.mark.parametrize("send", [to_process, to_group])
+def test_a_blocked_signal_arrives_once_whenever_it_is_sent(background, send):
+    def block():
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGRTMIN, signal.SIGRTMAX])
+
+    job = [sys.executable, "-S", "-c", COUNTER]
+    for step in range(12):
+        watch = background(SHAKEDOWN, "hang", "--", *job, stdout=subprocess.PIPE, preexec_fn=block)
+        time.sleep(step * 0.0005)  # no event to wait for: every moment must do
+        send(watch.pid, signal.SIGRTMIN)  # these queue, so a second would show
+        watch.send_signal(signal.SIGRTMAX)
+        assert watch.communicate(timeout=60)[0].split() == [b"ready", b"%d" % signal.SIGRTMIN]
 
 
 @pytest.mark.parametrize("send", [to_process, to_group])
