@@ -2,17 +2,20 @@
 
 #include "base/file.h"
 #include "report/stacks.h"
+#include "report/wording.h"
 
 enum {
   RECURSION_PERIOD_MAX = 64,
-  LIBRARY_PYTHON_MAX = 12, // rows, in a stack that has nothing of the user's
+  // Rows of Python, in a stack that has nothing of the user's:
+  PACKAGE_ROWS_MAX = 12,
+  STANDARD_ROWS_MAX = 2,
   SOURCES_NAMED = 3,
 };
 
 typedef struct folder {
   const sd_stack *stack;
   const sd_frame *user_line, *innermost_python;
-  size_t native_left, library_python_left;
+  size_t native_left, package_left, standard_left;
 } folder;
 
 static bool is_recursive(const sd_stack *stack, const sd_frame *frame) {
@@ -26,15 +29,26 @@ static bool is_recursive(const sd_stack *stack, const sd_frame *frame) {
 static bool is_subject(const folder *self, const sd_frame *frame) {
   if (!frame->function || strcmp(frame->function, "_start") == 0) return false;
   if (self->user_line) return sd_frame_is_users(frame);
-  return frame->python || sd_frame_is_own_code(frame);
+  return sd_frame_is_own_code(frame);
+}
+
+static const sd_frame *caller_of(const folder *self, const sd_frame *frame) {
+  return frame + 1 < self->stack->frames.items + self->stack->frames.count ? frame + 1 : NULL;
 }
 
 // It says what the user's line asked for.
 static bool is_called_by_subject(const folder *self, const sd_frame *frame) {
-  const sd_frame *caller = frame + 1;
-  if (caller == self->stack->frames.items + self->stack->frames.count) return false;
+  const sd_frame *caller = caller_of(self, frame);
+  if (!caller) return false;
   bool is_interpreter = caller->python && !frame->python && !sd_frame_is_own_code(frame);
   return frame->function && !is_interpreter && is_subject(self, caller);
+}
+
+// In the standard library, the way into a module says more than the calls inside it.
+static bool enters_a_file(const folder *self, const sd_frame *frame) {
+  const sd_frame *caller = caller_of(self, frame);
+  return frame->python && frame->file && caller &&
+         strcmp(frame->file, sd_or_empty(caller->file)) != 0;
 }
 
 static bool take_one(size_t *left) {
@@ -49,9 +63,10 @@ static bool gets_a_row(folder *self, const sd_frame *frame) {
   if (frame == self->user_line) return true;
   if (is_recursive(self->stack, frame)) return false;
   bool inside = !self->user_line || frame < self->user_line;
-  if (!is_subject(self, frame) && !(inside && is_called_by_subject(self, frame))) return false;
+  if (!is_subject(self, frame) && !(inside && is_called_by_subject(self, frame)))
+    return !self->user_line && enters_a_file(self, frame) && take_one(&self->standard_left);
   if (!frame->python) return take_one(&self->native_left);
-  return self->user_line || take_one(&self->library_python_left);
+  return self->user_line || take_one(&self->package_left);
 }
 
 // "torch", "libc.so.6" or "threading.py". The caller frees it.
@@ -83,7 +98,8 @@ static char *describe_fold(const folder *self, const sd_stack_row *row) {
 }
 
 sd_stack_rows sd_fold_stack(const sd_stack *stack, size_t native_max) {
-  folder self = {stack, sd_stack_user_frame(stack), NULL, native_max, LIBRARY_PYTHON_MAX};
+  folder self = {stack,      sd_stack_user_frame(stack), NULL,
+                 native_max, PACKAGE_ROWS_MAX,           STANDARD_ROWS_MAX};
   sd_stack_rows rows = {0};
   bool folding = false;
   SD_EACH(frame, &stack->frames) {

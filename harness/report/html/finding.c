@@ -67,13 +67,15 @@ static void put_stacks(const sd_finding *finding, sd_buffer *out) {
 }
 
 void sd_html_finding(const sd_finding *finding, bool open, sd_buffer *out) {
+  // What a kind means is often a cause, and must not be stated as fact for a mere possibility.
+  bool in_doubt = finding->cause.summary && !finding->cause.seen;
+  const char *meaning = in_doubt ? NULL : sd_kind_named(finding->kind)->meaning;
   sd_markup(out,
             "<details class=\"card finding\"%s><summary><span class=\"tag %s\">%s</span> "
             "<b>%s</b> %s</summary>\n<p class=\"faint\">%s Certainty: %s. Fingerprint: "
             "<code>%s</code></p>\n",
             open ? " open" : "", sd_tone_name(sd_finding_tone(finding)), sd_finding_status(finding),
-            finding->kind, finding->summary, sd_kind_named(finding->kind)->meaning,
-            sd_certainty_name(finding->certainty),
+            finding->kind, finding->summary, meaning, sd_certainty_name(finding->certainty),
             sd_format_fingerprint(finding->fingerprint).text);
   sd_draw_graph(&finding->graph, out);
   sd_draw_growth(&finding->series, out);

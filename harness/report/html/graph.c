@@ -31,6 +31,9 @@ static char *describe_box(const sd_box *box) {
   return text;
 }
 
+// With no arrow to carry it, the wait is written below the box.
+static bool ends_in_a_wait(const sd_box *box) { return !box->arrow_count && box->node->wait; }
+
 static void draw_box(const picture *self, size_t index) {
   const sd_box *box = &self->layout.boxes[index];
   bool culprit = box->node->culprit;
@@ -44,6 +47,7 @@ static void draw_box(const picture *self, size_t index) {
   if (*where) draw_text(self, "name", 12, top + 18, where);
   draw_text(self, *where ? "faint" : "name", 12, top + (*where ? 35 : 26), name);
   if (culprit) draw_text(self, "name alarm", BOX_WIDTH - 62, top + 35, "culprit");
+  if (ends_in_a_wait(box)) draw_text(self, "", 46, top + BOX_HEIGHT + LINE, box->node->wait);
   sd_markup(self->out, "</g>\n");
 }
 
@@ -79,7 +83,8 @@ void sd_draw_graph(const sd_picture *graph, sd_buffer *out) {
   self.left = MARGIN + (layout->lanes ? HEAD + LANE * (int)layout->lanes : 0);
   bool has_ring = false;
   for (size_t i = 0; i < layout->count; i++) {
-    self.tops[i + 1] = self.tops[i] + BOX_HEIGHT + LINE * (int)layout->boxes[i].arrow_count + GAP;
+    size_t lines = layout->boxes[i].arrow_count + ends_in_a_wait(&layout->boxes[i]);
+    self.tops[i + 1] = self.tops[i] + BOX_HEIGHT + LINE * (int)lines + GAP;
     has_ring |= layout->boxes[i].ring;
   }
   int width = self.left + BOX_WIDTH + MARGIN, height = self.tops[layout->count] - GAP / 2;

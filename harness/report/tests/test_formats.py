@@ -280,6 +280,17 @@ def test_the_wait_graph_shows_the_ring_and_the_culprit(view, name, boxes, ring_a
     assert remark in "".join(picture.itertext())
 
 
+def test_the_picture_leads_with_the_line_and_says_what_the_last_thread_waits_for(view):
+    picture = samples.graph(2, [(0, 1, False)])
+    picture["nodes"][1]["wait"] = "waits for a child"
+    _, last = of_class(html_tree(view, samples.hang(picture)), "node")
+    assert [text for text in last.itertext() if text.strip()] == [
+        "recv_job (worker.py:72)",
+        "worker, pid 101",
+        "waits for a child",
+    ]
+
+
 def test_a_findings_chart_shows_what_each_place_gained(view):
     def line(place, held, rate):
         values = [held + rate * i for i in range(41)]
