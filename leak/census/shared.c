@@ -2,9 +2,11 @@
 // limits are the job's too: where they leave no room, the job runs without it.
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "base/file.h"
 #include "base/install.h"
 #include "leak/census/internal.h"
 
@@ -31,6 +33,7 @@ static sd_shared *map_shared(sd_census *census, uint32_t slots) {
   if (shared == MAP_FAILED) return NULL;
   shared->format = SD_SHARED_FORMAT;
   shared->slot_count = slots;
+  snprintf(shared->temporary_folder, sizeof shared->temporary_folder, "%s/", sd_temp_root());
   shared->epoch = 1;
   shared->words_used = 1;
   shared->sites_used = SD_RESOURCES;

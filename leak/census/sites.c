@@ -1,5 +1,6 @@
 // From the number of a site to its frames, each of which is looked up once.
 #include <inttypes.h>
+#include <sys/mman.h>
 
 #include "leak/census/internal.h"
 #include "process/symbols.h"
@@ -10,6 +11,7 @@ enum { MODULES_OPEN_MAX = 128, CALLS_MAX = 1024 };
 
 typedef struct named {
   uint32_t record;
+  int copy_fd;             // of a module that is gone, or 0
   sd_symbols *symbols;     // of a module
   sd_stack frames;         // of a frame: more than one if calls were inlined
   SD_LIST(uint32_t) calls; // of a site
@@ -83,20 +85,49 @@ static const uint32_t *site_calls(void *context, uint32_t site, size_t *count) {
 }
 
 static void close_modules(sd_site_names *names) {
-  for (named *entry = names->known; entry; entry = entry->hh.next)
+  for (named *entry = names->known; entry; entry = entry->hh.next) {
     sd_symbols_free(SD_MOVE(entry->symbols));
+    if (entry->copy_fd > 0) close(entry->copy_fd);
+    entry->copy_fd = 0;
+  }
   names->modules_open = 0;
 }
 
-static sd_symbols *symbols_of(sd_site_names *names, uint32_t position) {
+// A file with what the shim has kept of this module, or 0.
+static int open_copy(const sd_shared *shared, uint32_t path) {
+  const sd_record *bytes = NULL;
+  for (size_t i = 0; i < SD_COPIES && !bytes; i++)
+    if (shared->copies[i].path == path) bytes = sd_shared_record(shared, shared->copies[i].bytes);
+  int fd = bytes ? memfd_create("module", MFD_CLOEXEC) : -1;
+  if (fd > 0 && write(fd, bytes->words, bytes->size * sizeof(uint32_t)) > 0) return fd;
+  sd_close(&fd);
+  return 0;
+}
+
+static const named *open_module(sd_site_names *names, uint32_t position) {
   named *module = entry_for(names, position);
-  if (module->symbols) return module->symbols;
+  if (module->symbols) return module;
   if (names->modules_open == MODULES_OPEN_MAX) close_modules(names);
   SD_AUTO_FREE char *path = text_at(names->shared, position);
+  bool is_gone = access(path, F_OK) != 0 || strncmp(path, "/proc/", strlen("/proc/")) == 0;
+  if (is_gone) module->copy_fd = open_copy(names->shared, position);
+  if (module->copy_fd) sd_set_text(&path, "/proc/self/fd/%d", module->copy_fd);
   SD_AUTO_FREE char *maps = sd_format("%" PRIx64 "-%" PRIx64 " r-xp 0 01:01 1 %s\n", MODULE_START,
                                       2 * MODULE_START, path);
   names->modules_open++;
-  return module->symbols = sd_symbols_open(sd_bytes_of(maps));
+  module->symbols = sd_symbols_open(sd_bytes_of(maps));
+  return module;
+}
+
+static sd_stack native_frames(sd_site_names *names, const uint32_t *words) {
+  sd_stack stack = {0};
+  const named *module = open_module(names, words[0]);
+  sd_symbols_resolve(module->symbols, MODULE_START + words[1], true, &stack);
+  for (size_t i = 0; module->copy_fd && i < stack.frames.count; i++) {
+    free(stack.frames.items[i].module);
+    stack.frames.items[i].module = text_at(names->shared, words[0]);
+  }
+  return stack;
 }
 
 static sd_stack python_frame(const sd_shared *shared, const uint32_t *words) {
@@ -117,8 +148,7 @@ static const sd_stack *frames_of(sd_site_names *names, uint32_t position) {
   if (record->size == SD_PYTHON_FRAME_WORDS)
     frame->frames = python_frame(names->shared, record->words);
   else if (record->size == SD_NATIVE_FRAME_WORDS)
-    sd_symbols_resolve(symbols_of(names, record->words[0]), MODULE_START + record->words[1], true,
-                       &frame->frames);
+    frame->frames = native_frames(names, record->words);
   return &frame->frames;
 }
 

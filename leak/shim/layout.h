@@ -33,6 +33,8 @@ enum {
   SD_ORIGINS = 1 << 16,
   SD_FILE_LOG_SIZE = 1 << 14,
   SD_LOGGED_PATH_MAX = 500,
+  SD_COPIES = 1024,
+  SD_COPY_WORDS_MAX = SD_RECORD_WORDS / 8, // of all copies together
 };
 
 // Stacks are stored once for the whole tree, as records that are named by their position in
@@ -112,6 +114,11 @@ typedef struct sd_origin {
   uint32_t site;
 } sd_origin;
 
+// The file of a temporary module, which may be gone by the time that its names are wanted.
+typedef struct sd_module_copy {
+  _Atomic uint32_t path, bytes; // records
+} sd_module_copy;
+
 typedef struct sd_logged_file {
   _Atomic uint32_t sequence; // its position in the log plus one, once it is complete
   uint32_t site;
@@ -132,8 +139,9 @@ typedef struct sd_hold {
 
 typedef struct sd_shared {
   _Alignas(SD_PAGE_SIZE) uint32_t format;
-  uint32_t slot_count;     // fewer than SD_SLOTS under a limit on file size
-  _Atomic uint32_t epoch;  // never 0, which is the epoch of an untouched tally
+  uint32_t slot_count;                       // fewer than SD_SLOTS under a limit on file size
+  _Atomic uint32_t epoch;                    // never 0, which is the epoch of an untouched tally
+  char temporary_folder[SD_LOGGED_PATH_MAX]; // with its last slash
   uint32_t newborn_epochs; // for how long a new process records only the caller of malloc
   _Alignas(SD_CACHE_LINE) sd_hold hold;
   _Alignas(SD_CACHE_LINE) _Atomic uint32_t slots_used, sites_used, words_used, files_logged;
@@ -141,6 +149,8 @@ typedef struct sd_shared {
   // A process in which the shim has stepped aside keeps only what is above.
   _Alignas(SD_PAGE_SIZE) sd_origin origins[SD_ORIGINS];
   sd_logged_file files[SD_FILE_LOG_SIZE];
+  _Atomic uint32_t copy_words;
+  sd_module_copy copies[SD_COPIES];
   uint32_t site_records[SD_SITES];
   _Atomic uint32_t index[SD_INDEX_SIZE];
   uint32_t records[SD_RECORD_WORDS];

@@ -14,6 +14,9 @@ typedef union shim_rule {
   uint64_t bits;
 } shim_rule;
 
+// modules.c
+struct dl_find_object;
+uint32_t shim_module_record(const struct dl_find_object *module);
 // Changes when code is unloaded, since other code may then take its addresses.
 extern _Atomic uint64_t shim_code_version __attribute__((visibility("hidden")));
 
