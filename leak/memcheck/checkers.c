@@ -3,20 +3,30 @@
 #include "base/file.h"
 #include "base/install.h"
 #include "leak/binary.h"
+#include "leak/memcheck/python.h"
 
 // Compilers are slow under Valgrind and are not what is being tested.
 static const char toolchain[] =
     "*/cc,*/c++,*/gcc,*/g++,*/gcc-[0-9]*,*-gcc*,*-g++*,*/clang,*/clang++,"
     "*/clang-??,*/clang++-??,*/ccache,*/as,*/ld,*/ld.*,*/nvcc,*/ldconfig";
 
-// A sanitizer build cannot run under Valgrind. Those that the command line names can be let out.
-static void skip_sanitized_words(const char *const *argv, sd_buffer *patterns) {
+// The words of a command, and those of any shell command in it.
+static void split_words(const char *const *argv, sd_strings *out) {
   for (; *argv; argv++) {
     SD_AUTO_FREE char *copy = sd_copy_text(*argv);
     char *rest = copy;
     for (char *word = strsep(&rest, " ;&|()'\""); word; word = strsep(&rest, " ;&|()'\""))
-      if (strchr(word, '/') && sd_binary_inspect(word) == SD_BINARY_SANITIZED)
-        sd_buffer_printf(patterns, ",*/%s", sd_base_name(word));
+      if (*word) sd_strings_add(out, "%s", word);
+  }
+}
+
+// A sanitizer build cannot run under Valgrind. Those that the command line names can be let out.
+static void skip_sanitized_words(const char *const *argv, sd_buffer *patterns) {
+  SD_AUTO_STRINGS words = {0};
+  split_words(argv, &words);
+  SD_EACH(word, &words) {
+    if (strchr(*word, '/') && sd_binary_inspect(*word) == SD_BINARY_SANITIZED)
+      sd_buffer_printf(patterns, ",*/%s", sd_base_name(*word));
   }
 }
 
@@ -53,9 +63,9 @@ sd_status sd_valgrind_command(const char *const *argv, const sd_memcheck_options
     return sd_fail(err, SD_ABSENT,
                    "Valgrind is not on PATH\n  Install the package valgrind, as with: apt-get "
                    "install valgrind");
-  sd_strings_add_all(out,
-                     (const char *[]){valgrind, "--xml=yes", "--trace-children=yes", "--vgdb=no",
-                                      "--num-callers=40", "--fair-sched=try", "-q", NULL});
+  sd_strings_add_all(out, (const char *[]){valgrind, "--xml=yes", "--trace-children=yes",
+                                           "--vgdb=no", "--num-callers=40", "--fair-sched=try",
+                                           "-q", "--sigill-diagnostics=yes", NULL});
   if (options->checker == SD_CHECKER_HELGRIND) sd_strings_add(out, "--tool=helgrind");
   else
     sd_strings_add_all(out, (const char *[]){"--leak-check=full", "--show-leak-kinds=definite",
@@ -72,7 +82,8 @@ sd_status sd_valgrind_command(const char *const *argv, const sd_memcheck_options
   return SD_OK;
 }
 
-void sd_checker_environment(const char *folder, sd_strings *out) {
+void sd_checker_environment(const char *const *argv, const char *folder, sd_strings *out,
+                            sd_report *report) {
   static const struct {
     const char *name, *defaults;
   } rows[] = {{"ASAN_OPTIONS", "handle_abort=1"},
@@ -85,6 +96,7 @@ void sd_checker_environment(const char *folder, sd_strings *out) {
     sd_strings_add(out, "%s=%s:%s:log_path=\"%s/sanitizer\"", rows[i].name, rows[i].defaults,
                    own ? own : "", folder);
   }
-  // Python's own allocator would hide every small object from the checkers.
-  if (!getenv("PYTHONMALLOC")) sd_strings_add(out, "PYTHONMALLOC=malloc");
+  SD_AUTO_STRINGS words = {0};
+  split_words(argv, &words);
+  sd_choose_python_allocator(&words, out, report);
 }

@@ -9,4 +9,5 @@ SD_MUST_USE sd_status sd_valgrind_command(const char *const *argv,
                                           sd_strings *out, sd_error *err);
 
 // The sanitizers write sanitizer.PID into `folder`. The user's own options stay in force.
-void sd_checker_environment(const char *folder, sd_strings *out);
+void sd_checker_environment(const char *const *argv, const char *folder, sd_strings *out,
+                            sd_report *report);

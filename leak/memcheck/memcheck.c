@@ -4,26 +4,38 @@
 #include <fnmatch.h>
 #include <math.h>
 #include <stdio.h>
+#include <sys/personality.h>
+#include <sys/wait.h>
 
 #include "leak/binary.h"
 #include "leak/memcheck/checkers.h"
+#include "leak/memcheck/diagnostic.h"
 #include "leak/memcheck/sanitizer.h"
 #include "leak/memcheck/valgrind_xml.h"
 #include "process/scratch.h"
+#include "report/wording.h"
 #include "watch/watch.h"
 
-enum { LOG_SIZE_MAX = 1 << 30 };
+enum { LOG_SIZE_MAX = 1 << 30, MESSAGE_MAX = 200 };
 // Workers that are told to stop as the command ends need a moment for their search for lost blocks.
 static const double stragglers_s = 2;
+static const double first_progress_s = 10, progress_gap_max_s = 900;
 
 typedef struct run {
+  const char *const *argv;
+  bool is_sanitized; // the command's own program
   sd_report *report;
+  sd_watch *watch;
+  const sd_job *job;
+  int64_t start_ns;
+  double progress_due_s;
   char folder[PATH_MAX];
   unsigned files_kept;
   size_t programs, unfinished;
   pid_t root;
   sd_sanitizer_reader *errors;
   bool root_checked, bad_suppressions;
+  char unknown_instruction[MESSAGE_MAX], last_complaint[MESSAGE_MAX]; // in Valgrind's words
 } run;
 
 // After exec, Valgrind starts the file of the same pid afresh. Moving each file aside as soon as it
@@ -39,36 +51,74 @@ static void move_new_files_aside(run *self) {
   closedir(entries);
 }
 
+// Copies the line from `words` on, if the text has them.
+static bool find_message(sd_bytes text, const char *words, char out[MESSAGE_MAX]) {
+  const char *found = text.size ? memmem(text.data, text.size, words, strlen(words)) : NULL;
+  if (!found) return false;
+  size_t left = text.size - (size_t)(found - (const char *)text.data);
+  snprintf(out, MESSAGE_MAX, "%.*s", (int)(left < MESSAGE_MAX ? left : MESSAGE_MAX), found);
+  out[strcspn(out, "\n")] = '\0';
+  return true;
+}
+
 // When Valgrind itself gives up, the XML just looks like a killed process's.
-static void note_valgrind_trouble(run *self, sd_bytes text) {
-  static const char refusal[] = "== FATAL: in suppressions file";
-  self->bad_suppressions |= memmem(text.data, text.size, refusal, strlen(refusal)) != NULL;
-  static const char *const troubles[] = {"valgrind: the 'impossible'", "valgrind: m_",
-                                         "Valgrind: I can't recover", "vex amd64->IR: unhandled",
-                                         "Valgrind's memory management"};
-  for (size_t i = 0; i < SD_COUNT(troubles) && !self->report->unseen.count; i++)
-    if (memmem(text.data, text.size, troubles[i], strlen(troubles[i])))
-      sd_strings_add(&self->report->unseen,
-                     "Valgrind gave up on a process; its message is above\n  Build with -gdwarf-4 "
-                     "and without AVX-512, or with -fsanitize=address");
+static void note_trouble(run *self, sd_bytes text) {
+  static const char rebuild[] = "Build with -gdwarf-4, or with -fsanitize=address";
+  static const struct {
+    const char *words, *who, *remedy;
+  } rows[] = {{"valgrind: the 'impossible'", "Valgrind", rebuild},
+              {"valgrind: m_", "Valgrind", rebuild},
+              {"Valgrind: I can't recover", "Valgrind", rebuild},
+              {"Valgrind's memory management", "Valgrind", "Give it more memory or address space"},
+              {"valgrind: mmap(", "Valgrind", "Give it more memory or address space"},
+              {"PYTHONMALLOC: unknown allocator", "Python",
+               "A free-threaded Python needs its own allocator: set PYTHONMALLOC=default"}};
+  char message[MESSAGE_MAX];
+  self->bad_suppressions |= find_message(text, "== FATAL: in suppressions file", message);
+  find_message(text, "vex amd64->IR: unhandled", self->unknown_instruction);
+  find_message(text, "valgrind: ", self->last_complaint);
+  for (size_t i = 0; i < SD_COUNT(rows); i++)
+    if (find_message(text, rows[i].words, message))
+      sd_say_once(&self->report->unseen, "%s gave up: %s\n  %s", rows[i].who, message,
+                  rows[i].remedy);
 }
 
 static sd_status prepare(void *context, sd_watch *watch, sd_strings *environment, sd_error *err) {
   run *self = context;
-  sd_checker_environment(self->folder, environment);
+  self->watch = watch;
+  sd_checker_environment(self->argv, self->folder, environment, self->report);
+  // Older sanitizers crash at random where vm.mmap_rnd_bits is 32. A container may refuse this.
+  int persona = personality(0xffffffff);
+  if (persona >= 0) personality((unsigned long)persona | ADDR_NO_RANDOMIZE);
   SD_AUTO_FREE char *kept = sd_format("%s/kept", self->folder);
   return sd_make_dirs(kept, err);
 }
 
 static void start(void *context, const sd_job *job) {
   run *self = context;
+  self->job = job;
   self->root = sd_job_pid(job);
   self->errors = sd_sanitizer_reader_new(self->report);
+  self->start_ns = sd_now_ns();
+  self->progress_due_s = first_progress_s;
+}
+
+// The watch shows a terminal its progress. Under Valgrind a log needs that too, or it looks hung.
+static void show_progress(run *self) {
+  double seconds = sd_seconds_since(self->start_ns);
+  if (seconds < self->progress_due_s || !self->files_kept || isatty(STDERR_FILENO)) return;
+  self->progress_due_s = seconds + fmin(2 * seconds, progress_gap_max_s);
+  SD_AUTO_FREE char *time = sd_describe_seconds(round(seconds));
+  SD_AUTO_FREE char *line =
+      sd_format("shakedown: still running under Valgrind, which is slow; %s, %u process%s so far\n",
+                time, self->files_kept, self->files_kept == 1 ? "" : "es");
+  sd_watch_say(self->watch, line);
 }
 
 // Valgrind takes far longer than this to start a program.
 static sd_tick tick(void *context) {
   move_new_files_aside(context);
+  show_progress(context);
   return (sd_tick){sd_deadline_in(0.01)};
 }
 
@@ -76,7 +126,7 @@ static sd_tick tick(void *context) {
 static void read_errors(void *context, const sd_news *news) {
   run *self = context;
   sd_sanitizer_reader_feed(self->errors, news->output[0]);
-  note_valgrind_trouble(self, news->output[0]);
+  note_trouble(self, news->output[0]);
 }
 
 // If not, the report says why.
@@ -86,17 +136,13 @@ static bool can_check(run *self, const char *program) {
   if (!program || sd_find_program(program, path, &ignored) != SD_OK) return true;
   sd_binary_kind kind = sd_binary_inspect(path);
   if (kind == SD_BINARY_ORDINARY) return true;
-  SD_AUTO_FREE char *text =
-      sd_format(kind == SD_BINARY_STATIC
-                    ? "%s is linked statically, so Valgrind cannot follow its heap\n  Link it "
-                      "dynamically, or leave it out with --skip"
-                    : "%s is built with a sanitizer, and cannot run under Valgrind\n  Use --tool "
-                      "sanitizer, or leave it out with --skip",
-                program);
-  SD_EACH(known, &self->report->unseen) {
-    if (strcmp(*known, text) == 0) return false;
-  }
-  sd_strings_add(&self->report->unseen, "%s", text);
+  sd_say_once(&self->report->unseen,
+              kind == SD_BINARY_STATIC
+                  ? "%s is linked statically, so Valgrind cannot follow its heap\n  Link it "
+                    "dynamically, or leave it out with --skip"
+                  : "%s is built with a sanitizer, and cannot run under Valgrind\n  Use --tool "
+                    "sanitizer, or leave it out with --skip",
+              program);
   return false;
 }
 
@@ -107,7 +153,7 @@ static void read_xml(run *self, sd_bytes text) {
   self->programs += process.pid != 0;
   self->unfinished += process.pid && !process.finished;
   self->root_checked |= process.pid == self->root && process.started;
-  if (can_check(self, process.program) && trial->findings.count)
+  if (can_check(self, process.program) && (trial->findings.count || trial->notes.count))
     free(sd_valgrind_read(text, self->report).program);
   free(process.program);
 }
@@ -130,14 +176,37 @@ static void read_folder(run *self, const char *name) {
   }
 }
 
+// Valgrind raises SIGILL for an instruction that the processor has and it lacks.
+static void excuse_unknown_instruction(const run *self) {
+  sd_findings *findings = &self->report->findings;
+  size_t kept = 0;
+  SD_EACH(finding, findings) {
+    bool is_illegal = false;
+    SD_EACH(fact, &(*finding)->seen) is_illegal |= strcmp(*fact, "killed by SIGILL") == 0;
+    if (!is_illegal) {
+      findings->items[kept++] = *finding;
+      continue;
+    }
+    sd_say_once(&self->report->unseen,
+                "Valgrind gave up: %s\n  Build without AVX-512 and -march=native, or with "
+                "-fsanitize=address",
+                self->unknown_instruction);
+    sd_finding_free(*finding);
+  }
+  findings->count = kept;
+}
+
 static void conclude_valgrind(const run *self, sd_checker checker) {
   sd_report *report = self->report;
   bool helgrind = checker == SD_CHECKER_HELGRIND;
   sd_set_text(&report->summary, "%s checked %zu process%s.", helgrind ? "Helgrind" : "Memcheck",
               self->programs, self->programs == 1 ? "" : "es");
+  if (*self->unknown_instruction) excuse_unknown_instruction(self);
   if (!self->root_checked && !report->unseen.count)
-    sd_strings_add(&report->unseen, "Valgrind did not start the command\n  Its message is above; "
-                                    "check the suppressions and options");
+    sd_strings_add(&report->unseen,
+                   "Valgrind did not start the command%s%s\n  Check the suppressions and options, "
+                   "and that any --timeout leaves it time",
+                   *self->last_complaint ? ": " : "", self->last_complaint);
   if (self->unfinished && !helgrind)
     sd_strings_add(&report->notes,
                    "%zu of the processes were killed or called exec, so they were not searched for "
@@ -151,17 +220,24 @@ static void finish(void *context, sd_ending ending, sd_report *report) {
   move_new_files_aside(self);
   read_folder(self, "kept");
   read_folder(self, ".");
+  if (!self->is_sanitized || ending != SD_ENDING_EXIT) return;
+  // A sanitizer that has started reports every SIGSEGV, and then exits.
+  int status = sd_job_wait_status(self->job);
+  bool has_crashed = WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV;
+  if (has_crashed && !report->findings.count && !report->unseen.count)
+    sd_strings_add(&report->unseen,
+                   "the command died of SIGSEGV without a word from its sanitizer, which may have "
+                   "failed to start\n  Lower vm.mmap_rnd_bits to 28, or use a newer compiler");
 }
 
-static sd_status check(const char *const *argv, run *self, const sd_strings *prefix,
-                       sd_error *err) {
+static sd_status check(run *self, const sd_strings *prefix, double timeout_s, sd_error *err) {
   static const sd_monitor_ops ops = {"memory errors",     prepare,         start, tick,
                                      .mark = read_errors, .finish = finish};
   SD_AUTO_STRINGS command = {0};
   sd_strings_add_all(&command, sd_strings_argv(prefix));
-  sd_strings_add_all(&command, argv);
+  sd_strings_add_all(&command, self->argv);
   sd_watch_options options = {sd_strings_argv(&command), .reads_errors = true,
-                              .timeout_s = INFINITY, .duration_s = INFINITY,
+                              .timeout_s = timeout_s, .duration_s = INFINITY,
                               .linger_s = stragglers_s};
   return sd_watch_job(&options, &(sd_monitor){&ops, self}, 1, self->report, err);
 }
@@ -173,14 +249,14 @@ sd_status sd_memcheck_run(const char *const *argv, const sd_memcheck_options *op
   bool sanitized = found && sd_binary_inspect(program) == SD_BINARY_SANITIZED;
   bool native = options->checker == SD_CHECKER_SANITIZER ||
                 (options->checker == SD_CHECKER_AUTO && sanitized);
-  run self = {.report = report};
+  run self = {.argv = argv, .is_sanitized = native && sanitized, .report = report};
   SD_TRY(sd_scratch_dir("memcheck", self.folder, err));
   SD_AUTO_STRINGS prefix = {0};
   if (!native) SD_TRY(sd_valgrind_command(argv, options, self.folder, &prefix, err));
   if (!found)
     return sd_fail(err, SD_INVALID,
                    "cannot run %s\n  Check the command's name, PATH and permissions", argv[0]);
-  SD_TRY(check(argv, &self, &prefix, err));
+  SD_TRY(check(&self, &prefix, options->timeout_s, err));
   if (self.bad_suppressions)
     return sd_fail(err, SD_INVALID,
                    "Valgrind refused a suppression file; its message is above\n  valgrind "
@@ -200,7 +276,7 @@ sd_status sd_memcheck_read(const char *path, sd_report *report, sd_error *err) {
   SD_AUTO_BUFFER text = {0};
   if (sd_read_file(path, LOG_SIZE_MAX, &text, err) != SD_OK) return err->status = SD_INVALID;
   if (strncmp(sd_buffer_text(&text), "<?xml", strlen("<?xml")) != 0) {
-    if (!sd_sanitizer_read(sd_buffer_bytes(&text), report))
+    if (!sd_sanitizer_read(sd_buffer_bytes(&text), report) && !report->unseen.count)
       sd_strings_add(&report->notes, "%s holds no sanitizer report", path);
     return SD_OK;
   }

@@ -16,6 +16,7 @@ typedef struct sd_memcheck_options {
   const char *const *suppressions;     // files in Valgrind's format
   const char *const *skipped;          // patterns for programs that run unchecked
   const char *const *valgrind_options; // passed on as they are
+  double timeout_s;                    // INFINITY for none
 } sd_memcheck_options;
 
 // Blocks until the command ends, and then ends what is left of its tree. SD_ABSENT without

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <limits.h>
 
-#include "leak/memcheck/fault.h"
+#include "leak/memcheck/diagnostic.h"
 #include "leak/memcheck/sanitizer_frame.h"
 
 enum { LINE_MAX_BYTES = 8192, FRAMES_MAX = 64, STACKS_MAX = 6, FACTS_MAX = 6, STRAY_LINES_MAX = 8 };
@@ -15,10 +15,10 @@ struct sd_sanitizer_reader {
   size_t line_size;
   pid_t leak_pid; // of the LeakSanitizer report being read, or 0
   bool leaks_are_direct;
-  bool in_fault, in_stack;
-  int stray_lines; // since the last line that belonged to the fault
+  bool in_diagnostic, in_stack;
+  int stray_lines; // since the last line that belonged to the diagnostic
   char *caption;   // the last line that was not a frame
-  sd_fault fault;
+  sd_diagnostic diagnostic;
 };
 
 static bool starts_with(const char *text, const char *prefix) {
@@ -30,51 +30,50 @@ static pid_t read_pid(const char *digits) {
   return pid > 0 && pid <= INT_MAX ? (pid_t)pid : 0;
 }
 
-static void end_fault(sd_sanitizer_reader *reader) {
-  if (reader->in_fault) {
-    sd_fault_report(&reader->fault, reader->report);
+static void end_diagnostic(sd_sanitizer_reader *reader) {
+  if (reader->in_diagnostic) {
+    sd_diagnostic_report(&reader->diagnostic, reader->report);
     reader->reports++;
   }
-  sd_fault_free(&reader->fault);
+  sd_diagnostic_free(&reader->diagnostic);
   free(SD_MOVE(reader->caption));
-  reader->in_fault = reader->in_stack = false;
+  reader->in_diagnostic = reader->in_stack = false;
   reader->stray_lines = 0;
 }
 
-static void begin_fault(sd_sanitizer_reader *reader, sd_fault_class class, pid_t pid,
-                        const char *headline) {
-  end_fault(reader);
-  reader->in_fault = true;
-  reader->fault.class = class;
-  reader->fault.pid = pid;
+static void begin_diagnostic(sd_sanitizer_reader *reader, sd_diagnostic_class class, pid_t pid,
+                             const char *headline) {
+  end_diagnostic(reader);
+  reader->in_diagnostic = true;
+  reader->diagnostic.class = class;
+  reader->diagnostic.pid = pid;
   const char *registers = strstr(headline, " at pc 0x");
   if (!registers) registers = strstr(headline, " (pc 0x");
   int size = (int)(registers ? (size_t)(registers - headline) : strlen(headline));
-  sd_strings_add(&reader->fault.facts, "%.*s", size, headline);
+  sd_strings_add(&reader->diagnostic.facts, "%.*s", size, headline);
 }
 
-static sd_fault_class classify(const char *headline) {
+static sd_diagnostic_class classify(const char *headline) {
   static const struct {
     const char *words;
-    sd_fault_class class;
-  } rows[] = {{"heap-use-after-free", SD_FAULT_USE_AFTER_FREE},
-              {"double-free", SD_FAULT_DOUBLE_FREE},
-              {"attempting free", SD_FAULT_BAD_FREE},
-              {"-mismatch", SD_FAULT_BAD_FREE},
-              {"use-of-uninitialized-value", SD_FAULT_UNINITIALISED},
-              {"data race", SD_FAULT_RACE},
-              {"lock-order-inversion", SD_FAULT_LOCK_ORDER},
-              {"libFuzzer: timeout", SD_FAULT_TIMEOUT},
-              {"libFuzzer: ", SD_FAULT_CRASH},
-              {"on unknown address", SD_FAULT_CRASH},
-              {": stack-overflow", SD_FAULT_CRASH},
-              {"allocation size", SD_FAULT_CRASH},
-              {"out of memory", SD_FAULT_CRASH},
-              {"failed to ", SD_FAULT_CRASH},
-              {"ThreadSanitizer: ", SD_FAULT_THREAD_MISUSE}};
+    sd_diagnostic_class class;
+  } rows[] = {{"heap-use-after-free", SD_DIAGNOSTIC_USE_AFTER_FREE},
+              {"double-free", SD_DIAGNOSTIC_DOUBLE_FREE},
+              {"attempting free", SD_DIAGNOSTIC_BAD_FREE},
+              {"-mismatch", SD_DIAGNOSTIC_BAD_FREE},
+              {"use-of-uninitialized-value", SD_DIAGNOSTIC_UNINITIALISED},
+              {"data race", SD_DIAGNOSTIC_RACE},
+              {"lock-order-inversion", SD_DIAGNOSTIC_LOCK_ORDER},
+              {"libFuzzer: timeout", SD_DIAGNOSTIC_TIMEOUT},
+              {"libFuzzer: ", SD_DIAGNOSTIC_CRASH},
+              {"on unknown address", SD_DIAGNOSTIC_CRASH},
+              {": stack-overflow", SD_DIAGNOSTIC_CRASH},
+              {"allocation size", SD_DIAGNOSTIC_CRASH},
+              {"out of memory", SD_DIAGNOSTIC_CRASH},
+              {"ThreadSanitizer: ", SD_DIAGNOSTIC_THREAD_MISUSE}};
   for (size_t i = 0; i < SD_COUNT(rows); i++)
     if (strstr(headline, rows[i].words)) return rows[i].class;
-  return SD_FAULT_BAD_ACCESS;
+  return SD_DIAGNOSTIC_BAD_ACCESS;
 }
 
 // "==12==ERROR: AddressSanitizer: ...", perhaps after what the program had left on that line.
@@ -105,13 +104,13 @@ static bool read_leak(sd_sanitizer_reader *reader, const char *line) {
   if (!direct && !starts_with(line, "Indirect leak of ")) return false;
   reader->leaks_are_direct |= direct;
   if (!direct && reader->leaks_are_direct) {
-    end_fault(reader);
+    end_diagnostic(reader);
     return true;
   }
-  begin_fault(reader, SD_FAULT_LOST, reader->leak_pid, line);
+  begin_diagnostic(reader, SD_DIAGNOSTIC_LOST, reader->leak_pid, line);
   const char *blocks = strstr(line, " in ");
-  reader->fault.lost_bytes = strtoll(strstr(line, " of ") + strlen(" of "), NULL, 10);
-  reader->fault.lost_blocks = blocks ? strtoll(blocks + strlen(" in "), NULL, 10) : 0;
+  reader->diagnostic.lost_bytes = strtoll(strstr(line, " of ") + strlen(" of "), NULL, 10);
+  reader->diagnostic.lost_blocks = blocks ? strtoll(blocks + strlen(" in "), NULL, 10) : 0;
   return true;
 }
 
@@ -122,36 +121,71 @@ static bool read_undefined(sd_sanitizer_reader *reader, char *line) {
   *words = '\0';
   sd_frame frame = {.line = sd_sanitizer_cut_line(line), .file = line};
   if (!frame.line && !strstr(line, "+0x") && strcmp(line, "<unknown>") != 0) return true;
-  begin_fault(reader, SD_FAULT_UNDEFINED, 0, words + 2);
-  sd_stack_add_frame(sd_fault_add_stack(&reader->fault, NULL), &frame);
+  begin_diagnostic(reader, SD_DIAGNOSTIC_UNDEFINED, 0, words + 2);
+  sd_stack_add_frame(sd_diagnostic_add_stack(&reader->diagnostic, NULL), &frame);
   return true;
 }
 
+// A sanitizer that cannot go on says so in words of its own, mostly without "ERROR:".
+static bool read_own_failure(sd_sanitizer_reader *reader, const char *line) {
+  static const char randomisation[] = "Run it under setarch -R, or lower vm.mmap_rnd_bits to 28";
+  static const struct {
+    const char *words, *remedy;
+  } rows[] = {
+      {"LeakSanitizer has encountered a fatal error",
+       "It cannot work under strace or a debugger; ASAN_OPTIONS=detect_leaks=0 leaves it out"},
+      {"Sanitizer failed to ",
+       "Lift any limit on address space (ulimit -v), or give it more memory"},
+      {"ASan runtime does not come first", "Put the sanitizer's library first in LD_PRELOAD"},
+      {"Sanitizer: ERROR: Flag parsing failed", "Check ASAN_OPTIONS and the like"},
+      {"Sanitizer: failed to ", "Check ASAN_OPTIONS and the like"},
+      {"Shadow memory range interleaves", randomisation},
+      {"Sanitizer: unexpected memory mapping", randomisation},
+      {"Sanitizer can not mmap the shadow", randomisation},
+      {"Sanitizer: CHECK failed"},
+      {"Sanitizer CHECK failed"},
+      {"Sanitizer: nested bug"},
+      {"FATAL: ThreadSanitizer"},
+      {"FATAL: MemorySanitizer"}};
+  if (!strstr(line, "San") && !strstr(line, "Shadow")) return false;
+  for (size_t i = 0; i < SD_COUNT(rows); i++) {
+    if (!strstr(line, rows[i].words)) continue;
+    // Without the pid, the same message from many workers is given once.
+    const char *message = starts_with(line, "==") ? line + strspn(line, "=0123456789") : line;
+    sd_say_once(&reader->report->unseen, "a sanitizer stopped: %.300s\n  %s", message,
+                rows[i].remedy ? rows[i].remedy : "Try a newer compiler, or a build without it");
+    return true;
+  }
+  return false;
+}
+
 static bool read_opening(sd_sanitizer_reader *reader, char *line) {
+  if (read_own_failure(reader, line)) return true;
   pid_t pid = 0;
   const char *headline = find_headline(line, &pid);
   if (!headline) return read_leak(reader, line) || read_undefined(reader, line);
   if (strstr(headline, "detected memory leaks")) {
-    end_fault(reader);
+    end_diagnostic(reader);
     reader->leak_pid = pid;
     reader->leaks_are_direct = false;
   } else {
-    begin_fault(reader, classify(headline), pid, headline);
+    begin_diagnostic(reader, classify(headline), pid, headline);
   }
   return true;
 }
 
 static void read_frame(sd_sanitizer_reader *reader, const sd_frame *frame, unsigned long number) {
-  sd_fault *fault = &reader->fault;
+  sd_diagnostic *diagnostic = &reader->diagnostic;
   if (number == 0) {
-    bool only_a_place = fault->class == SD_FAULT_UNDEFINED && fault->stacks.count == 1;
+    bool only_a_place =
+        diagnostic->class == SD_DIAGNOSTIC_UNDEFINED && diagnostic->stacks.count == 1;
     if (only_a_place && !reader->in_stack)
-      sd_stack_free(&fault->stacks.items[--fault->stacks.count]);
-    reader->in_stack = fault->stacks.count < STACKS_MAX;
-    if (reader->in_stack) sd_fault_add_stack(fault, reader->caption);
+      sd_stack_free(&diagnostic->stacks.items[--diagnostic->stacks.count]);
+    reader->in_stack = diagnostic->stacks.count < STACKS_MAX;
+    if (reader->in_stack) sd_diagnostic_add_stack(diagnostic, reader->caption);
   }
   if (!reader->in_stack) return;
-  sd_stack *stack = &fault->stacks.items[fault->stacks.count - 1];
+  sd_stack *stack = &diagnostic->stacks.items[diagnostic->stacks.count - 1];
   if (stack->frames.count < FRAMES_MAX) sd_stack_add_frame(stack, frame);
   reader->stray_lines = 0;
 }
@@ -160,14 +194,14 @@ static void read_remark(sd_sanitizer_reader *reader, const char *line) {
   static const char *const facts[] = {" of size ", " is located ", "The signal is caused",
                                       "Hint: address", "Cycle in lock order"};
   if (starts_with(line, "SUMMARY: ") || ++reader->stray_lines > STRAY_LINES_MAX) {
-    end_fault(reader);
+    end_diagnostic(reader);
     return;
   }
   int size = (int)strlen(line);
   sd_set_text(&reader->caption, "%.*s", size - (line[size - 1] == ':'), line);
-  for (size_t i = 0; i < SD_COUNT(facts) && reader->fault.facts.count < FACTS_MAX; i++) {
+  for (size_t i = 0; i < SD_COUNT(facts) && reader->diagnostic.facts.count < FACTS_MAX; i++) {
     if (!strstr(line, facts[i])) continue;
-    sd_strings_add(&reader->fault.facts, "%s", reader->caption);
+    sd_strings_add(&reader->diagnostic.facts, "%s", reader->caption);
     break;
   }
 }
@@ -188,7 +222,7 @@ static char *plain_line(char *line, size_t size) {
 static void read_line(sd_sanitizer_reader *reader) {
   char *line = plain_line(reader->line, reader->line_size);
   reader->line_size = 0;
-  if (!*line || read_opening(reader, line) || !reader->in_fault) return;
+  if (!*line || read_opening(reader, line) || !reader->in_diagnostic) return;
   sd_frame frame;
   unsigned long number;
   if (sd_sanitizer_parse_frame(line, &frame, &number)) read_frame(reader, &frame, number);
@@ -211,7 +245,7 @@ void sd_sanitizer_reader_feed(sd_sanitizer_reader *reader, sd_bytes text) {
 
 size_t sd_sanitizer_reader_finish(sd_sanitizer_reader *reader) {
   read_line(reader);
-  end_fault(reader);
+  end_diagnostic(reader);
   size_t reports = reader->reports;
   free(reader);
   return reports;

@@ -7,6 +7,7 @@
 // Adds a finding for each cause in `text` that the report does not have yet, and returns the number
 // of sanitizer reports in it. The kinds are memory-error, lost-memory, data-race and crash, and
 // timeout for libFuzzer's. The detail "error" is finer: "use-after-free", "double-free" and so on.
+// A sanitizer's own failure goes to the report's `unseen`.
 size_t sd_sanitizer_read(sd_bytes text, sd_report *report);
 
 // The same for a stream that arrives in pieces. It borrows the report until it is finished.

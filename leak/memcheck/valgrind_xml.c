@@ -5,7 +5,8 @@
 #include <signal.h>
 
 #include "base/file.h"
-#include "leak/memcheck/fault.h"
+#include "leak/memcheck/diagnostic.h"
+#include "leak/memcheck/python.h"
 
 typedef struct reader {
   sd_report *report;
@@ -52,75 +53,94 @@ static void read_stack(const xmlNode *node, sd_stack *stack) {
   }
 }
 
-static void read_body(const xmlNode *node, sd_fault *fault) {
+static void read_body(const xmlNode *node, sd_diagnostic *diagnostic) {
   const char *caption = NULL;
   for (const xmlNode *each = node->children; each; each = each->next) {
-    if (is(each, "stack")) read_stack(each, sd_fault_add_stack(fault, caption));
+    if (is(each, "stack")) read_stack(each, sd_diagnostic_add_stack(diagnostic, caption));
     if (is(each, "what") || is(each, "auxwhat") || is(each, "event")) caption = text_of(each);
     else if (is(each, "xwhat") || is(each, "xauxwhat")) caption = text_of(child(each, "text"));
     else continue;
-    if (caption && !strstr(caption, "alloc'd at")) sd_strings_add(&fault->facts, "%s", caption);
+    if (caption && !strstr(caption, "alloc'd at"))
+      sd_strings_add(&diagnostic->facts, "%s", caption);
   }
 }
 
-static sd_fault_class classify(const char *kind, const sd_fault *fault) {
+static sd_diagnostic_class classify(const char *kind, const sd_diagnostic *diagnostic) {
   static const struct {
     const char *prefix;
-    sd_fault_class class;
-  } rows[] = {{"InvalidFree", SD_FAULT_BAD_FREE},
-              {"MismatchedFree", SD_FAULT_BAD_FREE},
-              {"Uninit", SD_FAULT_UNINITIALISED},
-              {"Leak_", SD_FAULT_LOST},
-              {"Race", SD_FAULT_RACE},
-              {"LockOrder", SD_FAULT_LOCK_ORDER},
-              {"Unlock", SD_FAULT_THREAD_MISUSE},
-              {"PthAPIerror", SD_FAULT_THREAD_MISUSE},
-              {"Misc", SD_FAULT_THREAD_MISUSE},
-              {"FishyValue", SD_FAULT_UNDEFINED}};
+    sd_diagnostic_class class;
+  } rows[] = {{"InvalidFree", SD_DIAGNOSTIC_BAD_FREE},
+              {"MismatchedFree", SD_DIAGNOSTIC_BAD_FREE},
+              {"InvalidRead", SD_DIAGNOSTIC_BAD_ACCESS},
+              {"InvalidWrite", SD_DIAGNOSTIC_BAD_ACCESS},
+              {"InvalidJump", SD_DIAGNOSTIC_BAD_ACCESS},
+              {"Uninit", SD_DIAGNOSTIC_UNINITIALISED},
+              {"Leak_", SD_DIAGNOSTIC_LOST},
+              {"Race", SD_DIAGNOSTIC_RACE},
+              {"LockOrder", SD_DIAGNOSTIC_LOCK_ORDER},
+              {"Unlock", SD_DIAGNOSTIC_THREAD_MISUSE},
+              {"PthAPIerror", SD_DIAGNOSTIC_THREAD_MISUSE},
+              {"Misc", SD_DIAGNOSTIC_THREAD_MISUSE},
+              {"FishyValue", SD_DIAGNOSTIC_UNDEFINED}};
   for (size_t i = 0; i < SD_COUNT(rows); i++)
     if (strncmp(kind, rows[i].prefix, strlen(rows[i].prefix)) == 0) return rows[i].class;
-  bool uninitialised = fault->facts.count && strstr(fault->facts.items[0], "uninitialised");
-  return uninitialised ? SD_FAULT_UNINITIALISED : SD_FAULT_BAD_ACCESS;
+  // A system call's parameter, for one, may be either.
+  if (strstr(diagnostic->facts.items[0], "uninitialised")) return SD_DIAGNOSTIC_UNINITIALISED;
+  bool is_access = strcasestr(diagnostic->facts.items[0], "unaddressable");
+  return is_access ? SD_DIAGNOSTIC_BAD_ACCESS : SD_DIAGNOSTIC_OTHER;
 }
 
-static bool allocated_by_another_thread(const sd_fault *fault) {
-  if (!fault->stacks.count) return false;
-  SD_EACH(frame, &fault->stacks.items[0].frames) {
+// These are mere hints, or are unportable but work with glibc.
+static bool is_advisory(const char *kind) {
+  static const char *const kinds[] = {"Misc", "ReallocSizeZero", "InvalidSize", "FdNotClosed"};
+  for (size_t i = 0; i < SD_COUNT(kinds); i++)
+    if (strcmp(kind, kinds[i]) == 0) return true;
+  return false;
+}
+
+static bool allocated_by_another_thread(const sd_diagnostic *diagnostic) {
+  if (!diagnostic->stacks.count) return false;
+  SD_EACH(frame, &diagnostic->stacks.items[0].frames) {
     if (frame->function && strcmp(frame->function, "start_thread") == 0) return true;
   }
   return false;
 }
 
 // Returns whether the loss is worth reporting.
-static bool weigh_loss(const reader *from, const xmlNode *node, const char *kind, sd_fault *fault) {
-  fault->lost_bytes = number_of(child(child(node, "xwhat"), "leakedbytes"));
-  fault->lost_blocks = number_of(child(child(node, "xwhat"), "leakedblocks"));
-  fault->doubtful = strcmp(kind, "Leak_PossiblyLost") == 0;
-  if (!from->process.started && allocated_by_another_thread(fault)) {
-    fault->doubtful = true;
-    sd_strings_add(&fault->facts, "this is a forked child, and a thread that fork left behind may "
-                                  "have held the only pointer");
+static bool weigh_loss(const reader *from, const xmlNode *node, const char *kind,
+                       sd_diagnostic *diagnostic) {
+  diagnostic->lost_bytes = number_of(child(child(node, "xwhat"), "leakedbytes"));
+  diagnostic->lost_blocks = number_of(child(child(node, "xwhat"), "leakedblocks"));
+  diagnostic->doubtful = strcmp(kind, "Leak_PossiblyLost") == 0;
+  if (!from->process.started && allocated_by_another_thread(diagnostic)) {
+    diagnostic->doubtful = true;
+    sd_strings_add(&diagnostic->facts,
+                   "this is a forked child, and a thread that fork left behind may "
+                   "have held the only pointer");
   }
-  return !from->died && (fault->doubtful || strcmp(kind, "Leak_DefinitelyLost") == 0);
+  return !from->died && (diagnostic->doubtful || strcmp(kind, "Leak_DefinitelyLost") == 0);
 }
 
-static sd_fault start_fault(const reader *from, const xmlNode *node) {
+static sd_diagnostic start_diagnostic(const reader *from, const xmlNode *node) {
   const char *program = from->process.program;
-  sd_fault fault = {.pid = from->process.pid,
-                    .program = sd_copy_text(program ? sd_base_name(program) : NULL)};
-  read_body(node, &fault);
-  return fault;
+  sd_diagnostic diagnostic = {.pid = from->process.pid,
+                              .program = sd_copy_text(program ? sd_base_name(program) : NULL)};
+  read_body(node, &diagnostic);
+  return diagnostic;
 }
 
 static void read_error(reader *from, const xmlNode *node) {
   const char *kind = text_of(child(node, "kind"));
-  SD_CLEANUP(sd_fault_free) sd_fault fault = start_fault(from, node);
-  if (!kind || !fault.facts.count) return;
-  fault.class = classify(kind, &fault);
-  fault.doubtful = strcmp(kind, "Misc") == 0;
-  if (fault.class == SD_FAULT_LOST && !weigh_loss(from, node, kind, &fault)) return;
-  from->misbehaved |= fault.class == SD_FAULT_BAD_ACCESS || fault.class == SD_FAULT_BAD_FREE;
-  sd_fault_report(&fault, from->report);
+  SD_CLEANUP(sd_diagnostic_free) sd_diagnostic diagnostic = start_diagnostic(from, node);
+  if (!kind || !diagnostic.facts.count) return;
+  diagnostic.class = classify(kind, &diagnostic);
+  diagnostic.doubtful = is_advisory(kind);
+  diagnostic.checkers_kind = kind;
+  if (sd_is_pythons_own(&diagnostic, from->report)) return;
+  if (diagnostic.class == SD_DIAGNOSTIC_LOST && !weigh_loss(from, node, kind, &diagnostic)) return;
+  from->misbehaved |=
+      diagnostic.class == SD_DIAGNOSTIC_BAD_ACCESS || diagnostic.class == SD_DIAGNOSTIC_BAD_FREE;
+  sd_diagnostic_report(&diagnostic, from->report);
 }
 
 static void read_fatal_signal(reader *from, const xmlNode *node) {
@@ -129,10 +149,10 @@ static void read_fatal_signal(reader *from, const xmlNode *node) {
                    number == SIGABRT || number == SIGTRAP;
   from->died = true;
   if (!own_doing || from->misbehaved) return;
-  SD_CLEANUP(sd_fault_free) sd_fault fault = start_fault(from, node);
-  fault.class = SD_FAULT_CRASH;
-  sd_strings_add(&fault.facts, "killed by SIG%s", sigabbrev_np((int)number));
-  sd_fault_report(&fault, from->report);
+  SD_CLEANUP(sd_diagnostic_free) sd_diagnostic diagnostic = start_diagnostic(from, node);
+  diagnostic.class = SD_DIAGNOSTIC_CRASH;
+  sd_strings_add(&diagnostic.facts, "killed by SIG%s", sigabbrev_np((int)number));
+  sd_diagnostic_report(&diagnostic, from->report);
 }
 
 static void read_element(reader *from, const xmlNode *node) {

@@ -1,5 +1,7 @@
 #include "leak/memcheck/memcheck.h"
 
+#include <math.h>
+
 #include "cli/tool.h"
 
 // In the order of sd_checker.
@@ -14,6 +16,8 @@ static const sd_option options[] = {
     {"skip", SD_OPTION_TEXT, "PATTERN",
      "Run programs of this name, and their children, without Valgrind", .repeatable = true},
     {"valgrind-option", SD_OPTION_TEXT, "OPTION", "Pass an option to Valgrind", .repeatable = true},
+    {"timeout", SD_OPTION_DURATION, "S",
+     "End the command after this long, and report the errors found until then"},
     {"read", SD_OPTION_PATH, "FILE",
      "Run nothing, and read Valgrind's XML or a log with sanitizer reports", .repeatable = true},
     {0},
@@ -34,7 +38,9 @@ static sd_status run(const sd_arguments *arguments, sd_report *report, sd_error 
   SD_AUTO_STRINGS passed = {0};
   sd_option_all(arguments, "valgrind-option", &passed);
   sd_memcheck_options memcheck = {SD_CHECKER_AUTO, sd_strings_argv(&suppressions),
-                                  sd_strings_argv(&skipped), sd_strings_argv(&passed)};
+                                  sd_strings_argv(&skipped), sd_strings_argv(&passed), INFINITY};
+  if (sd_option_given(arguments, "timeout"))
+    memcheck.timeout_s = sd_option_seconds(arguments, "timeout");
   for (sd_checker checker = 0; checkers[checker]; checker++)
     if (strcmp(checkers[checker], sd_option_text(arguments, "tool")) == 0)
       memcheck.checker = checker;

@@ -119,3 +119,80 @@ SD_TEST(errors_after_the_end_of_the_document_are_read) {
   free(sd_valgrind_read(sd_buffer_bytes(&xml), report).program);
   sd_expect_int(report->findings.count, 2);
 }
+
+// Each frame is "function@file"; the file is the interpreter unless it is given.
+static void add_error(sd_buffer *xml, const char *kind, const char *python, const char *frames) {
+  sd_buffer_printf(xml, "<error><kind>%s</kind><what>Its words</what><stack>", kind);
+  SD_AUTO_FREE char *copy = sd_copy_text(frames);
+  for (char *rest = copy; rest;) {
+    char *file = strsep(&rest, " ");
+    const char *function = strsep(&file, "@");
+    sd_buffer_printf(xml, "<frame><fn>%s</fn><obj>/env/%s</obj></frame>", function,
+                     file ? file : python);
+  }
+  sd_buffer_printf(xml, "</stack></error>");
+}
+
+static sd_report *read_error(const char *kind, const char *python, const char *frames) {
+  SD_AUTO_BUFFER xml = {0};
+  sd_buffer_printf(&xml, "<valgrindoutput><pid>1</pid>");
+  add_error(&xml, kind, python, frames);
+  sd_report *report = sd_report_new("memcheck");
+  free(sd_valgrind_read(sd_buffer_bytes(&xml), report).program);
+  return report;
+}
+
+#define MALLOC "malloc@vgpreload_memcheck.so "
+#define RUNS "_PyEval_EvalFrameDefault"
+
+SD_TEST(only_what_python_always_does_is_left_out) {
+  static const char lost[] = "Leak_DefinitelyLost", unset[] = "UninitValue";
+  static const struct {
+    const char *kind, *python, *frames;
+    size_t findings;
+  } rows[] = {
+      {lost, "python3.11", MALLOC "PyTuple_Pack init@ext.so PyModule_ExecDef " RUNS, 0},
+      {lost, "python3.11", MALLOC "PyTuple_Pack step@ext.so " RUNS, 1},
+      {lost, "python3.11", MALLOC "init@ext.so PyModule_ExecDef " RUNS, 1},
+      {lost, "python3.11", MALLOC "PyTuple_Pack main@embedder", 1},
+      {lost, "python3.12", MALLOC "PyUnicode_New r_object", 0},
+      {lost, "libpython3.13.so.1.0", MALLOC "PyUnicode_New " RUNS, 0},
+      {lost, "python3.14", MALLOC "PyUnicode_New " RUNS, 1},
+      {lost, "python3.12", MALLOC "PyBytes_FromSize " RUNS, 1},
+      {lost, "python3.12", MALLOC "PyUnicode_New step@ext.so " RUNS, 1},
+      {lost, "python3.12", MALLOC "PyUnicode_New PyDict_SetItemString step@ext.so " RUNS, 0},
+      {unset, "python3.11", "maybe_small_long " RUNS " PyImport_ImportModule", 0},
+      {unset, "python3.11", "maybe_small_long " RUNS, 1},
+      {unset, "python3.11", "PyLong_FromLong init@ext.so PyModule_ExecDef", 1},
+      {"InvalidRead", "python3.12", "PyUnicode_New " RUNS " PyImport_ImportModule", 1},
+  };
+  for (size_t i = 0; i < SD_COUNT(rows); i++) {
+    sd_test_row(rows[i].frames);
+    SD_AUTO(sd_report) *report = read_error(rows[i].kind, rows[i].python, rows[i].frames);
+    sd_expect_int(report->findings.count, rows[i].findings);
+  }
+}
+
+SD_TEST(an_unknown_kind_keeps_valgrinds_words) {
+  SD_AUTO(sd_report) *unknown = read_error("FdBadClose", "", "f@tuner");
+  SD_AUTO(sd_report) *legal = read_error("ReallocSizeZero", "", "f@tuner");
+  SD_AUTO(sd_report) *access = read_error("InvalidRead", "", "f@tuner");
+  const sd_finding *finding = unknown->findings.items[0];
+  sd_expect_text(finding->summary, "Its words, in f (tuner).");
+  sd_expect_int(finding->level, SD_LEVEL_ERROR);
+  sd_expect_int(legal->findings.items[0]->level, SD_LEVEL_WARNING);
+  sd_require(finding->former_fingerprints.count == 1);
+  sd_expect(finding->former_fingerprints.items[0] == access->findings.items[0]->fingerprint);
+}
+
+SD_TEST(a_sanitizers_own_failure_is_no_finding) {
+  SD_AUTO(sd_report) *report = sd_report_new("memcheck");
+  const char *text = "==7==LeakSanitizer has encountered a fatal error.\n"
+                     "==7==HINT: LeakSanitizer does not work under ptrace (strace, gdb, etc)\n"
+                     "==8==LeakSanitizer has encountered a fatal error.\n"
+                     "FATAL: ThreadSanitizer: unexpected memory mapping 0x5-0x6\n";
+  sd_expect_int(sd_sanitizer_read(sd_bytes_of(text), report), 0);
+  sd_require(report->unseen.count == 2);
+  sd_expect_contains(report->unseen.items[0], "LeakSanitizer has encountered a fatal error");
+  sd_expect_contains(report->unseen.items[1], "mmap_rnd_bits");
+}
