@@ -1,13 +1,13 @@
-// census.h: counts what every process of a tree holds, trial after trial, and judges the counts.
+// census.h: counts what every process of a tree holds, trial after trial, into a history.
 // Use a census from one thread. Sampling reads /proc and shared memory, and waits for nobody.
 //
 //   sd_census_open, then start the command with sd_census_environment added to its own
 //   sd_census_watch(census, pid)
 //   after each trial or batch, once the tree is at rest: sd_census_sample(census, trials_so_far)
-//   sd_census_judge(census, NULL, report)
+//   sd_leak_conclude(census, ...)
 #pragma once
 
-#include "leak/judge/rules.h"
+#include "leak/history.h"
 #include "process/job.h"
 #include "report/report.h"
 
@@ -33,6 +33,14 @@ void sd_census_sample(sd_census *census, uint64_t trials);
 // Takes a sample by the clock, `trials` being those known so far. These are judged only when there
 // are too few of the others. With no trials at all, growth is reported for a second.
 void sd_census_sample_by_time(sd_census *census, uint64_t trials);
+// The phase that the job has been in since the last sample, for the next one; NULL for none or
+// many.
+void sd_census_set_phase(sd_census *census, const char *phase);
+// The trial at which the youngest living process was first seen that replaces no other; or 0.
+uint64_t sd_census_latest_newcomer(const sd_census *census);
 
-// Adds the findings, whatever could not be seen, and the "series" detail. `rules` may be NULL.
-void sd_census_judge(sd_census *census, const sd_leak_rules *rules, sd_report *report);
+// Completes the history, and adds to the report what was missed. No sample may follow. The history
+// is borrowed, and its stacks have no names yet.
+const sd_history *sd_census_finish(sd_census *census, sd_report *report);
+// Gives these stacks of the finished history their frames. It reads programs' files, and is slow.
+void sd_census_name_stacks(sd_census *census, const sd_ids *stacks);

@@ -21,7 +21,7 @@ typedef enum sd_resource {
   SD_RESOURCE_LIBRARY,  // mapped files that hold code
   SD_RESOURCE_TASK,     // running threads, however they were started
   SD_RESOURCE_TREE,     // all processes of the tree
-  SD_RESOURCE_RESIDENT, // anonymous memory, where the heap cannot be seen
-  SD_RESOURCE_MAPPED,   // mappings that an allocator would not make, likewise
+  SD_RESOURCE_RESIDENT, // anonymous memory in use
+  SD_RESOURCE_MAPPED,   // mappings that an allocator would not make, where the heap cannot be seen
   SD_RESOURCES,
 } sd_resource;

@@ -5,20 +5,19 @@
 enum { STACKS = 16, DEPTH = 4 };
 
 // A stack's number spells its calls, so stacks share their innermost ones in every way.
-static const uint32_t *calls(void *context, uint32_t stack, size_t *count) {
-  static uint32_t table[STACKS][DEPTH];
-  for (*count = 0; stack >> *count; ++*count) table[stack][*count] = 1 + (stack >> *count & 1);
-  return table[stack];
-}
-
-static sd_stack resolve(void *context, uint32_t number) {
+static void add_stacks(sd_history *history) {
   static const char *const names[] = {NULL, "main", "make(int)"};
-  sd_stack stack = {0};
-  size_t count;
-  const uint32_t *list = calls(context, number, &count);
-  for (size_t i = 0; i < count; i++)
-    sd_stack_add_frame(&stack, &(sd_frame){.function = (char *)names[list[i]], .offset = list[i]});
-  return stack;
+  for (uint32_t id = 1; id < STACKS; id++) {
+    uint32_t calls[DEPTH];
+    SD_AUTO_STACK stack = {0};
+    for (size_t i = 0; id >> i; i++) {
+      calls[i] = 1 + (id >> i & 1);
+      sd_stack_add_frame(&stack,
+                         &(sd_frame){.function = (char *)names[calls[i]], .offset = calls[i]});
+    }
+    sd_history_name_stack(history, sd_history_add_stack(history, id, calls, stack.frames.count),
+                          &stack);
+  }
 }
 
 // Returns whether it ever rises.
@@ -42,7 +41,8 @@ static bool add_series(sd_lifetime *lifetime, sd_fuzz_input *input) {
 }
 
 static void run(sd_fuzz_input *input) {
-  SD_CLEANUP(sd_history_free) sd_history history = {0};
+  SD_AUTO_HISTORY history = {0};
+  add_stacks(&history);
   sd_history_add_lifetime(&history, 1, "tuner");
   size_t samples = 1 + sd_fuzz_below(input, 64);
   history.by_marks = sd_fuzz_flag(input);
@@ -60,7 +60,7 @@ static void run(sd_fuzz_input *input) {
   }
 
   SD_AUTO(sd_report) *report = sd_report_new("leak");
-  sd_judge(&history, &(sd_stack_source){NULL, calls, resolve}, &(sd_leak_rules){0}, report);
+  sd_leak_judge(&history, &(sd_leak_rules){0}, report);
   SD_FUZZ_REQUIRE(rises || !report->findings.count, "wrong-result", "growth where nothing rose");
   SD_FUZZ_REQUIRE(samples >= SD_TRIALS_MIN || sd_report_verdict(report) == SD_VERDICT_INCONCLUSIVE,
                   "wrong-result", "a verdict on too few samples");

@@ -10,6 +10,10 @@
    "A trial ends at each line of output that matches, in place of the job's own marks"}, \
   {"duration", SD_OPTION_DURATION, "S", \
    "Judge after this long, and end the command (default: 30 with --pid, and else none)"}, \
+  {"min-growth", SD_OPTION_TEXT, "SIZE", \
+   "A cause that keeps less memory for each trial is only a warning (default: 8k for run; for " \
+   "leak 0, but 8k for Python's small objects)"}, \
+  {"save-history", SD_OPTION_PATH, "FILE", "Save what was counted, for leak --history"}, \
   {"allow", SD_OPTION_TEXT, "KIND=AMOUNT", \
    "Accept this much growth for each trial, as in heap=4k or fd=0.1", .repeatable = true}, \
   {"suppress", SD_OPTION_TEXT, "PATTERN", \

@@ -1,5 +1,4 @@
 #include "leak/census/internal.h"
-#include "leak/judge/judge.h"
 
 enum { PROBES_PER_SAMPLE = 64, NEWBORN_MARKS = 2, NEWBORN_TIMED_SAMPLES = 7 };
 
@@ -9,6 +8,7 @@ sd_status sd_census_open(bool preload, sd_census **out, sd_error *err) {
   census->memory_fd = census->shim_fd = -1;
   census->start_ns = sd_now_ns();
   census->files = sd_file_census_new();
+  census->proc_hides = sd_proc_hides_processes();
   census->tree.lifetime = sd_history_add_lifetime(&census->history, 0, "");
   if (preload) SD_TRY(sd_census_share(census, err));
   if (census->shared) census->shared->newborn_epochs = NEWBORN_TIMED_SAMPLES;
@@ -24,6 +24,7 @@ void sd_census_close(sd_census *census) {
   sd_file_census_free(census->files);
   sd_census_unshare(census);
   sd_strings_free(&census->notes);
+  free(census->hidden.items);
   free(census);
 }
 
@@ -74,26 +75,21 @@ static void commit(sd_census *census) {
   census->tree.lifetime->last_sample = sample;
   const sd_member *root = sd_census_member(census, census->root);
   if (root) memcpy(census->tree.lifetime->name, root->stat.name, sizeof root->stat.name);
-}
-
-// Keeps memory bounded however many workers come and go.
-static void drop_what_cannot_be_judged(sd_history *history) {
-  SD_EACH(lifetime, &history->lifetimes) {
-    if ((*lifetime)->series.count && sd_judge_will_ignore(history, *lifetime))
-      sd_lifetime_drop_series(*lifetime);
-  }
+  if (root && root->lifetime && root->lifetime->title)
+    sd_set_text(&census->tree.lifetime->title, "%s", root->lifetime->title);
 }
 
 static void take_sample(sd_census *census, uint64_t trials, bool at_mark) {
   sd_history *history = &census->history;
-  *SD_PUSH(&history->samples) = (sd_sample){sd_seconds_since(census->start_ns), trials, at_mark};
+  *SD_PUSH(&history->samples) =
+      (sd_sample){sd_seconds_since(census->start_ns), trials, at_mark, census->phase};
   history->trials = trials;
   history->by_marks |= at_mark;
   if (at_mark && census->shared) census->shared->newborn_epochs = NEWBORN_MARKS;
   sd_census_find_members(census);
+  sd_census_find_hidden(census);
   count_members(census);
   commit(census);
-  drop_what_cannot_be_judged(history);
   if (census->shared && (at_mark || !history->by_marks))
     census->shared->epoch = census->shared->epoch % ((1 << SD_EPOCH_BITS) - 1) + 1;
 }
@@ -104,9 +100,6 @@ void sd_census_sample_by_time(sd_census *census, uint64_t trials) {
   take_sample(census, trials, false);
 }
 
-void sd_census_judge(sd_census *census, const sd_leak_rules *rules, sd_report *report) {
-  sd_read_machine_limits(&census->history);
-  SD_CLEANUP(sd_site_names_close) sd_stack_source stacks = sd_site_names_open(census->shared);
-  sd_judge(&census->history, &stacks, rules ? rules : &(sd_leak_rules){0}, report);
-  sd_report_gaps(census, report);
+void sd_census_set_phase(sd_census *census, const char *phase) {
+  census->phase = sd_history_share_text(&census->history, phase);
 }

@@ -49,6 +49,6 @@ void sd_count_from_proc(sd_census *census, sd_member *process) {
   sd_counter_of(process, (sd_counter_key){.resource = SD_RESOURCE_TASK})->amount.of[SD_ITEMS] =
       process->stat.thread_count;
   count_maps(process, sees_memory);
-  if (!sees_memory) count_resident(process);
+  count_resident(process);
   sd_explain_gaps(census, process);
 }

@@ -39,6 +39,7 @@ typedef struct sd_member {
   uint64_t mapped_at_size; // its virtual size when its maps were last read
   sd_amount mapped;
   bool has_opencl;
+  bool is_novel; // no process before it had its parent and command line
   UT_hash_handle hh;
 } sd_member;
 
@@ -58,7 +59,10 @@ struct sd_census {
   sd_member *processes;
   sd_member tree; // the counters of the first lifetime
   sd_file_census *files;
-  int probes_left; // of blocks, in this sample
+  SD_LIST(sd_lifetime *) hidden; // of the tree, alive, and not in /proc
+  bool proc_hides;               // it is mounted with hidepid
+  const char *phase;             // of the next sample
+  int probes_left;               // of blocks, in this sample
   sd_history history;
 };
 
@@ -93,6 +97,11 @@ void sd_explain_gaps(sd_census *census, sd_member *process);
 // Adds what was missed in the tree as a whole.
 void sd_report_gaps(const sd_census *census, sd_report *report);
 
+// hidden.c
+bool sd_proc_hides_processes(void);
+// Gives a lifetime to each process of the tree that /proc does not show.
+void sd_census_find_hidden(sd_census *census);
+
 // Each of these adds to the counters of a living member, or of the tree.
 void sd_count_tallies(sd_census *census, sd_member *process);
 void sd_count_descriptors(sd_census *census, sd_member *process);
@@ -116,6 +125,13 @@ void sd_census_read_file_log(sd_census *census);
 const char *sd_file_census_gap(const sd_file_census *files);
 
 // sites.c
+typedef struct sd_stack_source {
+  void *context;
+  // Numbers that are equal for the same call, innermost first. Borrowed for as long as the source.
+  const uint32_t *(*calls)(void *context, uint32_t stack, size_t *count);
+  // The caller owns the result.
+  sd_stack (*resolve)(void *context, uint32_t stack);
+} sd_stack_source;
 // SD_RESOURCES if there is no such site.
 sd_resource sd_site_resource(const sd_shared *shared, uint32_t site);
 // The site itself if it has frames, and else 0.

@@ -1,8 +1,10 @@
 // Which processes belong to the tree, and which slot each has. Once a member, always a member.
+#include <ctype.h>
 #include <fcntl.h>
 #include <stdio.h>
 
 #include "leak/census/internal.h"
+#include "process/name.h"
 
 sd_member *sd_census_member(const sd_census *census, pid_t pid) {
   sd_member *process = NULL;
@@ -12,7 +14,12 @@ sd_member *sd_census_member(const sd_census *census, pid_t pid) {
 
 static void end_lifetime(sd_member *process) {
   sd_counters_free(process);
+  sd_lifetime *lifetime = process->lifetime;
+  // Keeps memory bounded however many workers come and go.
+  if (lifetime && lifetime->last_sample - lifetime->first_sample + 1 < SD_LIFE_SAMPLES_MIN)
+    sd_lifetime_drop_settled(lifetime, SIZE_MAX);
   process->lifetime = NULL;
+  process->is_novel = false;
   process->fd_count = 0;
   process->mapped_at_size = 0;
   process->has_opencl = false;
@@ -85,6 +92,42 @@ static bool descends_from_root(sd_census *census, sd_member *process) {
   return process->member;
 }
 
+// Numbers that are no part of a name are left out, since workers are told their descriptors so.
+static uint32_t hash_command(const sd_strings *command) {
+  uint64_t hash = SD_HASH_START;
+  SD_EACH(word, command) {
+    bool in_name = false;
+    for (const uint8_t *at = (const uint8_t *)*word; *at; at++) {
+      if (isdigit(*at) && !in_name) continue;
+      in_name = isalnum(*at) || *at == '_';
+      hash = sd_hash(hash, (sd_bytes){at, 1});
+    }
+    hash = sd_hash(hash, sd_bytes_of("\n"));
+  }
+  return (uint32_t)(hash >> 32) | 1;
+}
+
+static void identify(const sd_history *history, sd_member *process) {
+  sd_lifetime *lifetime = process->lifetime;
+  SD_AUTO_STRINGS command = {0};
+  sd_proc_command(process->pid, &command);
+  if (!command.count) return;
+  free(lifetime->title);
+  lifetime->title = sd_name_process(&command, process->stat.name);
+  lifetime->command_hash = hash_command(&command);
+  process->is_novel = true;
+  for (size_t i = history->lifetimes.count; i-- > 0 && process->is_novel;)
+    process->is_novel = !sd_lifetimes_are_alike(lifetime, history->lifetimes.items[i]);
+}
+
+uint64_t sd_census_latest_newcomer(const sd_census *census) {
+  size_t latest = 0;
+  for (const sd_member *process = census->processes; process; process = process->hh.next)
+    if (process->is_novel && process->lifetime->first_sample > latest)
+      latest = process->lifetime->first_sample;
+  return latest ? census->history.samples.items[latest].trials : 0;
+}
+
 static void follow_lifetime(sd_census *census, sd_member *process) {
   bool ended = process->stat.state == 'Z' && process->stat.thread_count <= 1;
   uint32_t claim = 0;
@@ -93,10 +136,16 @@ static void follow_lifetime(sd_census *census, sd_member *process) {
   if (ended || claim != process->claim) end_lifetime(process);
   process->claim = claim;
   if (ended) return;
-  if (!process->lifetime)
-    process->lifetime = sd_history_add_lifetime(&census->history, process->pid, "");
-  snprintf(process->lifetime->name, sizeof process->lifetime->name, "%s", process->stat.name);
-  process->lifetime->last_sample = census->history.samples.count - 1;
+  if (!process->lifetime) {
+    process->lifetime = sd_history_add_lifetime(&census->history, process->pid, process->stat.name);
+    process->lifetime->parent = process->stat.parent;
+    return;
+  }
+  sd_lifetime *lifetime = process->lifetime;
+  bool is_renamed = strcmp(lifetime->name, process->stat.name) != 0;
+  snprintf(lifetime->name, sizeof lifetime->name, "%s", process->stat.name);
+  lifetime->last_sample = census->history.samples.count - 1;
+  if (!lifetime->title || is_renamed) identify(&census->history, process);
 }
 
 void sd_census_find_members(sd_census *census) {

@@ -5,7 +5,7 @@
 #include "leak/judge/growth.h"
 
 enum { CALLERS_SHOWN = 3 };
-enum { STACKS_MAX = 8, SHARES_SHOWN = 3, LINES_MAX = 8, PLOTS_MAX = 4, NAMING_DEPTH = 4 };
+enum { STACKS_MAX = 8, LINES_MAX = 8, PLOTS_MAX = 4, NAMING_DEPTH = 4 };
 
 typedef struct phrase {
   char text[96];
@@ -26,55 +26,17 @@ static phrase amount_text(double value, const char *unit) {
   return out;
 }
 
-static bool is_per_trial(const sd_axis *axis) {
-  return axis->in_trials || axis->seconds_per_trial > 0;
-}
 static const char *period_of(const sd_axis *axis) {
-  return is_per_trial(axis) ? "trial" : "second";
-}
-static double per_period(const sd_axis *axis, double rate) {
-  return axis->in_trials || !is_per_trial(axis) ? rate : rate * axis->seconds_per_trial;
+  return sd_is_per_trial(axis) ? "trial" : "second";
 }
 static const char *unit_of(const sd_growth *growth) {
   return growth->in_bytes ? "bytes" : sd_words_for(growth->resource)->items;
 }
 static phrase rate_text(const sd_growth *growth, double rate) {
-  return amount_text(per_period(&growth->axis, rate), unit_of(growth));
+  return amount_text(sd_per_period(&growth->axis, rate), unit_of(growth));
 }
 
-static bool adds_to(const sd_growth *growth, const sd_growths *all, size_t cause) {
-  return growth->cause == cause && !growth->dragged &&
-         growth->in_bytes == all->items[cause].in_bytes;
-}
-
-// Of one process, or with NULL of all.
-static double rate_in(const sd_growths *growths, size_t cause, const sd_lifetime *holder) {
-  double sum = 0;
-  SD_EACH(growth, growths) {
-    if (adds_to(growth, growths, cause) && (!holder || growth->holder == holder))
-      sum += sd_growth_rate(growth);
-  }
-  return per_period(&growths->items[cause].axis, sum);
-}
-
-double sd_cause_rate(const sd_growths *growths, size_t cause) {
-  return rate_in(growths, cause, NULL);
-}
-
-// `known`, unless NULL, receives them, and needs room for one for each growth.
-static size_t count_holders(const sd_growths *growths, size_t cause, const sd_lifetime **known) {
-  SD_AUTO_FREE const sd_lifetime **own = known ? NULL : sd_alloc(growths->count, sizeof *own);
-  if (!known) known = own;
-  size_t count = 0;
-  SD_EACH(growth, growths) {
-    size_t at = 0;
-    while (at < count && known[at] != growth->holder) at++;
-    if (at == count && adds_to(growth, growths, cause)) known[count++] = growth->holder;
-  }
-  return count;
-}
-
-// The lead's own stack, or else that of something that it drags along.
+// The lead's own stack, or else that of a side effect.
 static const sd_stack *naming_stack(const sd_growths *growths, size_t cause) {
   SD_EACH(growth, growths) {
     if (growth->cause == cause && growth->stack.frames.count) return &growth->stack;
@@ -96,21 +58,27 @@ static char *place_of(const sd_growth *growth, const sd_stack *stack) {
     callers.frames.count--;
   }
   const sd_frame *named = sd_stack_own_frame(&callers);
-  if (!named->function || !*named->function) return sd_frame_describe(named);
+  if (named->python || !named->function || !*named->function) return sd_frame_describe(named);
   sd_frame brief = *named;
   SD_AUTO_FREE char *name =
       sd_format("%.*s", size_without_parameters(named->function), named->function);
   brief.function = name;
   char *place = sd_frame_describe(&brief);
   size_t shown = 1;
+  bool in_python = sd_python_frame(stack);
   for (const sd_frame *frame = named + 1; frame < callers.frames.items + callers.frames.count;
        frame++) {
     if (!frame->function || !*frame->function || !sd_frame_is_own_code(frame) ||
-        strcmp(frame->function, named->function) == 0)
+        (in_python && !sd_frame_is_users(frame)) || strcmp(frame->function, named->function) == 0)
       continue;
     if (shown++ == CALLERS_SHOWN || strcmp(frame->function, "main") == 0 ||
         strcmp(frame->function, "_start") == 0)
       break;
+    if (frame->python) {
+      SD_AUTO_FREE char *line = sd_frame_describe(frame);
+      sd_set_text(&place, "%s < %s", place, line);
+      break;
+    }
     sd_set_text(&place, "%s < %.*s", place, size_without_parameters(frame->function),
                 frame->function);
     named = frame;
@@ -119,19 +87,20 @@ static char *place_of(const sd_growth *growth, const sd_stack *stack) {
 }
 
 static const char *what_of(const sd_growth *growth) {
-  const char *type = growth->shares.items[0].series->type;
+  const char *type = sd_growth_series(growth)->type;
   return type && growth->resource != SD_RESOURCE_FILE ? type : sd_words_for(growth->resource)->what;
 }
 
 static char *summarise(const sd_growths *growths, size_t cause) {
   const sd_growth *lead = &growths->items[cause];
-  size_t holders = count_holders(growths, cause, NULL);
+  SD_AUTO_HOLDERS all = sd_cause_holders(growths, cause);
+  size_t holders = all.count;
   SD_AUTO_BUFFER text = {0};
-  sd_buffer_printf(&text, "pid %d (%s)", lead->holder->pid, lead->holder->name);
+  sd_buffer_printf(&text, "pid %d (%s)", lead->holder->pid, sd_lifetime_title(lead->holder));
   if (holders > 1)
     sd_buffer_printf(&text, " and %zu more process%s", holders - 1, holders > 2 ? "es" : "");
   sd_buffer_printf(&text, " keep%s %s more with each %s (%s)", holders > 1 ? "" : "s",
-                   amount_text(sd_cause_rate(growths, cause), unit_of(lead)).text,
+                   amount_text(sd_cause_rate(growths, cause, NULL), unit_of(lead)).text,
                    period_of(&lead->axis), what_of(lead));
   const sd_stack *stack = naming_stack(growths, cause);
   if (stack) {
@@ -144,10 +113,11 @@ static char *summarise(const sd_growths *growths, size_t cause) {
 static void add_course(sd_finding *finding, const sd_growth *growth) {
   const sd_axis *axis = &growth->axis;
   const sd_resource_words *words = sd_words_for(growth->resource);
-  size_t last = axis->count - 1, middle = 0;
-  while (axis->x[middle + 1] <= (axis->x[0] + axis->x[last]) / 2) middle++;
-  if (growth->values[last] < growth->values[last - 1]) last--;
-  const char *unit = growth->measure <= SD_OLD_BYTES ? "bytes" : words->items;
+  size_t last = axis->count - 1, middle = sd_axis_middle(axis);
+  SD_AUTO_FREE double *values = sd_growth_values(growth, growth->measure);
+  if (values[last] < values[last - 1]) last--;
+  const char *unit = sd_is_in_bytes(growth->measure) ? "bytes" : words->items;
+  if (!unit) unit = "mappings";
   const char *moment = axis->in_trials ? "trial" : "second";
   SD_AUTO_BUFFER line = {0};
   sd_buffer_printf(&line, "pid %d, %s", growth->holder->pid, what_of(growth));
@@ -157,72 +127,74 @@ static void add_course(sd_finding *finding, const sd_growth *growth) {
   }
   if (growth->shares.count > 1)
     sd_buffer_printf(&line, " and %zu more stacks", growth->shares.count - 1);
-  sd_buffer_printf(&line, ": %.0f at %s %.6g, then %s at %s %.6g", growth->values[middle], moment,
-                   rounded(axis->x[middle]), amount_text(growth->values[last], unit).text, moment,
+  sd_buffer_printf(&line, ": %.0f at %s %.6g, then %s at %s %.6g", values[middle], moment,
+                   rounded(axis->x[middle]), amount_text(values[last], unit).text, moment,
                    rounded(axis->x[last]));
-  const char *example = growth->shares.items[0].series->example;
+  const char *example = sd_growth_series(growth)->example;
   if (example) sd_buffer_printf(&line, ", such as %s", example);
-  if (growth->dragged) sd_buffer_printf(&line, "; part of the same leak");
+  if (growth->is_side_effect) sd_buffer_printf(&line, "; part of the same leak");
   sd_strings_add(&finding->seen, "%s", sd_buffer_text(&line));
 }
 
-static void add_stack(sd_finding *finding, const sd_stack_source *stacks, uint32_t number,
-                      pid_t pid, const char *title) {
+static void add_stack(sd_finding *finding, const sd_history *history, uint32_t number, pid_t pid,
+                      const char *title) {
   if (!number || finding->stacks.count == STACKS_MAX) return;
-  SD_AUTO_STACK stack = stacks->resolve(stacks->context, number);
+  SD_AUTO_STACK stack = sd_history_frames(history, number);
   stack.pid = pid;
   sd_finding_add_stack(finding, &stack, title);
 }
 
-static void add_stacks(sd_finding *finding, const sd_stack_source *stacks,
-                       const sd_growth *growth) {
-  double whole = 0;
-  SD_EACH(share, &growth->shares) whole += share->gain;
-  for (size_t i = 0; i < growth->shares.count && i < SHARES_SHOWN; i++) {
+static void add_stacks(sd_finding *finding, const sd_history *history, const sd_growth *growth) {
+  for (size_t i = 0; i < growth->shares.count && i < SD_SHARES_SHOWN; i++) {
     const sd_share *share = &growth->shares.items[i];
-    double part = growth->shares.count > 1 && whole > 0 ? share->gain / whole : 1;
+    // One line of Python makes many small objects beside the one that matters.
+    if (i && sd_python_frame(&growth->stack) &&
+        (growth->is_side_effect || 4 * share->rate < growth->shares.items[0].rate))
+      break;
     SD_AUTO_FREE char *title =
-        sd_format("%s each %s, %s here", rate_text(growth, part * sd_growth_rate(growth)).text,
+        sd_format("%s each %s, %s here", rate_text(growth, share->rate).text,
                   period_of(&growth->axis), sd_words_for(growth->resource)->acquired);
     pid_t pid = share->series->actor ? share->series->actor : growth->holder->pid;
-    add_stack(finding, stacks, share->series->stack, pid, title);
-    add_stack(finding, stacks, share->series->via, pid, "their ancestor, now gone, started here");
+    add_stack(finding, history, share->series->stack, pid, title);
+    add_stack(finding, history, share->series->via, pid, "their ancestor, now gone, started here");
   }
 }
 
 static bool repeats_a_stack(const sd_growths *growths, const sd_growth *growth) {
   for (const sd_growth *earlier = growths->items; earlier < growth; earlier++)
     if (earlier->cause == growth->cause &&
-        earlier->shares.items[0].series->stack == growth->shares.items[0].series->stack)
+        sd_growth_series(earlier)->stack == sd_growth_series(growth)->stack)
       return true;
   return false;
 }
 
 static void add_holders(sd_finding *finding, const sd_growths *growths, size_t cause) {
   const sd_growth *lead = &growths->items[cause];
-  SD_AUTO_FREE const sd_lifetime **holders = sd_alloc(growths->count, sizeof *holders);
-  size_t count = count_holders(growths, cause, holders);
+  SD_AUTO_HOLDERS holders = sd_cause_holders(growths, cause);
+  size_t count = holders.count;
+  if (count < 2) return;
   SD_AUTO_BUFFER line = {0};
   for (size_t i = 0; i < count && i < LINES_MAX; i++)
-    sd_buffer_printf(&line, "%s%s in pid %d (%s)", i ? ", " : "",
-                     amount_text(rate_in(growths, cause, holders[i]), unit_of(lead)).text,
-                     holders[i]->pid, holders[i]->name);
+    sd_buffer_printf(
+        &line, "%s%s in pid %d (%s)", i ? ", " : "",
+        amount_text(sd_cause_rate(growths, cause, holders.items[i]), unit_of(lead)).text,
+        holders.items[i]->pid, sd_lifetime_title(holders.items[i]));
   sd_strings_add(&finding->seen, "for each %s: %s%s", period_of(&lead->axis), sd_buffer_text(&line),
                  count > LINES_MAX ? ", and more" : "");
 }
 
-static void add_evidence(sd_finding *finding, const sd_stack_source *stacks,
-                         const sd_growths *growths, size_t cause) {
+static void add_evidence(sd_finding *finding, const sd_history *history, const sd_growths *growths,
+                         size_t cause) {
   size_t parts = 0;
   SD_EACH(growth, growths) {
     if (growth->cause != cause) continue;
     bool repeats = growth->stack.frames.count && repeats_a_stack(growths, growth);
     if (!repeats && ++parts <= LINES_MAX) add_course(finding, growth);
-    if (!growth->dragged && finding->series.count < PLOTS_MAX)
+    if (!growth->is_side_effect && finding->series.count < PLOTS_MAX)
       *SD_PUSH(&finding->series) = sd_plot_growth(growth);
-    if (!repeats) add_stacks(finding, stacks, growth);
+    if (!repeats) add_stacks(finding, history, growth);
   }
-  if (count_holders(growths, cause, NULL) > 1) add_holders(finding, growths, cause);
+  add_holders(finding, growths, cause);
   if (parts > LINES_MAX) sd_strings_add(&finding->seen, "and %zu smaller parts", parts - LINES_MAX);
 }
 
@@ -244,14 +216,14 @@ static sd_limit limit_for(const sd_history *history, const sd_growth *lead, bool
 static void add_growth(sd_finding *finding, const sd_history *history, const sd_growths *growths,
                        size_t cause) {
   const sd_growth *lead = &growths->items[cause];
-  bool per_trial = is_per_trial(&lead->axis), is_own;
-  double rate = sd_cause_rate(growths, cause);
+  bool per_trial = sd_is_per_trial(&lead->axis), is_own;
+  double rate = sd_cause_rate(growths, cause, NULL);
   sd_growth_figure *growth = &finding->growth;
   *(per_trial ? &growth->per_trial : &growth->per_second) = rate >= 0.01 ? rounded(rate) : rate;
   growth->unit = sd_copy_text(unit_of(lead));
   growth->of = sd_copy_text(what_of(lead));
   sd_limit limit = limit_for(history, lead, &is_own);
-  double left = floor(limit.room / rate_in(growths, cause, is_own ? lead->holder : NULL));
+  double left = floor(limit.room / sd_cause_rate(growths, cause, is_own ? lead->holder : NULL));
   if (!limit.name || !isfinite(left)) return;
   json_t *json = sd_json_set(finding->details, "limit", json_object());
   sd_json_set_text(json, "name", limit.name);
@@ -260,31 +232,43 @@ static void add_growth(sd_finding *finding, const sd_history *history, const sd_
                  limit.name, left, period_of(&lead->axis));
 }
 
-sd_finding *sd_describe_cause(const sd_history *history, const sd_stack_source *stacks,
-                              const sd_growths *growths, size_t cause) {
-  const sd_growth *lead = &growths->items[cause];
-  const sd_resource_words *words = sd_words_for(lead->resource);
-  bool doubtful = lead->excuse || lead->resource == SD_RESOURCE_RESIDENT;
-  sd_finding *finding = sd_finding_new(sd_growth_kind_name(words->kind),
-                                       lead->excuse ? SD_LEVEL_WARNING : SD_LEVEL_ERROR,
-                                       doubtful ? SD_SUSPECTED : SD_LIKELY);
-  const sd_stack *stack = naming_stack(growths, cause);
-  if (stack) sd_fingerprint_add_stack(finding, stack, NAMING_DEPTH);
-  if (!stack || !sd_stack_own_frame(stack)->function)
-    sd_fingerprint_add(finding, lead->holder->name);
+static void add_fingerprint(sd_finding *finding, const sd_growth *lead, const sd_stack *stack) {
+  // A cause in Python is one line, whatever that calls and whoever calls it.
+  if (stack && sd_python_frame(stack)) {
+    sd_stack users = sd_from_users_line(stack);
+    sd_fingerprint_add_stack(finding, &users, 1);
+  } else if (stack) {
+    sd_fingerprint_add_stack(finding, stack, NAMING_DEPTH);
+  }
+  if (!stack || !sd_stack_own_frame(stack)->function) {
+    // The interpreter's name differs from host to host.
+    const char *title = sd_lifetime_title(lead->holder), *script = strchr(title, ' ');
+    sd_fingerprint_add(finding,
+                       lead->holder->runs_python && script ? script + 1 : lead->holder->name);
+  }
+  finding->indistinct |= !stack;
   sd_fingerprint_add(finding, what_of(lead));
+
+  uint64_t former = sd_former_text_term(finding->kind) + sd_former_text_term(what_of(lead));
+  if (stack) former += sd_former_stack_term(stack, NAMING_DEPTH, false);
+  if (!stack || !sd_former_stack_is_named(stack)) former += sd_former_text_term(lead->holder->name);
+  sd_finding_add_former_fingerprint(finding, former);
+}
+
+sd_finding *sd_describe_cause(const sd_history *history, const sd_growths *growths, size_t cause) {
+  const sd_growth *lead = &growths->items[cause];
+  bool is_sure = !lead->downgrade || lead->downgrade == SD_DOWNGRADE_SMALL;
+  sd_finding *finding =
+      sd_finding_new(sd_growth_kind_name(sd_growth_kind_of(lead)),
+                     lead->downgrade ? SD_LEVEL_WARNING : SD_LEVEL_ERROR,
+                     is_sure && lead->resource != SD_RESOURCE_RESIDENT ? SD_LIKELY : SD_SUSPECTED);
+  add_fingerprint(finding, lead, naming_stack(growths, cause));
   finding->summary = summarise(growths, cause);
-  finding->advice = sd_format("%s%s", words->advice,
-                              lead->holder->runs_python && words->in_bytes
-                                  ? " Python's tracemalloc can name the line."
-                                  : "");
   finding->culprit_pid = lead->holder->pid;
-  finding->culprit_name = sd_copy_text(lead->holder->name);
-  if (lead->excuse) sd_strings_add(&finding->inferred, "%s", lead->excuse);
-  if (lead->trend.shape == SD_SHAPE_DOUBLING)
-    sd_strings_add(&finding->inferred, "It grows in ever rarer, larger steps, as a buffer does "
-                                       "that is enlarged whenever it is full.");
+  finding->culprit_name = sd_copy_text(sd_lifetime_title(lead->holder));
+  finding->phase = sd_copy_text(sd_growth_phase(history, lead));
+  sd_advise(finding, growths, cause);
   add_growth(finding, history, growths, cause);
-  add_evidence(finding, stacks, growths, cause);
+  add_evidence(finding, history, growths, cause);
   return finding;
 }

@@ -11,8 +11,7 @@ static const double tooth_points_min = 3.5;
 
 static bool is_mostly_given_back(const sd_growth *growth, sd_measure measure) {
   const sd_axis *axis = &growth->axis;
-  SD_AUTO_FREE double *values = sd_alloc(axis->count, sizeof *values);
-  SD_EACH(share, &growth->shares) sd_series_add_to(share->series, measure, axis, values);
+  SD_AUTO_FREE double *values = sd_growth_values(growth, measure);
   double middle = (axis->x[0] + axis->x[axis->count - 1]) / 2;
   double taken = 0, given_back = 0, points = 0, falls = 0;
   for (size_t i = axis->count - 1; axis->x[i] > middle; i--) {
@@ -28,7 +27,6 @@ static bool is_mostly_given_back(const sd_growth *growth, sd_measure measure) {
 
 // In blocks too, or a small leak could hide beneath batches of large ones.
 bool sd_may_be_garbage(const sd_growth *growth) {
-  return growth->holder->runs_python &&
-         (growth->resource == SD_RESOURCE_HEAP || growth->resource == SD_RESOURCE_PYTHON_OBJECTS) &&
+  return growth->holder->runs_python && sd_is_heap(growth->resource) &&
          is_mostly_given_back(growth, SD_BYTES) && is_mostly_given_back(growth, SD_ITEMS);
 }

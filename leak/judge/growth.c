@@ -10,62 +10,94 @@ void sd_series_add_to(const sd_series *series, sd_measure measure, const sd_axis
   }
 }
 
+size_t sd_axis_middle(const sd_axis *axis) {
+  size_t middle = 0;
+  while (middle + 1 < axis->count && 2 * axis->x[middle + 1] <= axis->x[0] + sd_axis_end(axis))
+    middle++;
+  return middle;
+}
+
 const sd_resource_words *sd_words_for(sd_resource resource) {
-  static const char free_it[] =
-      "Find what keeps these blocks: a cache or list without a bound, a cycle of references, or a "
-      "path that does not free. Bound it, or restart the worker after each batch.";
-  static const char unmap_it[] = "Unmap the whole of each mapping when its trial ends.";
-  static const char join_it[] = "Tell each thread when its work is over, and join or detach it.";
-  static const char reap_it[] = "Wait for every child, and on a timeout kill its whole process "
-                                "group, so that what it started ends with it.";
-  static const char release_it[] =
-      "Match every create and retain with a release, on failing paths too.";
   static const sd_resource_words words[SD_RESOURCES] = {
-      [SD_RESOURCE_HEAP] = {SD_GROWTH_HEAP, "heap", "blocks", true, "allocated", free_it},
-      [SD_RESOURCE_PYTHON_OBJECTS] = {SD_GROWTH_HEAP, "heap", "blocks", true, "allocated", free_it},
-      [SD_RESOURCE_MAPPING] = {SD_GROWTH_MAPPING, "mappings", NULL, true, "mapped", unmap_it},
+      [SD_RESOURCE_HEAP] = {SD_GROWTH_HEAP, "heap", "blocks", true, "allocated", 11},
+      [SD_RESOURCE_PYTHON_OBJECTS] = {SD_GROWTH_HEAP, "heap", "blocks", true, "allocated", 11},
+      [SD_RESOURCE_MAPPING] = {SD_GROWTH_MAPPING, "mappings", NULL, true, "mapped", 9},
       [SD_RESOURCE_RESERVATION] = {SD_GROWTH_MAPPING, "reserved addresses", NULL, true, "mapped",
-                                   unmap_it},
-      [SD_RESOURCE_FD] = {SD_GROWTH_FD, "descriptors", "descriptors", false, "opened",
-                          "Close it on every path, the failing ones too."},
+                                   9},
+      [SD_RESOURCE_FD] = {SD_GROWTH_FD, "descriptors", "descriptors", false, "opened", 8},
       [SD_RESOURCE_THREAD] = {SD_GROWTH_THREAD, "threads, running or unjoined", "threads", false,
-                              "started", join_it},
-      [SD_RESOURCE_PROCESS] = {SD_GROWTH_PROCESS, "processes", "processes", false, "started",
-                               reap_it},
-      [SD_RESOURCE_FILE] = {SD_GROWTH_FILE, "temporary files", "files", false, "created",
-                            "Remove each trial's files when it ends, and check that this works: "
-                            "rmdir fails on a folder that is not empty."},
-      [SD_RESOURCE_CL_BUFFER] = {SD_GROWTH_DEVICE, "OpenCL buffers", "objects", true, "created",
-                                 release_it},
-      [SD_RESOURCE_CL_QUEUE] = {SD_GROWTH_DEVICE, "OpenCL queues", "objects", false, "created",
-                                release_it},
-      [SD_RESOURCE_CL_EVENT] = {SD_GROWTH_DEVICE, "OpenCL events", "objects", false, "created",
-                                release_it},
+                              "started", 5},
+      [SD_RESOURCE_PROCESS] = {SD_GROWTH_PROCESS, "processes", "processes", false, "started", 3},
+      [SD_RESOURCE_FILE] = {SD_GROWTH_FILE, "temporary files", "files", false, "created", 7},
+      [SD_RESOURCE_CL_BUFFER] = {SD_GROWTH_DEVICE, "OpenCL buffers", "objects", true, "created", 0},
+      [SD_RESOURCE_CL_QUEUE] = {SD_GROWTH_DEVICE, "OpenCL queues", "objects", false, "created", 1},
+      [SD_RESOURCE_CL_EVENT] = {SD_GROWTH_DEVICE, "OpenCL events", "objects", false, "created", 2},
       [SD_RESOURCE_CL_PROGRAM] = {SD_GROWTH_DEVICE, "OpenCL programs", "objects", false, "created",
-                                  release_it},
+                                  1},
       [SD_RESOURCE_CL_KERNEL] = {SD_GROWTH_DEVICE, "OpenCL kernels", "objects", false, "created",
-                                 release_it},
+                                 2},
       [SD_RESOURCE_CL_CONTEXT] = {SD_GROWTH_DEVICE, "OpenCL contexts", "objects", false, "created",
-                                  release_it},
+                                  1},
       [SD_RESOURCE_CL_SAMPLER] = {SD_GROWTH_DEVICE, "OpenCL samplers", "objects", false, "created",
-                                  release_it},
-      [SD_RESOURCE_LIBRARY] = {SD_GROWTH_MAPPING, "loaded code", NULL, true, "loaded",
-                               "Give each module an owner that unloads it with dlclose."},
-      [SD_RESOURCE_TASK] = {SD_GROWTH_THREAD, "running threads", "threads", false, "started",
-                            join_it},
+                                  2},
+      [SD_RESOURCE_LIBRARY] = {SD_GROWTH_MAPPING, "loaded code", NULL, true, "loaded", 10},
+      [SD_RESOURCE_TASK] = {SD_GROWTH_THREAD, "running threads", "threads", false, "started", 6},
       [SD_RESOURCE_TREE] = {SD_GROWTH_PROCESS, "processes in its tree", "processes", false,
-                            "started", reap_it},
-      [SD_RESOURCE_RESIDENT] = {SD_GROWTH_HEAP, "resident memory", NULL, true, "allocated",
-                                "Run it where the shim can see the heap, to learn which stack "
-                                "allocates this and to rule out fragmentation."},
-      [SD_RESOURCE_MAPPED] = {SD_GROWTH_MAPPING, "mappings", NULL, true, "mapped", unmap_it},
+                            "started", 4},
+      [SD_RESOURCE_RESIDENT] = {SD_GROWTH_HEAP, "resident memory", NULL, true, "allocated", 12},
+      [SD_RESOURCE_MAPPED] = {SD_GROWTH_MAPPING, "mappings", NULL, true, "mapped", 10},
   };
   return &words[resource];
 }
 
+static bool adds_to(const sd_growth *growth, const sd_growths *all, size_t cause) {
+  return growth->cause == cause && !growth->is_side_effect &&
+         growth->in_bytes == all->items[cause].in_bytes;
+}
+
+double sd_cause_rate(const sd_growths *growths, size_t cause, const sd_lifetime *holder) {
+  const sd_lifetime *lead = growths->items[cause].holder;
+  double sum = 0;
+  SD_EACH(growth, growths) {
+    // Workers that follow one another do not grow at the same time.
+    bool is_beside_lead = growth->holder->first_sample < lead->last_sample && lead->first_sample < growth->holder->last_sample;
+    if (adds_to(growth, growths, cause) && (holder ? growth->holder == holder : is_beside_lead))
+      sum += sd_growth_rate(growth);
+  }
+  return sd_per_period(&growths->items[cause].axis, sum);
+}
+
+sd_holders sd_cause_holders(const sd_growths *growths, size_t cause) {
+  sd_holders holders = {0};
+  SD_EACH(growth, growths) {
+    bool is_new = adds_to(growth, growths, cause);
+    for (size_t i = 0; is_new && i < holders.count; i++)
+      is_new = holders.items[i] != growth->holder;
+    if (is_new) *SD_PUSH(&holders) = growth->holder;
+  }
+  return holders;
+}
+
+static int compare_shares(const void *a, const void *b) {
+  const sd_share *first = a, *second = b;
+  if (first->rate != second->rate) return first->rate > second->rate ? -1 : 1;
+  return (first->series->stack > second->series->stack) -
+         (first->series->stack < second->series->stack);
+}
+
+void sd_growth_sort_shares(sd_growth *growth) {
+  if (growth->shares.count > 1)
+    qsort(growth->shares.items, growth->shares.count, sizeof(sd_share), compare_shares);
+}
+
+double *sd_growth_values(const sd_growth *growth, sd_measure measure) {
+  double *values = sd_alloc(growth->axis.count, sizeof *values);
+  SD_EACH(share, &growth->shares) sd_series_add_to(share->series, measure, &growth->axis, values);
+  return values;
+}
+
 void sd_growth_free(sd_growth *growth) {
   free(growth->shares.items);
-  free(growth->values);
   sd_stack_free(&growth->stack);
 }
 

@@ -1,14 +1,10 @@
-// Chooses the samples and the processes to judge, and applies the user's rules.
+// Chooses the samples to judge, and the causes to list.
 #include <inttypes.h>
 #include <math.h>
 
 #include "leak/judge/growth.h"
 
-enum { FINDINGS_MAX = 20, UNSEEN_MAX = 5, SHARES_MATCHED_MAX = 200 };
-// One pointer for each trial, as in a list of results.
-static const double python_bytes_ignored = 32;
-// A line for each trial, as in a log.
-static const double file_bytes_ignored = 1024;
+enum { FINDINGS_MAX = 20, MEMORY_WARNINGS_MAX = 3 };
 
 typedef struct timeline {
   SD_LIST(double) x;
@@ -44,14 +40,14 @@ static timeline choose_samples(const sd_history *history) {
   return line;
 }
 
-static bool is_enough(const sd_history *history, const sd_axis *axis, sd_report *report) {
+static bool is_enough(const sd_history *history, const sd_axis *axis, sd_strings *unseen) {
   if (history->by_marks && history->trials < SD_TRIALS_MIN)
-    sd_strings_add(&report->unseen,
+    sd_strings_add(unseen,
                    "%" PRIu64 " trials ended, and a verdict needs %d\n  Run more trials, or check "
                    "that --mark matches the line that the program prints after each",
                    history->trials, SD_TRIALS_MIN);
   else if (axis->count < (axis->in_trials ? SD_TRIALS_MIN * 3 / 4 : SD_TRIALS_MIN))
-    sd_strings_add(&report->unseen,
+    sd_strings_add(unseen,
                    "the run was over after %zu samples, and a verdict needs %d\n  Make it last at "
                    "least two seconds%s",
                    axis->count, SD_TRIALS_MIN,
@@ -60,162 +56,104 @@ static bool is_enough(const sd_history *history, const sd_axis *axis, sd_report 
   return false;
 }
 
-static sd_axis part_for(const sd_axis *whole, const sd_lifetime *lifetime) {
-  // A process is not counted at the sample that first sees it, unless that is the very first.
-  size_t first = lifetime->first_sample + (lifetime->first_sample > 0);
-  sd_axis part = *whole;
-  for (; part.count && *part.samples < first; part.count--) {
-    part.samples++;
-    part.x++;
-  }
-  while (part.count && part.samples[part.count - 1] > lifetime->last_sample) part.count--;
-  return part;
+struct sd_leak_suspects {
+  const sd_history *history;
+  timeline line;
+  sd_strings too_short, unseen;
+  sd_growths growths;
+};
+
+sd_leak_suspects *sd_leak_search(const sd_history *history) {
+  sd_leak_suspects *suspects = sd_alloc(1, sizeof *suspects);
+  suspects->history = history;
+  suspects->line = choose_samples(history);
+  if (is_enough(history, &suspects->line.axis, &suspects->too_short))
+    sd_search_lifetimes(history, &suspects->line.axis, &suspects->growths, &suspects->unseen);
+  return suspects;
 }
 
-static double end_of(const sd_axis *axis) { return axis->x[axis->count - 1]; }
-static double span_of(const sd_axis *axis) { return axis->count ? end_of(axis) - axis->x[0] : 0; }
-static double progress_at_end(const sd_axis *part, const sd_axis *whole) {
-  return (end_of(part) - whole->x[0]) / span_of(whole);
+void sd_leak_suspects_free(sd_leak_suspects *suspects) {
+  if (!suspects) return;
+  timeline_free(&suspects->line);
+  sd_strings_free(&suspects->too_short);
+  sd_strings_free(&suspects->unseen);
+  sd_growths_free(&suspects->growths);
+  free(suspects);
 }
 
-static bool can_be_judged(const sd_axis *part, const sd_axis *whole) {
-  bool long_enough = part->in_trials
-                         ? span_of(part) >= fmin(SD_TRIALS_MIN - 1, 0.9 * span_of(whole))
-                         : part->count >= SD_TRIALS_MIN * 9 / 10;
-  return part->count >= SD_TREND_POINTS_MIN && long_enough && progress_at_end(part, whole) > 0.55;
-}
-
-bool sd_judge_will_ignore(const sd_history *history, const sd_lifetime *lifetime) {
-  const sd_sample *now = &history->samples.items[history->samples.count - 1];
-  const sd_sample *end = &history->samples.items[lifetime->last_sample];
-  if (end == now) return false;
-  return lifetime->last_sample - lifetime->first_sample + 1 < SD_TREND_POINTS_MIN ||
-         (2 * end->trials <= now->trials && 2 * end->seconds <= now->seconds);
-}
-
-// Workers may carry their number in their name.
-static bool is_same_but_for_numbers(const char *a, const char *b) {
-  for (;; a++, b++) {
-    a += strspn(a, "0123456789");
-    b += strspn(b, "0123456789");
-    if (*a != *b || !*a) return *a == *b;
-  }
-}
-
-// A worker is recycled if it took over from one that lived about as long, or if another took over
-// from it with a good part of the run still to come.
-static bool is_recycled(const sd_history *history, const sd_axis *whole,
-                        const sd_lifetime *lifetime) {
-  sd_axis own = part_for(whole, lifetime);
-  SD_EACH(each, &history->lifetimes) {
-    const sd_lifetime *other = *each;
-    if (!is_same_but_for_numbers(other->name, lifetime->name) || other == lifetime) continue;
-    sd_axis part = part_for(whole, other);
-    if (other->last_sample <= lifetime->first_sample + 1 && 3 * span_of(&part) >= 2 * span_of(&own))
-      return true;
-    if (other->first_sample + 1 >= lifetime->last_sample && progress_at_end(&own, whole) < 0.75 &&
-        span_of(&part) >= span_of(whole) / 8)
-      return true;
-  }
-  return false;
-}
-
-static void search_lifetimes(const sd_history *history, const sd_axis *axis,
-                             const sd_stack_source *stacks, sd_growths *growths,
-                             sd_report *report) {
-  size_t unseen = 0;
-  bool python = false;
-  SD_EACH(each, &history->lifetimes) {
-    const sd_lifetime *lifetime = *each;
-    sd_axis part = part_for(axis, lifetime);
-    if (!part.count || !can_be_judged(&part, axis)) continue;
-    python |= lifetime->runs_python && !lifetime->unseen;
-    if (lifetime->unseen && unseen++ < UNSEEN_MAX)
-      sd_strings_add(&report->unseen, "pid %d (%s): %s", lifetime->pid, lifetime->name,
-                     lifetime->unseen);
-    size_t first = growths->count;
-    sd_search_growths(lifetime, part, stacks, growths);
-    if (first == growths->count || !is_recycled(history, axis, lifetime)) continue;
-    for (size_t i = first; i < growths->count; i++)
-      growths->items[i].excuse =
-          "Workers of this name are replaced from time to time, which bounds it.";
-  }
-  if (unseen > UNSEEN_MAX)
-    sd_strings_add(&report->unseen, "and %zu more processes", unseen - UNSEEN_MAX);
-  if (python && !growths->count)
-    sd_strings_add(&report->notes, "Python's objects of up to 512 bytes show only as its arenas of "
-                                   "1 MiB grow; with PYTHONMALLOC=malloc each is counted");
-}
-
-// A sum of stacks is suppressed if nearly all of its growth is.
-static const char *find_suppression(const sd_growth *growth, const sd_stack_source *stacks,
-                                    const sd_leak_rules *rules) {
-  const char *found = NULL;
-  double whole = 0, matched = 0;
-  for (size_t i = 0; rules->suppressed.count && i < growth->shares.count && i < SHARES_MATCHED_MAX;
-       i++) {
-    const sd_share *share = &growth->shares.items[i];
-    SD_AUTO_STACK stack = stacks->resolve(stacks->context, share->series->stack);
-    SD_AUTO_STACK via = stacks->resolve(stacks->context, share->series->via);
-    const char *pattern = sd_leak_rules_match(rules, &stack);
-    if (!pattern) pattern = sd_leak_rules_match(rules, &via);
-    if (!found) found = pattern;
-    whole += fmax(share->gain, 1);
-    matched += pattern ? fmax(share->gain, 1) : 0;
-  }
-  return matched >= 0.9 * whole ? found : NULL;
-}
-
-static bool is_cause(const sd_growths *growths, size_t index) {
-  return growths->items[index].cause == index;
-}
-
-static void excuse_bookkeeping(sd_growths *growths, size_t cause) {
-  sd_growth *lead = &growths->items[cause];
-  double rate = sd_cause_rate(growths, cause);
-  if (lead->excuse || !lead->in_bytes) return;
-  if (lead->resource == SD_RESOURCE_FILE && rate < file_bytes_ignored)
-    lead->excuse = "No files are added, and these grow as slowly as a log does.";
-  if (lead->resource == SD_RESOURCE_PYTHON_OBJECTS && rate < 8192)
-    lead->excuse = "These are Python's small objects, and less than 8 KiB of them.";
-  if (lead->resource == SD_RESOURCE_HEAP && lead->holder->runs_python && lead->axis.in_trials &&
-      rate < python_bytes_ignored && lead->item_rate < 0.1)
-    lead->excuse = "This is what a list takes that keeps one result for each trial.";
-}
-
-// An allowance is for all the causes of its kind together.
-static bool is_allowed(const sd_growths *growths, size_t cause, const sd_leak_rules *rules) {
-  const sd_growth *lead = &growths->items[cause];
-  double allowed = rules->allowed[sd_growth_kind_of(lead)], sum = 0;
-  for (size_t i = 0; allowed > 0 && i < growths->count; i++) {
-    const sd_growth *other = &growths->items[i];
-    if (is_cause(growths, i) && !other->suppressed_by && (i == cause || !other->excuse) &&
-        other->in_bytes == lead->in_bytes && sd_growth_kind_of(other) == sd_growth_kind_of(lead))
-      sum += sd_cause_rate(growths, i);
-  }
-  return allowed > 0 && sum <= allowed * (1 + 1e-9);
-}
-
-static void report_causes(const sd_history *history, const sd_stack_source *stacks,
-                          const sd_leak_rules *rules, sd_growths *growths, sd_report *report) {
-  size_t listed = 0, noted = 0, left_out = 0;
-  for (size_t cause = 0; cause < growths->count; cause++) {
-    if (!is_cause(growths, cause)) continue;
-    excuse_bookkeeping(growths, cause);
-    const char *pattern = growths->items[cause].suppressed_by;
-    bool accepted = pattern || is_allowed(growths, cause, rules);
-    if (accepted ? ++noted > FINDINGS_MAX : ++listed > FINDINGS_MAX) {
-      left_out += !accepted;
-      continue;
+sd_ids sd_leak_stacks_needed(const sd_leak_suspects *suspects, const sd_leak_rules *rules) {
+  sd_ids stacks = {0};
+  SD_EACH(growth, &suspects->growths) {
+    size_t matched = sd_shares_matched(growth, rules);
+    for (size_t i = 0; i < growth->shares.count && (i < SD_SHARES_SHOWN || i < matched); i++) {
+      *SD_PUSH(&stacks) = growth->shares.items[i].series->stack;
+      *SD_PUSH(&stacks) = growth->shares.items[i].series->via;
     }
-    SD_AUTO(sd_finding) *finding = sd_describe_cause(history, stacks, growths, cause);
-    if (pattern)
-      sd_strings_add(&report->notes, "suppressed by '%s': %s", pattern, finding->summary);
-    else if (accepted) sd_strings_add(&report->notes, "within the allowance: %s", finding->summary);
-    else sd_report_add(report, SD_MOVE(finding));
   }
-  if (left_out)
-    sd_strings_add(&report->notes, "%zu smaller causes of growth are not listed", left_out);
+  return stacks;
+}
+
+typedef struct listing {
+  const sd_history *history;
+  const sd_growths *growths;
+  const sd_leak_rules *rules;
+  size_t findings, warnings, accepted, left_out;
+  double bytes_left_out;
+} listing;
+
+static void list_cause(listing *list, size_t cause, sd_report *report) {
+  const sd_growth *lead = &list->growths->items[cause];
+  const char *pattern = lead->suppressed_by;
+  bool accepted = pattern || sd_cause_is_allowed(list->growths, cause, list->rules);
+  if (accepted && ++list->accepted > FINDINGS_MAX) return;
+  // Every line of a Python program that keeps a result is a cause, and most are of no interest.
+  bool is_minor = lead->downgrade && sd_growth_is_memory(lead);
+  if (!accepted &&
+      (is_minor ? ++list->warnings > MEMORY_WARNINGS_MAX : ++list->findings > FINDINGS_MAX)) {
+    list->left_out++;
+    if (sd_growth_is_memory(lead))
+      list->bytes_left_out += sd_cause_rate(list->growths, cause, NULL);
+    return;
+  }
+  SD_AUTO(sd_finding) *finding = sd_describe_cause(list->history, list->growths, cause);
+  if (pattern) sd_strings_add(&report->notes, "suppressed by '%s': %s", pattern, finding->summary);
+  else if (accepted) sd_strings_add(&report->notes, "within the allowance: %s", finding->summary);
+  else sd_report_add(report, SD_MOVE(finding));
+}
+
+typedef struct ranked_cause {
+  size_t cause;
+  bool is_warning;
+  double bytes; // of a warning about memory, and else infinite
+} ranked_cause;
+
+static int compare_causes(const void *first, const void *second) {
+  const ranked_cause *a = first, *b = second;
+  if (a->is_warning != b->is_warning) return a->is_warning ? 1 : -1;
+  if (a->bytes != b->bytes) return a->bytes > b->bytes ? -1 : 1;
+  return (a->cause > b->cause) - (a->cause < b->cause);
+}
+
+static void report_causes(const sd_history *history, const sd_leak_rules *rules,
+                          sd_growths *growths, sd_report *report) {
+  SD_AUTO_FREE ranked_cause *causes = sd_alloc(growths->count + 1, sizeof *causes);
+  size_t count = 0;
+  for (size_t cause = 0; cause < growths->count; cause++) {
+    sd_growth *lead = &growths->items[cause];
+    if (lead->cause != cause) continue;
+    if (!lead->downgrade) lead->downgrade = sd_downgrade_of_cause(growths, cause, rules);
+    bool is_minor = lead->downgrade && sd_growth_is_memory(lead);
+    causes[count++] = (ranked_cause){cause, lead->downgrade != SD_DOWNGRADE_NONE,
+                                     is_minor ? sd_cause_rate(growths, cause, NULL) : INFINITY};
+  }
+  qsort(causes, count, sizeof *causes, compare_causes);
+  listing list = {history, growths, rules};
+  for (size_t i = 0; i < count; i++) list_cause(&list, causes[i].cause, report);
+  if (list.left_out)
+    sd_strings_add(&report->notes,
+                   "smaller causes of growth that are not listed: %zu, with %.0f bytes of memory "
+                   "for each %s in all",
+                   list.left_out, list.bytes_left_out, history->by_marks ? "trial" : "second");
 }
 
 static void summarise(const sd_history *history, const sd_axis *axis, sd_report *report) {
@@ -227,28 +165,50 @@ static void summarise(const sd_history *history, const sd_axis *axis, sd_report 
     sd_json_set_integer(report->details, "trials", (int64_t)history->trials);
   } else {
     sd_set_text(&report->summary, "%.1f seconds, %zu samples of %zu process%s.",
-                axis->count ? end_of(axis) : 0, axis->count, processes, plural);
+                axis->count ? sd_axis_end(axis) : 0, axis->count, processes, plural);
   }
   report->series = sd_plot_totals(history, axis);
 }
 
-void sd_judge(const sd_history *history, const sd_stack_source *stacks, const sd_leak_rules *rules,
-              sd_report *report) {
-  SD_CLEANUP(timeline_free) timeline line = choose_samples(history);
-  summarise(history, &line.axis, report);
-  if (!is_enough(history, &line.axis, report)) return;
-  if (history->by_marks && !line.axis.in_trials)
+static void report_gaps(const sd_leak_suspects *suspects, const sd_leak_rules *rules,
+                        sd_report *report) {
+  const char *const *unseen = sd_strings_argv(&suspects->unseen);
+  if (rules->has_run_defaults && !suspects->history->by_marks) {
+    sd_strings_add(
+        &report->notes,
+        "no trials were marked, so growth is at most a warning\n  To have it judged, give "
+        "--mark with a pattern for the line that the job prints after each trial");
+    // Growth could not have changed the verdict, so not seeing it does not either.
+    sd_strings_add_all(&report->notes, unseen);
+    return;
+  }
+  // A hang cuts a run short, and may be one that a baseline accepts.
+  bool has_hung = rules->has_run_defaults && sd_report_verdict(report) == SD_VERDICT_FINDINGS;
+  sd_strings_add_all(has_hung ? &report->notes : &report->unseen,
+                     sd_strings_argv(&suspects->too_short));
+  sd_strings_add_all(&report->unseen, unseen);
+}
+
+void sd_leak_report(sd_leak_suspects *suspects, const sd_leak_rules *rules, sd_report *report) {
+  const sd_history *history = suspects->history;
+  const sd_axis *axis = &suspects->line.axis;
+  summarise(history, axis, report);
+  report_gaps(suspects, rules, report);
+  if (history->by_marks && !axis->in_trials && axis->count >= SD_TRIALS_MIN)
     sd_strings_add(&report->notes, "the marks came in bursts, so the samples were taken by the "
                                    "clock, and growth for each trial is an average");
-  SD_CLEANUP(sd_growths_free) sd_growths growths = {0};
-  search_lifetimes(history, &line.axis, stacks, &growths, report);
-  SD_EACH(growth, &growths) {
-    growth->stack = stacks->resolve(stacks->context, growth->shares.items[0].series->stack);
-    growth->suppressed_by = find_suppression(growth, stacks, rules);
-    if (!growth->excuse && sd_may_be_garbage(growth))
-      growth->excuse = "Most of it is freed in batches, and the rest may be cycles that await "
-                       "Python's next full collection; gc.collect() in each trial would tell.";
+  sd_growths *growths = &suspects->growths;
+  SD_EACH(growth, growths) {
+    growth->stack = sd_history_frames(history, sd_growth_series(growth)->stack);
+    growth->suppressed_by = sd_find_suppression(history, growth, rules);
+    if (!growth->downgrade && sd_may_be_garbage(growth)) growth->downgrade = SD_DOWNGRADE_GARBAGE;
   }
-  sd_group_causes(&growths);
-  report_causes(history, stacks, rules, &growths, report);
+  sd_merge_python_lines(growths);
+  sd_group_causes(growths);
+  report_causes(history, rules, growths, report);
+}
+
+void sd_leak_judge(const sd_history *history, const sd_leak_rules *rules, sd_report *report) {
+  SD_AUTO(sd_leak_suspects) *suspects = sd_leak_search(history);
+  sd_leak_report(suspects, rules, report);
 }

@@ -1,6 +1,7 @@
-// The series that reports draw. docs/leak.md gives their shape.
+// The series that reports draw. docs/internals/leak.md gives their shape.
 #include <math.h>
 
+#include "base/file.h"
 #include "leak/judge/growth.h"
 
 static sd_plot plot(const char *name, sd_resource resource, const char *unit, const sd_axis *axis,
@@ -19,13 +20,19 @@ static sd_plot plot(const char *name, sd_resource resource, const char *unit, co
 
 sd_plot sd_plot_growth(const sd_growth *growth) {
   const sd_resource_words *words = sd_words_for(growth->resource);
-  bool in_bytes = growth->measure == SD_BYTES || growth->measure == SD_OLD_BYTES;
+  bool in_bytes = sd_is_in_bytes(growth->measure) || !words->items;
   bool old = growth->measure == SD_OLD_BYTES || growth->measure == SD_OLD_ITEMS;
-  SD_AUTO_FREE char *name = sd_format("%s of pid %d (%s)%s", words->what, growth->holder->pid,
-                                      growth->holder->name, old ? ", older than one trial" : "");
-  sd_plot line = plot(name, growth->resource, in_bytes ? "bytes" : words->items, &growth->axis,
-                      growth->values);
+  SD_AUTO_FREE char *name =
+      sd_format("%s of pid %d (%s)%s", words->what, growth->holder->pid,
+                sd_lifetime_title(growth->holder), old ? ", older than one trial" : "");
+  SD_AUTO_FREE double *values = sd_growth_values(growth, growth->measure);
+  sd_plot line =
+      plot(name, growth->resource, in_bytes ? "bytes" : words->items, &growth->axis, values);
   line.pid = growth->holder->pid;
+  const sd_frame *frame = sd_stack_own_frame(&growth->stack);
+  if (frame && frame->file && frame->line)
+    line.place = sd_format("%s:%d", sd_base_name(frame->file), frame->line);
+  else if (frame) line.place = sd_frame_describe(frame);
   return line;
 }
 
@@ -38,7 +45,9 @@ sd_plots sd_plot_totals(const sd_history *history, const sd_axis *axis) {
     const sd_resource_words *words = sd_words_for(resource);
     SD_AUTO_FREE double *values = sd_alloc(axis->count, sizeof *values);
     sd_series_add_to(total, words->in_bytes ? SD_BYTES : SD_ITEMS, axis, values);
-    const char *name = resource == SD_RESOURCE_TREE ? "processes" : words->what;
+    const char *name = words->what;
+    if (resource == SD_RESOURCE_TREE) name = "processes";
+    if (resource == SD_RESOURCE_PYTHON_OBJECTS) name = "Python's small objects";
     *SD_PUSH(&plots) = plot(name, resource, words->in_bytes ? "bytes" : words->items, axis, values);
   }
   return plots;

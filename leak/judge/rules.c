@@ -21,6 +21,14 @@ const char *sd_growth_kind_name(sd_growth_kind kind) {
 
 void sd_leak_rules_free(sd_leak_rules *rules) { sd_strings_free(&rules->suppressed); }
 
+void sd_leak_rules_add(sd_leak_rules *rules, const sd_leak_rules *more) {
+  for (sd_growth_kind kind = 0; kind < SD_GROWTH_KINDS; kind++)
+    if (more->allowed[kind] > 0) rules->allowed[kind] = more->allowed[kind];
+  sd_strings_add_all(&rules->suppressed, sd_strings_argv(&more->suppressed));
+  rules->has_min_growth |= more->has_min_growth;
+  if (more->has_min_growth) rules->min_growth = more->min_growth;
+}
+
 // "0.5", "4k" or "2MiB". Not a number if it is none of those.
 static double parse_amount(const char *text) {
   static const char prefixes[] = "kmg";
@@ -52,6 +60,16 @@ sd_status sd_leak_rules_allow(sd_leak_rules *rules, const char *text, sd_error *
                  "there is no kind '%s'\n  The nearest is %s; the kinds are heap, mapping, fd, "
                  "thread, process, file and device",
                  name, nearest.best ? nearest.best : short_names[0]);
+}
+
+sd_status sd_leak_rules_set_min_growth(sd_leak_rules *rules, const char *text, sd_error *err) {
+  rules->min_growth = parse_amount(text);
+  rules->has_min_growth = isfinite(rules->min_growth);
+  if (rules->has_min_growth) return SD_OK;
+  return sd_fail(
+      err, SD_INVALID,
+      "'%s' is not a size for --min-growth\n  Write bytes for each trial, as in 0, 512 or 8k",
+      text);
 }
 
 sd_status sd_leak_rules_load(sd_leak_rules *rules, const char *path, sd_error *err) {

@@ -5,6 +5,11 @@
 
 #include "leak/judge/growth.h"
 
+// Rises in the second half that a sum of heap stacks needs, unless they are evenly spaced.
+enum { MANY_RISES = 8 };
+// How much more evidence noisy bytes need when the number of their blocks does not grow.
+enum { FIXED_SET_PENALTY = 100 };
+
 typedef struct row {
   const sd_series *series;
   const uint32_t *calls;
@@ -17,6 +22,7 @@ typedef struct search {
   sd_axis axis;
   size_t middle; // the last point of the first half
   sd_resource resource;
+  size_t rivals; // series of the resource that still change in the second half
   sd_growths *growths;
 } search;
 
@@ -36,13 +42,13 @@ static void add_table(const search *in, const double *part, double *table) {
 }
 
 static sd_trend trend_of(const search *in, const double *values) {
-  return sd_find_trend(in->axis.x, values, in->axis.count);
+  return sd_find_trend(in->axis.x, values, in->axis.count, in->rivals);
 }
 
 static bool shrinks(const search *in, const double *values) {
   SD_AUTO_FREE double *mirrored = sd_alloc(in->axis.count, sizeof *mirrored);
   for (size_t i = 0; i < in->axis.count; i++) mirrored[i] = -values[i];
-  return trend_of(in, mirrored).shape != SD_SHAPE_FLAT;
+  return trend_of(in, mirrored).kind != SD_TREND_FLAT;
 }
 
 static double late_range(const search *in, const double *values) {
@@ -61,29 +67,39 @@ static double late_gain(const search *in, const double *values) {
 
 static bool is_believable(const search *in, sd_trend trend, sd_measure measure, bool is_sum,
                           size_t common_calls) {
-  if (!sd_trend_is_sustained(trend)) return false;
+  bool is_firm = trend.late_rises >= MANY_RISES || (trend.is_even && trend.late_rises > 3);
   // Resident memory also creeps up, a page now and then, as a healthy heap fragments.
-  if (in->resource == SD_RESOURCE_RESIDENT) return trend.strong || trend.shape == SD_SHAPE_DOUBLING;
-  if (trend.shape == SD_SHAPE_DOUBLING)
+  if (in->resource == SD_RESOURCE_RESIDENT) return is_firm || trend.is_widening;
+  // A buffer that moves when it is enlarged is young again.
+  if (trend.is_widening && !is_firm)
     return (measure == SD_BYTES || measure == SD_ITEMS) && (!is_sum || common_calls > 0);
   // Among thousands of stacks, a few that are first used late would add up to a staircase.
-  return trend.strong || !is_sum || in->resource != SD_RESOURCE_HEAP;
+  return is_firm || trend.is_noisy || !is_sum || !sd_is_heap(in->resource);
 }
 
-// The measure that shows the growth best; its trend is flat if there is none.
+static sd_trend trend_in(const search *in, double *table, sd_measure measure) {
+  // The bytes of a full cache wander as its entries are replaced by larger and smaller ones.
+  const double *items = column(in, table, SD_ITEMS);
+  bool is_fixed_set = sd_is_in_bytes(measure) && items[in->middle] > 1 && late_gain(in, items) <= 0;
+  return sd_find_trend(in->axis.x, column(in, table, measure), in->axis.count,
+                       in->rivals * (is_fixed_set ? FIXED_SET_PENALTY : 1));
+}
+
+// The measure that shows the growth best: in the resource's own unit if it can, and without noise.
 static sd_growth examine(const search *in, double *table, bool is_sum, size_t common_calls) {
   static const sd_measure bytes_first[] = {SD_BYTES, SD_OLD_BYTES, SD_ITEMS, SD_OLD_ITEMS};
   static const sd_measure items_first[] = {SD_ITEMS, SD_OLD_ITEMS, SD_BYTES, SD_OLD_BYTES};
   const sd_measure *order = sd_words_for(in->resource)->in_bytes ? bytes_first : items_first;
   sd_growth best = {.holder = in->lifetime, .axis = in->axis, .resource = in->resource};
   for (size_t i = 0; i < SD_MEASURES; i++) {
-    bool found = sd_trend_is_sustained(best.trend);
-    if (found && (best.trend.shape != SD_SHAPE_LINE || i >= 2)) break;
-    sd_trend trend = trend_of(in, column(in, table, order[i]));
-    bool better = is_believable(in, trend, order[i], is_sum, common_calls)
-                      ? !found || trend.shape != SD_SHAPE_LINE
-                      : i == 0 && trend.shape == SD_SHAPE_FADING;
-    if (!better) continue;
+    bool found = best.trend.kind == SD_TREND_SUSTAINED;
+    if (found && (!best.trend.is_noisy || i >= 2)) break;
+    sd_trend trend = trend_in(in, table, order[i]);
+    if (trend.kind == SD_TREND_SUSTAINED &&
+        !is_believable(in, trend, order[i], is_sum, common_calls))
+      trend.kind = SD_TREND_DOUBTFUL;
+    bool is_better = trend.kind == SD_TREND_SUSTAINED ? !found || !trend.is_noisy : i == 0;
+    if (!is_better) continue;
     best.trend = trend;
     best.measure = order[i];
   }
@@ -93,13 +109,13 @@ static sd_growth examine(const search *in, double *table, bool is_sum, size_t co
 static double rate_or_average(const search *in, const double *values) {
   sd_trend trend = trend_of(in, values);
   double span = in->axis.x[in->axis.count - 1] - in->axis.x[in->middle];
-  return sd_trend_is_sustained(trend) ? trend.rate : fmax(late_gain(in, values), 0) / span;
+  return trend.kind == SD_TREND_SUSTAINED ? trend.rate : fmax(late_gain(in, values), 0) / span;
 }
 
 static void set_rates(const search *in, sd_growth *growth, double *table) {
   const double *bytes = column(in, table, SD_BYTES), *items = column(in, table, SD_ITEMS);
   const sd_resource_words *words = sd_words_for(in->resource);
-  if (growth->measure == SD_BYTES || growth->measure == SD_OLD_BYTES) {
+  if (sd_is_in_bytes(growth->measure)) {
     growth->byte_rate = growth->trend.rate;
     growth->item_rate = rate_or_average(
         in, column(in, table, growth->measure == SD_BYTES ? SD_ITEMS : SD_OLD_ITEMS));
@@ -112,11 +128,6 @@ static void set_rates(const search *in, sd_growth *growth, double *table) {
   growth->in_bytes = words->in_bytes;
 }
 
-static int compare_shares(const void *a, const void *b) {
-  double first = ((const sd_share *)a)->gain, second = ((const sd_share *)b)->gain;
-  return (first < second) - (first > second);
-}
-
 static void find_shares(const search *in, sd_growth *growth, row *rows, size_t count) {
   SD_AUTO_FREE double *values = sd_alloc(in->axis.count, sizeof *values);
   for (row *each = rows; each < rows + count; each++) {
@@ -126,18 +137,22 @@ static void find_shares(const search *in, sd_growth *growth, row *rows, size_t c
     *SD_PUSH(&growth->shares) = (sd_share){each->series, late_gain(in, values)};
     each->explained = true;
   }
-  if (growth->shares.count > 1)
-    qsort(growth->shares.items, growth->shares.count, sizeof(sd_share), compare_shares);
-  while (growth->shares.count > 1 && growth->shares.items[growth->shares.count - 1].gain <= 0)
+  sd_growth_sort_shares(growth);
+  while (growth->shares.count > 1 && growth->shares.items[growth->shares.count - 1].rate <= 0)
     growth->shares.count--;
+  double whole = 0;
+  SD_EACH(share, &growth->shares) whole += share->rate;
+  SD_EACH(share, &growth->shares) {
+    share->rate = sd_growth_rate(growth) * (whole > 0 ? share->rate / whole : 1);
+  }
 }
 
 // Takes what it reports out of `rest`.
 static void report(const search *in, sd_growth growth, row *rows, size_t count, double *rest) {
   set_rates(in, &growth, rest);
+  if (growth.trend.kind == SD_TREND_DOUBTFUL) growth.downgrade = SD_DOWNGRADE_UNEVEN;
+  if (in->resource == SD_RESOURCE_PYTHON_OBJECTS) growth.object_rate = growth.byte_rate;
   find_shares(in, &growth, rows, count);
-  growth.values = sd_alloc(in->axis.count, sizeof(double));
-  memcpy(growth.values, column(in, rest, growth.measure), in->axis.count * sizeof(double));
   memset(rest, 0, SD_MEASURES * in->axis.count * sizeof *rest);
   *SD_PUSH(in->growths) = growth;
 }
@@ -149,13 +164,13 @@ static void clear_replacements(const search *in, size_t first, double *total) {
   double span = in->axis.x[in->axis.count - 1] - in->axis.x[in->middle];
   double byte_range = late_range(in, bytes),
          item_range = late_range(in, column(in, total, SD_ITEMS));
-  bool bytes_wander = trend_of(in, bytes).shape == SD_SHAPE_FLAT && !shrinks(in, bytes);
+  bool bytes_wander = trend_of(in, bytes).kind == SD_TREND_FLAT && !shrinks(in, bytes);
   size_t kept = first;
   for (size_t i = first; i < in->growths->count; i++) {
     sd_growth *growth = &in->growths->items[i];
     bool replaces = (growth->in_bytes && byte_range < growth->byte_rate * span / 2) ||
                     (bytes_wander && item_range + 1 < growth->item_rate * span / 2);
-    if (replaces && growth->trend.shape != SD_SHAPE_DOUBLING) sd_growth_free(growth);
+    if (replaces && !growth->trend.is_widening) sd_growth_free(growth);
     else in->growths->items[kept++] = *growth;
   }
   in->growths->count = kept;
@@ -183,7 +198,7 @@ static void visit(const search *in, row *rows, size_t count, size_t depth, doubl
     add_table(in, part_rest, rest);
   }
   sd_growth growth = examine(in, rest, count > 1, depth);
-  if (sd_trend_is_sustained(growth.trend)) report(in, growth, rows, count, rest);
+  if (growth.trend.kind == SD_TREND_SUSTAINED) report(in, growth, rows, count, rest);
   clear_replacements(in, first_growth, total);
 }
 
@@ -203,17 +218,46 @@ static void clear_refills(const search *in, const row *rows, size_t count, size_
   clear_replacements(in, first, movers);
 }
 
+// Small amounts of memory come and go at odd times in every program.
+static bool is_worth_a_warning(const search *in, const sd_growth *growth) {
+  return growth->trend.kind == SD_TREND_DOUBTFUL && in->resource != SD_RESOURCE_RESIDENT &&
+         (!sd_is_in_bytes(growth->measure) || growth->trend.rate >= SD_MIN_GROWTH_DEFAULT);
+}
+
+static void find_doubtful_rows(const search *in, row *rows, size_t count) {
+  for (row *each = rows; each < rows + count; each++) {
+    if (each->explained) continue;
+    SD_AUTO_FREE double *table = new_table(in);
+    add_series(in, each->series, table);
+    sd_growth growth = examine(in, table, false, 0);
+    if (is_worth_a_warning(in, &growth)) report(in, growth, each, 1, table);
+  }
+}
+
 static void search_resource(const search *in, row *rows, size_t count) {
   size_t first = in->growths->count;
   SD_AUTO_FREE double *total = new_table(in);
   SD_AUTO_FREE double *rest = new_table(in);
   visit(in, rows, count, 0, total, rest);
+  size_t first_doubtful = in->growths->count;
+  find_doubtful_rows(in, rows, count);
+  bool has_doubtful_rows = in->growths->count > first_doubtful;
+  clear_replacements(in, first_doubtful, total);
   clear_refills(in, rows, count, first);
-  if (first < in->growths->count) return;
-  sd_growth fading = examine(in, rest, true, 0);
-  fading.excuse = "It did not keep one pace through the second half, and may be a cache that is "
-                  "filling up; a longer run would tell.";
-  if (fading.trend.shape == SD_SHAPE_FADING) report(in, fading, rows, count, rest);
+  if (has_doubtful_rows) return;
+  sd_growth sum = examine(in, rest, true, 0);
+  bool is_all_there_is = first == in->growths->count && sum.trend.kind == SD_TREND_DOUBTFUL &&
+                         sum.trend.late_rises >= MANY_RISES;
+  if (is_all_there_is || is_worth_a_warning(in, &sum)) report(in, sum, rows, count, rest);
+}
+
+// Whether it changes after one point of the axis, and up to the last.
+static bool changes_after(const sd_series *series, const sd_axis *axis, size_t point) {
+  for (size_t i = series->changes.count; i-- > 0;) {
+    size_t sample = series->changes.items[i].sample;
+    if (sample <= axis->samples[axis->count - 1]) return sample > axis->samples[point];
+  }
+  return false;
 }
 
 static int compare_rows(const void *first, const void *second) {
@@ -225,27 +269,25 @@ static int compare_rows(const void *first, const void *second) {
   return (a->depth > b->depth) - (a->depth < b->depth);
 }
 
-void sd_search_growths(const sd_lifetime *lifetime, sd_axis axis, const sd_stack_source *stacks,
+void sd_search_growths(const sd_history *history, const sd_lifetime *lifetime, sd_axis axis,
                        sd_growths *out) {
-  search in = {.lifetime = lifetime, .axis = axis, .growths = out};
-  while (axis.x[in.middle + 1] <= (axis.x[0] + axis.x[axis.count - 1]) / 2) in.middle++;
+  search in = {.lifetime = lifetime, .axis = axis, .middle = sd_axis_middle(&axis), .growths = out};
   if (in.middle + 2 >= axis.count) return;
   SD_AUTO_FREE row *rows = sd_alloc(lifetime->series.count + 1, sizeof *rows);
   size_t count = 0;
   SD_EACH(each, &lifetime->series) {
     const sd_series *series = *each;
     // What was settled by the third sample cannot matter, and is most of a large program.
-    if (!series->changes.count ||
-        series->changes.items[series->changes.count - 1].sample <= axis.samples[2])
-      continue;
-    rows[count].series = series;
-    rows[count].calls = stacks->calls(stacks->context, series->stack, &rows[count].depth);
-    count++;
+    if (!changes_after(series, &axis, 2)) continue;
+    const sd_history_stack *stack = sd_history_find_stack(history, series->stack);
+    rows[count++] = stack ? (row){series, stack->calls.items, stack->calls.count} : (row){series};
   }
   qsort(rows, count, sizeof *rows, compare_rows);
   for (size_t from = 0, to = 1; from < count; from = to++) {
     in.resource = rows[from].series->resource;
     while (to < count && rows[to].series->resource == in.resource) to++;
-    search_resource(&in, rows + from, to - from);
+    in.rivals = 0;
+    for (size_t i = from; i < to; i++) in.rivals += changes_after(rows[i].series, &axis, in.middle);
+    if (in.rivals) search_resource(&in, rows + from, to - from);
   }
 }

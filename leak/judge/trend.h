@@ -1,4 +1,4 @@
-// trend.h: whether one row of numbers keeps growing. A pure function; docs/leak.md explains it.
+// trend.h: whether one row of numbers keeps growing. docs/internals/leak.md explains the tests.
 #pragma once
 
 #include <stdbool.h>
@@ -6,22 +6,21 @@
 
 enum { SD_TREND_POINTS_MIN = 12 };
 
-typedef enum sd_shape {
-  SD_SHAPE_FLAT,
-  SD_SHAPE_FADING,   // grew after the middle, but stopped or slowed as a filling cache does
-  SD_SHAPE_STAIRS,   // a floor that keeps rising
-  SD_SHAPE_DOUBLING, // ever rarer, larger steps
-  SD_SHAPE_SAWTOOTH, // each trough above the last
-  SD_SHAPE_LINE,     // a slope that stands out from the noise
-} sd_shape;
+typedef enum sd_trend_kind {
+  SD_TREND_FLAT,
+  SD_TREND_DOUBTFUL, // it rose after the middle, but too rarely, too late or ever more slowly
+  SD_TREND_SUSTAINED,
+} sd_trend_kind;
 
 typedef struct sd_trend {
-  sd_shape shape;
-  double rate; // for one unit of x
-  bool strong; // so frequent or regular that it would not be chance in a sum of many rows
+  sd_trend_kind kind;
+  double rate;       // for one unit of x
+  size_t late_rises; // of the floor, in the second half
+  bool is_even;      // it passed the drift test, and not only the test for rises at random times
+  bool is_noisy;     // it often falls too
+  bool is_widening;  // in ever rarer, larger steps
 } sd_trend;
 
-static inline bool sd_trend_is_sustained(sd_trend trend) { return trend.shape > SD_SHAPE_FADING; }
-
-// `x` rises. Fewer than SD_TREND_POINTS_MIN points are flat.
-sd_trend sd_find_trend(const double *x, const double *y, size_t count);
+// `x` rises. Fewer than SD_TREND_POINTS_MIN points are flat. `rivals` is the number of rows that
+// are tested together, this one included: among many, noise must look more like a trend to count.
+sd_trend sd_find_trend(const double *x, const double *y, size_t count, size_t rivals);

@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "leak/census/hold.h"
+#include "leak/conclude.h"
 #include "leak/leak.h"
 #include "leak/monitor/sampler.h"
 #include "process/interrupt.h"
@@ -48,6 +49,6 @@ sd_status sd_leak_watch_pid(pid_t pid, const sd_leak_options *options, sd_report
   else if (options->mark)
     sd_strings_add(&report->notes, "with --pid the marks are read from our standard input; none "
                                    "came, so growth is given for each second");
-  sd_census_judge(sampler.census, &options->rules, report);
+  sd_leak_conclude(sampler.census, &options->rules, options->history_path, report);
   return SD_OK;
 }

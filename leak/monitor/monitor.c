@@ -2,11 +2,13 @@
 #include <math.h>
 
 #include "leak/census/hold.h"
+#include "leak/conclude.h"
 #include "leak/leak.h"
 #include "leak/monitor/sampler.h"
 
 typedef struct monitor {
   const sd_leak_options *options;
+  sd_watch *watch;
   const sd_job *job;
   sd_sampler sampler;
   bool is_over; // what follows is the job's cleaning up
@@ -14,6 +16,7 @@ typedef struct monitor {
 
 static sd_status prepare(void *context, sd_watch *watch, sd_strings *environment, sd_error *err) {
   monitor *self = context;
+  self->watch = watch;
   SD_TRY(sd_sampler_open(&self->sampler, true, err));
   sd_strings_add_all(environment, sd_census_environment(self->sampler.census));
   for (size_t i = 0; i < SD_STREAMS; i++)
@@ -33,6 +36,8 @@ static bool is_running(const monitor *self) {
 
 static sd_tick tick(void *context) {
   monitor *self = context;
+  SD_AUTO_FREE char *phase = sd_watch_phase(self->watch);
+  sd_sampler_set_phase(&self->sampler, phase);
   return (sd_tick){is_running(self) ? sd_sampler_tick(&self->sampler) : SD_NO_DEADLINE};
 }
 
@@ -52,7 +57,9 @@ static void before_read(void *context) { sd_hold_begin_read(((monitor *)context)
 static void mark(void *context, const sd_news *news) {
   monitor *self = context;
   sd_sampler *sampler = &self->sampler;
+  sd_sampler_set_phase(sampler, news->phase);
   sd_sampler_add_marks(sampler, news->marks, is_running(self));
+  if (news->phase_changes) sd_sampler_leave_phase(sampler, is_running(self));
   if (news->by_request) return;
   bool saw_line = false;
   for (size_t i = 0; i < SD_STREAMS; i++)
@@ -72,7 +79,12 @@ static void finish(void *context, sd_ending ending, sd_report *report) {
   monitor *self = context;
   if (self->options->mark || self->sampler.trials)
     sd_census_end_marks(self->sampler.census, self->sampler.trials);
-  sd_census_judge(self->sampler.census, &self->options->rules, report);
+  // The watch says this only later, and a saved history must give the same verdict.
+  if (ending == SD_ENDING_TIMEOUT && self->options->history_path &&
+      sd_report_verdict(report) != SD_VERDICT_FINDINGS)
+    sd_set_text(&report->failure, "the command was still running at --timeout");
+  sd_leak_conclude(self->sampler.census, &self->options->rules, self->options->history_path,
+                   report);
 }
 
 static void give_up(void *context) {

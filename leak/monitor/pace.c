@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/bytes.h"
-#include "leak/judge/judge.h"
+#include "leak/history.h"
 
 bool sd_pace_is_over_budget(double waited_seconds, double seconds) {
   return waited_seconds > 0.25 + 0.03 * seconds;
@@ -14,9 +14,9 @@ static double jitter(sd_pace *pace) {
   return 0.5 + (double)(sd_random_next(&pace->random) % 1024) / 1024;
 }
 
-void sd_pace_after_mark_sample(sd_pace *pace, uint64_t trials, bool over_budget) {
+void sd_pace_after_mark_sample(sd_pace *pace, uint64_t trials, uint64_t start, bool over_budget) {
   // Even the thinner rate leaves some thirty samples in the second half of any run.
-  uint64_t gap = trials / (over_budget ? 48 : 128);
+  uint64_t gap = (trials - start) / (over_budget ? 48 : 128);
   pace->due_trial = trials + (gap < 2 ? 1 : (uint64_t)((double)gap * jitter(pace)));
   pace->marked_samples++;
 }

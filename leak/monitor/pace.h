@@ -15,6 +15,7 @@ typedef struct sd_pace {
 
 // Whether the program has been kept waiting for more than its share of the run.
 bool sd_pace_is_over_budget(double waited_seconds, double seconds);
-void sd_pace_after_mark_sample(sd_pace *pace, uint64_t trials, bool over_budget);
+// The gaps widen with the trials since `start`.
+void sd_pace_after_mark_sample(sd_pace *pace, uint64_t trials, uint64_t start, bool over_budget);
 // After any sample. With marks, the clock is only a stand-in until enough of them have come.
 void sd_pace_after_sample(sd_pace *pace, double seconds, double sample_seconds);

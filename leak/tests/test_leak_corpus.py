@@ -2,13 +2,16 @@
 
 import csv
 import re
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from sdtest import ROOT, functions
 
 CORPUS = ROOT / "corpora" / "leak"
-MARK = ("--mark", "^trial [0-9]+ done")
+MARK = ("--mark", "^trial [0-9]+ done", "--linger", 0)
+LEAK = ("leak",)
+RUN = ("run", "--min-growth", 0)
 
 
 def table(path):
@@ -18,6 +21,21 @@ def table(path):
 
 PROGRAMS = table(CORPUS / "cases.tsv")
 KINDS = table(CORPUS / "kinds" / "cases.tsv")
+
+
+@pytest.fixture
+def judged(shakedown):
+    """Watches a command, and holds the history that it saves to the same report."""
+
+    def watch(tool, *command):
+        history = f"history-{uuid.uuid4().hex}.json"
+        outcome = shakedown(*tool, *MARK, "--save-history", history, "--", *command)
+        again = shakedown("leak", "--history", history)
+        assert again.status == outcome.status
+        assert again.report["findings"] == outcome.report["findings"]
+        return outcome
+
+    return watch
 
 
 def check(outcome, case):
@@ -33,26 +51,34 @@ def check(outcome, case):
         assert finding["growth"]["per_trial"] == pytest.approx(float(case["per_trial"]), rel=0.3)
 
 
-@pytest.mark.parametrize("case", KINDS, ids=lambda case: f"{case['file']}-{case['case']}")
-def test_each_kind_and_its_twin(shakedown, built, case):
+def kinds_under_each_tool():
+    """`run` gets every eighth case in each test run, and the rest at night."""
+    for number, case in enumerate(KINDS):
+        name = f"{case['file']}-{case['case']}"
+        yield pytest.param(LEAK, case, id=name)
+        yield pytest.param(RUN, case, id=f"run-{name}", marks=[pytest.mark.nightly][: number % 8])
+
+
+@pytest.mark.parametrize(("tool", "case"), list(kinds_under_each_tool()))
+def test_each_kind_and_its_twin(judged, built, tool, case):
     command = (*built(CORPUS / "kinds" / case["file"]), case["case"])
-    check(shakedown("leak", *MARK, "--", *command), case)
+    check(judged(tool, *command), case)
     if case["expect"] != "clean":
-        check(shakedown("leak", *MARK, "--", *command, "cured"), {"expect": "clean"})
+        check(judged(tool, *command, "cured"), {"expect": "clean"})
 
 
-def test_unrelated_leaks_are_not_taken_for_parts_of_a_worker(shakedown, built):
-    outcome = shakedown("leak", *MARK, "--", *built(CORPUS / "kinds" / "workers.c"), "unrelated")
-    kinds = sorted(finding["kind"] for finding in outcome.errors)
-    assert kinds == ["fd-growth", "heap-growth", "process-growth"]
+def test_unrelated_leaks_are_not_taken_for_parts_of_a_worker(judged, built):
+    outcome = judged(LEAK, *built(CORPUS / "kinds" / "workers.c"), "unrelated")
+    assert outcome.kinds == ["fd-growth", "heap-growth", "process-growth"]
 
 
-def test_whole_programs(shakedown, built):
+@pytest.mark.parametrize("tool", [LEAK, pytest.param(RUN, marks=pytest.mark.nightly)], ids=["leak", "run"])
+def test_whole_programs(judged, built, tool):
     """They mostly sleep, so they run side by side."""
 
     def run(case):
         flags = case["cflags"].split() if case["cflags"] != "-" else []
-        return shakedown("leak", *MARK, "--", *built(CORPUS / case["file"], *flags))
+        return judged(tool, *built(CORPUS / case["file"], *flags))
 
     with ThreadPoolExecutor(7) as pool:
         for case, outcome in zip(PROGRAMS, pool.map(run, PROGRAMS), strict=True):

@@ -1,5 +1,5 @@
 // Hundreds of connections in a row, under the leak census if the probe starts the server.
-#include "leak/census.h"
+#include "leak/conclude.h"
 #include "probe/checks/checks.h"
 #include "probe/startup.h"
 
@@ -37,7 +37,7 @@ static sd_status soak(sd_probe *probe, sd_census *census, sd_error *err) {
 static void judge(sd_probe *probe, sd_census *census) {
   sd_report *report = probe->report;
   size_t earlier = report->findings.count;
-  sd_census_judge(census, NULL, report);
+  sd_leak_conclude(census, &(sd_leak_rules){0}, NULL, report);
   for (size_t i = earlier; i < report->findings.count; i++)
     sd_probe_claim(probe, report->findings.items[i]);
 }

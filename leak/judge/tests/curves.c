@@ -26,6 +26,12 @@ CURVE(random_batches) { return *state = uniform(random) < 0.15 ? 0 : *state + 1;
 CURVE(record_high) { return *state = fmax(*state, uniform(random)); }
 CURVE(settling) { return floor(1e4 * (1 - exp(-t / (n * (0.03 + shape / 5))))); }
 CURVE(random_keys) { return *state += uniform(random) > *state / ceil(n / 5); }
+CURVE(until_late) { return fmin(t, n * (0.5 + shape / 4)); }
+CURVE(noisy_until_late) { return 100 * fmin(t, n * (0.4 + shape / 4)) + 100 * noise(random); }
+CURVE(noisy_settling) { return settling(t, n, shape, state, random) + 100 * noise(random); }
+CURVE(slow_step) { return fmin(fmax(t - floor(n * shape), 0), n / 10); }
+CURVE(late_ramp) { return fmax(t - n * (0.7 + shape / 4), 0); }
+CURVE(rare_moves) { return *state += uniform(random) < 0.2 ? copysign(1, noise(random)) : 0; }
 
 CURVE(steady) { return 48 * t; }
 CURVE(every_fifth) { return floor((t + 5 * shape) / 5); }
@@ -45,25 +51,37 @@ CURVE(with_a_step) { return (t > n * shape ? 1e6 : 0) + 48 * t; }
 CURVE(under_spikes) { return 48 * t + (uniform(random) < 0.15 ? 1e6 : 0); }
 CURVE(under_scatter) { return 30 * t + 100 * noise(random); }
 CURVE(under_sawtooth) { return 48 * t + 24000 * fmod(t, 3 + floor(shape * n / 8)); }
+CURVE(one_in_five) { return *state += uniform(random) < 0.2; }
+CURVE(by_chance_after_warm_up) { return *state += t < n / 3 * shape ? 50 : uniform(random) < 0.5; }
+CURVE(drifting_walk) { return *state += 100 + 100 * noise(random); }
+CURVE(by_chance_under_sawtooth) {
+  return by_chance(t, n, shape, state, random) + 50 * fmod(t, 2 + floor(shape * 4));
+}
 
 const curve curves[] = {
-    {"scatter", false, 0.002, scatter},
+    {"scatter", false, 0.005, scatter},
     {"spikes", false, 0, spikes},
-    {"a level that wanders", false, 0.005, wander},
-    {"a random walk", false, 0.01, random_walk},
+    {"a level that wanders", false, 0.01, wander},
+    {"a random walk", false, 0.015, random_walk},
     {"warm-up", false, 0, warm_up},
     {"warm-up with noise", false, 0.002, noisy_warm_up},
     {"one step", false, 0, step},
-    {"one step with noise", false, 0.002, noisy_step},
+    {"one step with noise", false, 0.005, noisy_step},
     {"sawtooth", false, 0, sawtooth},
     {"sawtooth with noise", false, 0.005, noisy_sawtooth},
-    {"batches of random length", false, 0.02, random_batches},
-    {"the largest so far", false, 0.03, record_high},
+    {"batches of random length", false, 0.03, random_batches},
+    {"the largest so far", false, 0.01, record_high},
     {"a cache that settles", false, 0, settling},
     {"a cache of random keys", false, 0.01, random_keys},
+    {"warm-up that ends after the middle", false, 0, until_late},
+    {"the same with noise", false, 0.02, noisy_until_late},
+    {"a cache that settles, with noise", false, 0.02, noisy_settling},
+    {"one step over a tenth of the run", false, 0, slow_step},
+    {"a cache that starts to fill late", false, 0, late_ramp},
+    {"rare moves up and down", false, 0.02, rare_moves},
     {"steady", true, 0, steady},
     {"every fifth trial", true, 0, every_fifth},
-    {"three trials in ten, at random", true, 0.1, by_chance},
+    {"three trials in ten, at random", true, 0.02, by_chance},
     {"doubling", true, 0, doubling},
     {"growing by half", true, 0, by_half},
     {"growing by any factor", true, 0, by_any_factor},
@@ -76,6 +94,10 @@ const curve curves[] = {
     {"steady under spikes", true, 0.01, under_spikes},
     {"a third of the scatter for each trial", true, 0.1, under_scatter},
     {"steady under a sawtooth", true, 0, under_sawtooth},
+    {"one trial in five, at random", true, 0.06, one_in_five},
+    {"at random after a warm-up", true, 0.15, by_chance_after_warm_up},
+    {"a random walk with drift", true, 0.05, drifting_walk},
+    {"at random under a sawtooth", true, 0.5, by_chance_under_sawtooth},
 };
 const size_t curve_count = SD_COUNT(curves);
 
@@ -89,7 +111,7 @@ double share_wrong(const curve *family, size_t trials, size_t draws) {
       x[i] = (double)i + 1;
       y[i] = family->value(x[i], (double)trials, shape, &state, &random);
     }
-    wrong += sd_trend_is_sustained(sd_find_trend(x, y, trials)) != family->leaks;
+    wrong += (sd_find_trend(x, y, trials, 1).kind == SD_TREND_SUSTAINED) != family->leaks;
   }
   return (double)wrong / (double)draws;
 }

@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "leak/judge/statistics.h"
 #include "leak/judge/tests/curves.h"
 #include "testing/test.h"
 
@@ -17,7 +18,7 @@ static sd_trend trend_of(double (*value)(double), size_t count, double spacing) 
     x[i] = i ? fmax(x[i - 1] + 1, floor(x[i - 1] * spacing)) : 1;
     y[i] = value(x[i]);
   }
-  return sd_find_trend(x, y, count);
+  return sd_find_trend(x, y, count, 1);
 }
 
 static double steady(double trial) { return 48 * trial; }
@@ -32,19 +33,32 @@ SD_TEST(rates_are_exact) {
     double (*value)(double);
     size_t count;
     double spacing;
-    sd_shape shape;
+    sd_trend_kind kind;
     double rate;
-  } rows[] = {{"steady", steady, 20, 1, SD_SHAPE_STAIRS, 48},
-              {"sampled ever more thinly", steady, 200, 1.05, SD_SHAPE_STAIRS, 48},
-              {"every fifth of twenty", fifths, 20, 1, SD_SHAPE_STAIRS, 0.2},
-              {"doubling", doubled, 60, 1, SD_SHAPE_DOUBLING, 100},
-              {"cleaned up at the end", freed_before_last_mark, 60, 1, SD_SHAPE_STAIRS, 48},
-              {"stops after the middle", until_two_thirds, 60, 1, SD_SHAPE_FADING, 1},
-              {"too few points", steady, SD_TREND_POINTS_MIN - 1, 1, SD_SHAPE_FLAT, 0}};
+  } rows[] = {{"steady", steady, 20, 1, SD_TREND_SUSTAINED, 48},
+              {"sampled ever more thinly", steady, 200, 1.05, SD_TREND_SUSTAINED, 48},
+              {"every fifth of twenty", fifths, 20, 1, SD_TREND_SUSTAINED, 0.2},
+              {"doubling", doubled, 60, 1, SD_TREND_SUSTAINED, 100},
+              {"cleaned up at the end", freed_before_last_mark, 60, 1, SD_TREND_SUSTAINED, 48},
+              {"stops after the middle", until_two_thirds, 60, 1, SD_TREND_DOUBTFUL, 20.0 / 59},
+              {"too few points", steady, SD_TREND_POINTS_MIN - 1, 1, SD_TREND_FLAT, 0}};
   for (size_t i = 0; i < SD_COUNT(rows); i++) {
     sd_test_row(rows[i].name);
     sd_trend trend = trend_of(rows[i].value, rows[i].count, rows[i].spacing);
-    sd_expect_int(trend.shape, rows[i].shape);
-    sd_expect(fabs(trend.rate - rows[i].rate) < 1e-9);
+    sd_expect_int(trend.kind, rows[i].kind);
+    sd_expect(fabs(trend.rate - rows[i].rate) < 1e-6);
   }
+}
+
+SD_TEST(the_distributions_agree_with_printed_tables) {
+  static const struct {
+    double t;
+    size_t degrees;
+    double tail;
+  } rows[] = {{6.314, 1, 0.05}, {9.925, 2, 0.005}, {5.893, 5, 0.001}, {2.228, 10, 0.025}};
+  for (size_t i = 0; i < SD_COUNT(rows); i++)
+    sd_expect(fabs(sd_student_tail(rows[i].t, rows[i].degrees) / rows[i].tail - 1) < 0.002);
+  sd_expect(fabs(sd_normal_tail(1.96) - 0.025) < 1e-5);
+  const sd_point three_up_one_down[] = {{0, 0}, {1, 1}, {2, 1}, {3, 2}, {4, 1}, {5, 3}};
+  sd_expect(fabs(sd_sign_chance(three_up_one_down, SD_COUNT(three_up_one_down)) - 5.0 / 16) < 1e-9);
 }
