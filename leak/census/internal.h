@@ -20,7 +20,8 @@ typedef struct sd_counter {
   sd_counter_key key;
   sd_series *series;
   sd_amount amount;
-  unsigned rises; // samples so far at which it had more blocks
+  unsigned rises;      // samples so far at which it had more blocks
+  uint64_t last_block; // an example from the latest of them
   UT_hash_handle hh;
 } sd_counter;
 

@@ -28,9 +28,13 @@ static void probe_if_growing(sd_census *census, const sd_member *process, sd_cou
                              uint64_t block) {
   if (counter->amount.of[SD_BYTES] <= sd_series_latest(counter->series).of[SD_BYTES]) return;
   unsigned rises = ++counter->rises;
+  uint64_t earlier = counter->last_block;
+  counter->last_block = block;
   if (rises < 2 || (rises & (rises - 1)) || census->probes_left <= 0) return;
   census->probes_left--;
   sd_probe_block(census, process, block, counter->series);
+  // The newest may still be empty, or waiting on one of Python's free lists.
+  if (earlier != block) sd_probe_block(census, process, earlier, counter->series);
 }
 
 static void count_site(sd_census *census, sd_member *process, uint32_t site, const site_sum *sum) {

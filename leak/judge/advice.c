@@ -24,6 +24,10 @@ static const struct {
                           "If it is a log, nothing need be done."},
     [SD_DOWNGRADE_RESULTS] = {"This is what a list takes that keeps one result for each trial.",
                               "If it is such a list, nothing need be done."},
+    [SD_DOWNGRADE_FREE_LISTS] =
+        {"So few small objects may be results that are meant to be kept, or freed ones that Python "
+         "holds for reuse.",
+         "Run more trials if it matters: what Python holds for reuse levels off."},
     [SD_DOWNGRADE_SMALL] = {"This is less than --min-growth, so it is only a warning."},
     [SD_DOWNGRADE_NO_MARKS] = {
         "Without trials to count, a leak cannot be told from a job that is still "

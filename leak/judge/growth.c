@@ -60,7 +60,8 @@ double sd_cause_rate(const sd_growths *growths, size_t cause, const sd_lifetime 
   double sum = 0;
   SD_EACH(growth, growths) {
     // Workers that follow one another do not grow at the same time.
-    bool is_beside_lead = growth->holder->first_sample < lead->last_sample && lead->first_sample < growth->holder->last_sample;
+    bool is_beside_lead = growth->holder->first_sample < lead->last_sample &&
+                          lead->first_sample < growth->holder->last_sample;
     if (adds_to(growth, growths, cause) && (holder ? growth->holder == holder : is_beside_lead))
       sum += sd_growth_rate(growth);
   }

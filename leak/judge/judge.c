@@ -105,6 +105,8 @@ static void list_cause(listing *list, size_t cause, sd_report *report) {
   const sd_growth *lead = &list->growths->items[cause];
   const char *pattern = lead->suppressed_by;
   bool accepted = pattern || sd_cause_is_allowed(list->growths, cause, list->rules);
+  // In code that is not the user's, this is all but certain to be no leak.
+  if (lead->downgrade == SD_DOWNGRADE_FREE_LISTS && !sd_stack_user_frame(&lead->stack)) return;
   if (accepted && ++list->accepted > FINDINGS_MAX) return;
   // Every line of a Python program that keeps a result is a cause, and most are of no interest.
   bool is_minor = lead->downgrade && sd_growth_is_memory(lead);

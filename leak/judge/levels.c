@@ -4,6 +4,9 @@
 enum { SHARES_MATCHED_MAX = 200 };
 // A pointer or a number for each trial, as in a list of results.
 static const double result_bytes_max = 32;
+// CPython keeps some freed dicts, lists, floats and tuples for reuse, and they stay counted. Those
+// free lists fill by an object or two in each trial, up to about this size.
+static const double free_list_rate_max = 256, free_list_bytes_max = 131072;
 // A line for each trial, as in a log.
 static const double log_bytes_max = 1024;
 
@@ -70,6 +73,10 @@ static sd_downgrade downgrade_of_memory(const sd_growths *growths, size_t cause,
   bool has_blocks = rates.bytes - rates.object_bytes > 1e-6;
   bool is_list = has_blocks && has_only_a_list(growths, cause, rates);
   if (is_list && rates.object_bytes <= result_bytes_max) return SD_DOWNGRADE_RESULTS;
+  const sd_axis *axis = &growths->items[cause].axis;
+  if ((is_list || !has_blocks) && rates.object_bytes <= free_list_rate_max &&
+      rates.object_bytes * (sd_axis_end(axis) - axis->x[0]) <= free_list_bytes_max)
+    return SD_DOWNGRADE_FREE_LISTS;
   double least = rules->min_growth;
   if (!rules->has_min_growth)
     least = rules->has_run_defaults || is_list || !has_blocks ? SD_MIN_GROWTH_DEFAULT : 0;

@@ -233,7 +233,7 @@ SD_TEST(when_growth_is_an_error) {
        SD_LEVEL_ERROR},
       {"leak: few objects, at 0",
        SD_RESOURCE_PYTHON_OBJECTS,
-       48,
+       500,
        {.has_min_growth = true},
        false,
        SD_LEVEL_ERROR},
