@@ -34,6 +34,8 @@ typedef struct run {
   size_t programs, unfinished;
   pid_t root;
   sd_sanitizer_reader *errors;
+  char line[1024]; // of standard error
+  size_t line_size;
   bool root_checked, bad_suppressions;
   char unknown_instruction[MESSAGE_MAX], last_complaint[MESSAGE_MAX]; // in Valgrind's words
 } run;
@@ -51,18 +53,15 @@ static void move_new_files_aside(run *self) {
   closedir(entries);
 }
 
-// Copies the line from `words` on, if the text has them.
-static bool find_message(sd_bytes text, const char *words, char out[MESSAGE_MAX]) {
-  const char *found = text.size ? memmem(text.data, text.size, words, strlen(words)) : NULL;
-  if (!found) return false;
-  size_t left = text.size - (size_t)(found - (const char *)text.data);
-  snprintf(out, MESSAGE_MAX, "%.*s", (int)(left < MESSAGE_MAX ? left : MESSAGE_MAX), found);
-  out[strcspn(out, "\n")] = '\0';
-  return true;
+// Copies the line from `words` on, if it has them.
+static bool find_message(const char *line, const char *words, char out[MESSAGE_MAX]) {
+  const char *found = strstr(line, words);
+  if (found) snprintf(out, MESSAGE_MAX, "%s", found);
+  return found;
 }
 
 // When Valgrind itself gives up, the XML just looks like a killed process's.
-static void note_trouble(run *self, sd_bytes text) {
+static void note_trouble(run *self, const char *line) {
   static const char rebuild[] = "Build with -gdwarf-4, or with -fsanitize=address";
   static const struct {
     const char *words, *who, *remedy;
@@ -74,11 +73,11 @@ static void note_trouble(run *self, sd_bytes text) {
               {"PYTHONMALLOC: unknown allocator", "Python",
                "A free-threaded Python needs its own allocator: set PYTHONMALLOC=default"}};
   char message[MESSAGE_MAX];
-  self->bad_suppressions |= find_message(text, "== FATAL: in suppressions file", message);
-  find_message(text, "vex amd64->IR: unhandled", self->unknown_instruction);
-  find_message(text, "valgrind: ", self->last_complaint);
+  self->bad_suppressions |= find_message(line, "== FATAL: in suppressions file", message);
+  find_message(line, "vex amd64->IR: unhandled", self->unknown_instruction);
+  find_message(line, "valgrind: ", self->last_complaint);
   for (size_t i = 0; i < SD_COUNT(rows); i++)
-    if (find_message(text, rows[i].words, message))
+    if (find_message(line, rows[i].words, message))
       sd_say_once(&self->report->unseen, "%s gave up: %s\n  %s", rows[i].who, message,
                   rows[i].remedy);
 }
@@ -126,7 +125,17 @@ static sd_tick tick(void *context) {
 static void read_errors(void *context, const sd_news *news) {
   run *self = context;
   sd_sanitizer_reader_feed(self->errors, news->output[0]);
-  note_trouble(self, news->output[0]);
+  // Valgrind writes a line in several pieces.
+  for (size_t i = 0; i < news->output[0].size; i++) {
+    char next = (char)news->output[0].data[i];
+    if (next == '\n') {
+      self->line[self->line_size] = '\0';
+      self->line_size = 0;
+      note_trouble(self, self->line);
+    } else if (self->line_size < sizeof self->line - 1) {
+      self->line[self->line_size++] = next;
+    }
+  }
 }
 
 // If not, the report says why.

@@ -166,9 +166,8 @@ def test_sanitizers_run_without_address_randomisation(shakedown):
 
 def test_an_instruction_that_valgrind_lacks_is_no_crash(shakedown, built, tmp_path):
     source = tmp_path / "wide.c"
-    source.write_text(
-        'int main(int n, char **v) { if (n > 1) __builtin_trap(); asm("vpxord %zmm0,%zmm0,%zmm0"); }'
-    )
+    body = 'if (argc > 1) __builtin_trap(); asm("vpxord %zmm0, %zmm0, %zmm0");'
+    source.write_text(f"int main(int argc, char **argv) {{ {body} }}")
     outcome = shakedown("memcheck", "--", *built(source))
     assert outcome.status == 3
     assert "unhandled instruction" in outcome.report["unseen"][0]
