@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/ci_log.h"
 #include "process/interrupt.h"
 
 enum { PIPE_SIZE = 256 << 10, BUFFER_SIZE = 1 << 20 };
@@ -66,7 +67,9 @@ void sd_output_started(sd_output *output) {
 }
 
 void sd_output_say(sd_output *output, const char *lines) {
-  sd_writer_put_lines(output->streams[0].writer, lines);
+  SD_AUTO_BUFFER safe = {0};
+  sd_append_log_safe(&safe, sd_bytes_of(lines), SD_ESCAPE_TEXT);
+  sd_writer_put_lines(output->streams[0].writer, sd_buffer_text(&safe));
 }
 
 // The job cannot be given this error, and may have hours to run.

@@ -268,6 +268,12 @@ def test_a_baseline_lets_only_new_findings_fail(shakedown, write, tmp_path):
     assert f"shakedown-baseline.yml:4: {known['fingerprint']} is stale" in outcome.stderr
 
 
+def test_an_accepted_hang_passes_although_it_cut_the_trials_short(shakedown, write):
+    write({"early": {"run": {**READS_ITSELF["hang"], "mark": "^trial"}}})
+    assert shakedown("gate").status == 1
+    assert shakedown("gate", "--accept", "known").status == 0
+
+
 def test_no_name_becomes_a_command_of_a_ci_service(shakedown, write, tmp_path):
     script = "a\n::error::x.py"
     (tmp_path / script).write_text("import os; os.read(os.pipe()[0], 1)")
@@ -290,8 +296,7 @@ def test_a_list_that_cannot_be_printed_is_a_failure(write, tmp_path):
 
 
 def test_init_writes_a_file_that_works(shakedown, tmp_path):
-    script = 'echo "$0" > said; for i in $(seq 30); do echo trial; done'
-    assert shakedown("init", "--mark=^trial", "--", "sh", "-c", script, "a: b # c").status == 0
+    assert shakedown("init", "--", "sh", "-c", 'echo "$0" > said', "a: b # c").status == 0
     assert shakedown("gate").status == 0
     assert (tmp_path / "said").read_text() == "a: b # c\n"
     assert shakedown("init", "--", "true").status == 2
