@@ -5,7 +5,7 @@
 #include "leak/shim/shim.h"
 #include "process/python/frames.h"
 
-enum { SHIM_CODE_GENERATION_BITS = 12 };
+enum { SHIM_CODE_GENERATIONS = 4096 };
 
 typedef struct shim_python_state {
   bool is_readable;
@@ -15,7 +15,7 @@ typedef struct shim_python_state {
   void *(*thread_state)(void);
   int (*is_finalizing)(void);
   // One goes up whenever a code object is freed, since another may then take its address.
-  _Atomic uint32_t code_generations[1 << SHIM_CODE_GENERATION_BITS];
+  _Atomic uint32_t code_generations[SHIM_CODE_GENERATIONS];
 } shim_python_state;
 
 // The calling thread's frames.
@@ -60,5 +60,5 @@ uint32_t shim_python_unwind(const shim_python_frames *frames, struct shim_walk *
 #pragma GCC visibility pop
 
 static inline _Atomic uint32_t *shim_code_generation(uint64_t code) {
-  return &shim_python.code_generations[(code * SHIM_GOLDEN) >> (64 - SHIM_CODE_GENERATION_BITS)];
+  return &shim_python.code_generations[code / SD_MALLOC_ALIGNMENT % SHIM_CODE_GENERATIONS];
 }

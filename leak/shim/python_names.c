@@ -1,6 +1,6 @@
 #include "leak/shim/python_names.h"
 
-_Atomic uint64_t shim_importlib_file, shim_module_name;
+_Atomic uint64_t shim_importlib_file = SHIM_UNKNOWN_TEXT, shim_module_name = SHIM_UNKNOWN_TEXT;
 
 typedef union text {
   char bytes[SD_LOGGED_PATH_MAX];
@@ -8,7 +8,7 @@ typedef union text {
 } text;
 
 static uint32_t file_of(const sd_py *py, uint64_t code) {
-  if (!shim_importlib_file) shim_python_check_allocator();
+  if (shim_importlib_file == SHIM_UNKNOWN_TEXT) shim_python_check_allocator();
   text file;
   size_t size = sd_py_code_file(py, code, file.bytes, sizeof file);
   if (strcmp(file.bytes, "<frozen importlib._bootstrap>") == 0)
@@ -33,7 +33,8 @@ static uint32_t recall_or_read(const sd_py *py, uint64_t code, uint64_t which,
 }
 
 uint32_t shim_name_frame(const sd_py *py, const sd_py_frame *frame) {
-  uint64_t key = shim_mix(shim_frame_identity(frame), SHIM_KEY_FRAME);
+  uint64_t key = shim_mix(
+      shim_code_identity(frame->code) + (uint32_t)frame->instruction * SHIM_SPREAD, SHIM_KEY_FRAME);
   uint32_t record = shim_recall(key);
   if (record) return record;
   uint32_t file = recall_or_read(py, frame->code, SHIM_KEY_FILE, file_of);

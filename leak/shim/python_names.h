@@ -11,6 +11,8 @@ enum { SHIM_IN_LIBRARY = SD_RECORD_WORDS };
 // What keeps the keys of the record cache apart.
 enum { SHIM_KEY_FRAME = 64, SHIM_KEY_FILE, SHIM_KEY_NAME, SHIM_KEY_FIRST_EPOCH, SHIM_KEY_IMPORT };
 
+enum { SHIM_UNKNOWN_TEXT = 3 }; // no pointer, and not 0, which fields often are
+
 #pragma GCC visibility push(hidden)
 // Python's own strings for importlib's file and a module's body, once a frame has shown them.
 extern _Atomic uint64_t shim_importlib_file, shim_module_name;
@@ -18,12 +20,7 @@ uint32_t shim_name_frame(const sd_py *py, const sd_py_frame *frame);
 #pragma GCC visibility pop
 
 static inline uint64_t shim_code_identity(uint64_t code) {
-  return code + ((uint64_t)SHIM_READ(*shim_code_generation(code)) << 32);
-}
-
-static inline uint64_t shim_frame_identity(const sd_py_frame *frame) {
-  return shim_code_identity(frame->code) +
-         (uint32_t)frame->instruction * UINT64_C(0xbf58476d1ce4e5b9);
+  return code + ((uint64_t)SHIM_READ(*shim_code_generation(code)) << SD_ADDRESS_BITS);
 }
 
 static inline bool shim_is_importlib_code(const sd_py *py, uint64_t code) {

@@ -27,24 +27,48 @@ static bool has_run_for_long(const sd_py *py, uint64_t code) {
   return now - first > 2 * shim_shared->newborn_epochs;
 }
 
-// Returns the frame of importlib at which it stopped, if `stops_at_import`; or else 0.
-__attribute__((always_inline)) static inline uint64_t hash_frames(shim_python_frames *frames,
-                                                                  bool stops_at_import) {
-  const sd_py *py = frames->py;
-  uint64_t hash = 0, power = 1, called = 0, at = frames->top;
-  for (int depth = 0; at && depth < FRAMES_MAX; depth++) {
-    sd_py_frame frame;
-    uint64_t previous = sd_py_read_frame(py, at, &frame);
-    if (frame.code) {
-      if (stops_at_import && shim_is_importlib_code(py, frame.code)) {
-        if (!has_run_for_long(py, called)) return at;
-        stops_at_import = false;
-      }
-      hash += shim_frame_identity(&frame) * power;
-      power *= HASH_BASE;
-      called = frame.code;
-    }
-    at = previous;
+// A frame's fields as they lie in memory. Decoding them would take longer than the allocation.
+typedef struct raw_frame {
+  uint64_t previous, code, identity;
+} raw_frame;
+
+__attribute__((always_inline)) static inline uint64_t word_at(const sd_py *checked,
+                                                              uint64_t address) {
+  return checked ? sd_py_pointer(checked, address) : *(const uint64_t *)address;
+}
+
+// The instruction is an int before 3.11, and then a pointer, of which as much is enough.
+__attribute__((always_inline)) static inline raw_frame
+read_raw(const sd_py *checked, const sd_py_layout *at, uint64_t frame) {
+  enum { REFERENCE_TAGS = 3 };
+  uint64_t code = word_at(checked, frame + at->frame_code) & ~(uint64_t)REFERENCE_TAGS;
+  uint32_t instruction = (uint32_t)word_at(checked, frame + at->frame_instruction);
+  return (raw_frame){word_at(checked, frame + at->frame_previous), code,
+                     shim_code_identity(code) + instruction * SHIM_SPREAD};
+}
+
+static uint64_t hash_frames(const sd_py *py, uint64_t at) {
+  uint64_t hash = 0, power = 1;
+  for (int depth = 0; at && depth < FRAMES_MAX; depth++, power *= HASH_BASE) {
+    raw_frame frame = read_raw(py, &py->layout, at);
+    hash += frame.identity * power;
+    at = frame.previous;
+  }
+  return hash;
+}
+
+// The same for every allocation, so without checks. It stops at a frame of importlib's, and returns
+// that; or else 0.
+static inline uint64_t hash_frames_until_import(shim_python_frames *frames) {
+  const sd_py_layout layout = shim_python.py.layout;
+  const uint64_t importlib = SHIM_READ(shim_importlib_file);
+  uint64_t hash = 0, power = 1, at = frames->top;
+  for (int depth = 0; at && depth < FRAMES_MAX; depth++, power *= HASH_BASE) {
+    raw_frame frame = read_raw(NULL, &layout, at);
+    // A marker has None for its code, which lies among the interpreter's other data.
+    if (frame.code && word_at(NULL, frame.code + layout.code_file) == importlib) return at;
+    hash += frame.identity * power;
+    at = frame.previous;
   }
   frames->hash = hash;
   return 0;
@@ -68,7 +92,7 @@ bool shim_python_check_frames(shim_checked_python *out) {
   out->py.read = read_checked;
   out->py.context = out;
   if (!find_top(&out->py, &out->frames)) return false;
-  hash_frames(&out->frames, false);
+  out->frames.hash = hash_frames(&out->py, out->frames.top);
   return true;
 }
 
@@ -145,6 +169,7 @@ static uint32_t find_callers(interleaving *both, uint64_t at, uint64_t hash, boo
   uint32_t known = 0;
   for (int depth = 0; at && depth < FRAMES_MAX; depth++) {
     sd_py_frame frame;
+    uint64_t identity = read_raw(both->py, &both->py->layout, at).identity;
     at = sd_py_read_frame(both->py, at, &frame);
     if (frame.code) {
       // Different native calls between the same Python frames nearly always differ in depth.
@@ -153,8 +178,8 @@ static uint32_t find_callers(interleaving *both, uint64_t at, uint64_t hash, boo
       if (known) break;
       fresh.keys[fresh.key_count++] = key;
       fresh.frames[fresh.count++] = shim_name_frame(both->py, &frame) | IS_PYTHON;
-      hash = (hash - shim_frame_identity(&frame)) * HASH_BASE_INVERSE;
     }
+    hash = (hash - identity) * HASH_BASE_INVERSE;
     uint32_t room = NATIVE_CALLERS_MAX - (fresh.count - fresh.key_count);
     if (frame.entry)
       fresh.count += pass_evaluator(both, at, false, &fresh.frames[fresh.count],
@@ -180,6 +205,17 @@ uint32_t shim_python_unwind(const shim_python_frames *frames, shim_walk *walk, s
   return count;
 }
 
+// Whether the frame of importlib's at `import` has called a module that has run for long.
+static bool import_is_the_program(const sd_py *py, uint64_t at, uint64_t import) {
+  uint64_t called = 0;
+  while (at && at != import) {
+    raw_frame frame = read_raw(NULL, &py->layout, at);
+    if (frame.code && shim_is_module_code(py, frame.code)) called = frame.code;
+    at = frame.previous;
+  }
+  return has_run_for_long(py, called);
+}
+
 // The frame of the outermost import statement that is under way, from a frame of importlib's.
 static uint64_t find_import_statement(const sd_py *py, uint64_t at) {
   uint64_t statement = 0, called = 0;
@@ -196,22 +232,28 @@ static uint64_t find_import_statement(const sd_py *py, uint64_t at) {
   return statement;
 }
 
+// An import first allocates in the function of importlib's that its statement called.
+static bool may_begin_import(const sd_py *py, uint64_t top, uint64_t import) {
+  if (top != import) return false;
+  sd_py_frame frame = {0};
+  for (uint64_t at = read_raw(NULL, &py->layout, top).previous; at && !frame.code;)
+    at = sd_py_read_frame(py, at, &frame);
+  if (!frame.code || shim_is_importlib_code(py, frame.code)) return false;
+  uint64_t caller = frame.code + (uint32_t)frame.instruction * SHIM_SPREAD;
+  bool is_new = caller != shim_thread.last_importer;
+  shim_thread.last_importer = caller;
+  return is_new;
+}
+
 // Importing a large package allocates from a million stacks, none of which would be seen again. So
 // all of it is put down to the import statement, whose callers are Python's alone.
-__attribute__((noinline)) static uint32_t import_site(sd_resource resource,
-                                                      shim_python_frames *frames, uint64_t at) {
-  const sd_py *py = frames->py;
-  sd_py_frame frame, caller = {0};
-  uint64_t previous = sd_py_read_frame(py, at, &frame);
-  while (at == frames->top && previous && !caller.code)
-    previous = sd_py_read_frame(py, previous, &caller);
-  bool may_be_new_import = caller.code && !shim_is_importlib_code(py, caller.code);
-  if (may_be_new_import || !shim_thread.import_callers) {
-    frames->top = find_import_statement(py, at);
-    if (!frames->top || !shim_stack_has_room(SHIM_PYTHON_WALK_BYTES)) return resource;
-    hash_frames(frames, false);
+static uint32_t import_site(sd_resource resource, uint64_t top, uint64_t import) {
+  const sd_py *py = &shim_python.py;
+  if (may_begin_import(py, top, import) || !shim_thread.import_callers) {
+    uint64_t statement = find_import_statement(py, import);
+    if (!statement || !shim_stack_has_room(SHIM_PYTHON_WALK_BYTES)) return resource;
     interleaving both = {py, &(shim_walk){.ended = true}};
-    shim_thread.import_callers = find_callers(&both, frames->top, frames->hash, true);
+    shim_thread.import_callers = find_callers(&both, statement, hash_frames(py, statement), true);
   }
   uint32_t words[SD_SITE_FRAMES] = {resource, shim_thread.import_callers};
   uint64_t key = shim_mix((uint64_t)resource << 32 | shim_thread.import_callers, SHIM_KEY_IMPORT);
@@ -220,10 +262,13 @@ __attribute__((noinline)) static uint32_t import_site(sd_resource resource,
 }
 
 uint32_t shim_python_heap_site(sd_resource resource, shim_caller caller) {
+  const sd_py *py = &shim_python.py;
   shim_python_frames frames;
-  if (!find_top(&shim_python.py, &frames)) return shim_cached_site(resource, caller, NULL);
-  uint64_t importing = hash_frames(&frames, true);
-  if (importing) return import_site(resource, &frames, importing);
+  if (!find_top(py, &frames)) return shim_cached_site(resource, caller, NULL);
+  uint64_t import = hash_frames_until_import(&frames);
+  if (import && !import_is_the_program(py, frames.top, import))
+    return import_site(resource, frames.top, import);
+  if (import) frames.hash = hash_frames(py, frames.top);
   shim_thread.import_callers = 0;
   return shim_cached_site(resource, caller, &frames);
 }

@@ -8,7 +8,7 @@ enum { SHIM_CACHED_VALUE_BITS = 25 };
 
 static inline uint64_t shim_mix(uint64_t one, uint64_t other) {
   uint64_t key = (one ^ one >> 32) * SHIM_GOLDEN + other;
-  key = (key ^ key >> 29) * UINT64_C(0xbf58476d1ce4e5b9);
+  key = (key ^ key >> 29) * SHIM_SPREAD;
   return key ^ key >> 32;
 }
 

@@ -12,7 +12,9 @@
 
 #define SHIM_EXPORT __attribute__((visibility("default")))
 #define SHIM_LIKELY(condition) __builtin_expect(!!(condition), 1)
-#define SHIM_GOLDEN UINT64_C(0x9e3779b97f4a7c15) // multiplying by it spreads keys over the top bits
+// Multiplying by either spreads a key over the top bits.
+#define SHIM_GOLDEN UINT64_C(0x9e3779b97f4a7c15)
+#define SHIM_SPREAD UINT64_C(0xbf58476d1ce4e5b9)
 
 // The definition that ours hides. All are looked up at start-up, since dlsym is not safe in a
 // signal handler or after vfork; a call that comes sooner looks up its own.
@@ -78,6 +80,7 @@ typedef struct shim_thread_state {
   bool exiting;
   bool in_pymalloc;                // which maps arenas for objects that are counted one by one
   uint32_t import_callers;         // of the import statement that it is running, or 0
+  uint64_t last_importer;          // the instruction that last called importlib
   uintptr_t stack_low, stack_high; // 0 when not known
   void *environment;               // for the program that it starts
   size_t environment_size;
