@@ -86,7 +86,7 @@ static char *place_of(const sd_growth *growth, const sd_stack *stack) {
   return place;
 }
 
-static const char *what_of(const sd_growth *growth) {
+const char *sd_growth_what(const sd_growth *growth) {
   const char *type = sd_growth_series(growth)->type;
   return type && growth->resource != SD_RESOURCE_FILE ? type : sd_words_for(growth->resource)->what;
 }
@@ -101,7 +101,7 @@ static char *summarise(const sd_growths *growths, size_t cause) {
     sd_buffer_printf(&text, " and %zu more process%s", holders - 1, holders > 2 ? "es" : "");
   sd_buffer_printf(&text, " keep%s %s more with each %s (%s)", holders > 1 ? "" : "s",
                    amount_text(sd_cause_rate(growths, cause, NULL), unit_of(lead)).text,
-                   period_of(&lead->axis), what_of(lead));
+                   period_of(&lead->axis), sd_growth_what(lead));
   const sd_stack *stack = naming_stack(growths, cause);
   if (stack) {
     SD_AUTO_FREE char *place = place_of(lead, stack);
@@ -120,7 +120,7 @@ static void add_course(sd_finding *finding, const sd_growth *growth) {
   if (!unit) unit = "mappings";
   const char *moment = axis->in_trials ? "trial" : "second";
   SD_AUTO_BUFFER line = {0};
-  sd_buffer_printf(&line, "pid %d, %s", growth->holder->pid, what_of(growth));
+  sd_buffer_printf(&line, "pid %d, %s", growth->holder->pid, sd_growth_what(growth));
   if (growth->stack.frames.count) {
     SD_AUTO_FREE char *place = place_of(growth, &growth->stack);
     sd_buffer_printf(&line, " from %s", place);
@@ -221,7 +221,7 @@ static void add_growth(sd_finding *finding, const sd_history *history, const sd_
   sd_growth_figure *growth = &finding->growth;
   *(per_trial ? &growth->per_trial : &growth->per_second) = rate >= 0.01 ? rounded(rate) : rate;
   growth->unit = sd_copy_text(unit_of(lead));
-  growth->of = sd_copy_text(what_of(lead));
+  growth->of = sd_copy_text(sd_growth_what(lead));
   sd_limit limit = limit_for(history, lead, &is_own);
   double left = floor(limit.room / sd_cause_rate(growths, cause, is_own ? lead->holder : NULL));
   if (!limit.name || !isfinite(left)) return;
@@ -247,12 +247,7 @@ static void add_fingerprint(sd_finding *finding, const sd_growth *lead, const sd
                        lead->holder->runs_python && script ? script + 1 : lead->holder->name);
   }
   finding->indistinct |= !stack;
-  sd_fingerprint_add(finding, what_of(lead));
-
-  uint64_t former = sd_former_text_term(finding->kind) + sd_former_text_term(what_of(lead));
-  if (stack) former += sd_former_stack_term(stack, NAMING_DEPTH, false);
-  if (!stack || !sd_former_stack_is_named(stack)) former += sd_former_text_term(lead->holder->name);
-  sd_finding_add_former_fingerprint(finding, former);
+  sd_fingerprint_add(finding, sd_growth_what(lead));
 }
 
 sd_finding *sd_describe_cause(const sd_history *history, const sd_growths *growths, size_t cause) {
@@ -263,6 +258,7 @@ sd_finding *sd_describe_cause(const sd_history *history, const sd_growths *growt
                      lead->downgrade ? SD_LEVEL_WARNING : SD_LEVEL_ERROR,
                      is_sure && lead->resource != SD_RESOURCE_RESIDENT ? SD_LIKELY : SD_SUSPECTED);
   add_fingerprint(finding, lead, naming_stack(growths, cause));
+  sd_add_former_fingerprints(finding, growths, cause, naming_stack(growths, cause));
   finding->summary = summarise(growths, cause);
   finding->culprit_pid = lead->holder->pid;
   finding->culprit_name = sd_copy_text(sd_lifetime_title(lead->holder));

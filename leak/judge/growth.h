@@ -154,6 +154,12 @@ bool sd_cause_is_allowed(const sd_growths *growths, size_t cause, const sd_leak_
 enum { SD_SHARES_SHOWN = 3 };
 // The caller owns the finding.
 sd_finding *sd_describe_cause(const sd_history *history, const sd_growths *growths, size_t cause);
+// "heap", "sockets".
+const char *sd_growth_what(const sd_growth *growth);
+
+// former.c: so that baselines of format 1 still apply. `stack` names the cause, and may be NULL.
+void sd_add_former_fingerprints(sd_finding *finding, const sd_growths *growths, size_t cause,
+                                const sd_stack *stack);
 
 // advice.c: adds what is inferred from the evidence, and the advice.
 void sd_advise(sd_finding *finding, const sd_growths *growths, size_t cause);

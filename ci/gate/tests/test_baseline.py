@@ -64,6 +64,22 @@ def test_a_broad_entry_of_format_1_is_pointed_out_until_it_is_narrowed(gate, tmp
     assert gate(results=50_000, plans=50_000).kinds == ["heap-growth"]
 
 
+def test_an_entry_of_format_1_accepts_each_part_of_what_was_one_finding(shakedown, tmp_path):
+    # The release called this growth of mappings: the arenas of the small objects are the most.
+    (tmp_path / "tune.py").write_text(
+        "kept = []\nfor trial in range(40):\n"
+        "    kept.append([(i, trial, 1.5 * i) for i in range(9000)])\n"
+        "    kept.append(bytes(20000))\n    print('trial', trial, flush=True)\n"
+    )
+    shutil.copy(RELEASE / "shakedown.yml", tmp_path)
+    (tmp_path / "shakedown-baseline.yml").write_text(
+        "format: 1\naccepted: [{fingerprint: f0c711da49aef6cd, reason: known}]\n"
+    )
+    outcome = shakedown("gate", "--only", "python grows")
+    assert outcome.status == 0
+    assert sum("accepted" in finding for finding in outcome.report["findings"]) >= 2
+
+
 def test_a_finding_without_a_place_is_not_accepted(shakedown, tmp_path):
     (tmp_path / "shakedown.yml").write_text(
         "format: 1\nchecks:\n  - name: stops\n"
