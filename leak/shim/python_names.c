@@ -1,6 +1,6 @@
 #include "leak/shim/python_names.h"
 
-_Atomic uint64_t shim_importlib_file = SHIM_UNKNOWN_TEXT, shim_module_name = SHIM_UNKNOWN_TEXT;
+_Atomic uint64_t shim_importlib_file = SHIM_UNKNOWN_TEXT;
 
 typedef union text {
   char bytes[SD_LOGGED_PATH_MAX];
@@ -20,8 +20,6 @@ static uint32_t file_of(const sd_py *py, uint64_t code) {
 static uint32_t name_of(const sd_py *py, uint64_t code) {
   text name;
   size_t size = sd_py_code_name(py, code, name.bytes, sizeof name);
-  if (strcmp(name.bytes, "<module>") == 0)
-    shim_module_name = sd_py_pointer(py, code + py->layout.code_name);
   return shim_intern_text(name.words, size);
 }
 

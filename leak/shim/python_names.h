@@ -14,8 +14,8 @@ enum { SHIM_KEY_FRAME = 64, SHIM_KEY_FILE, SHIM_KEY_NAME, SHIM_KEY_FIRST_EPOCH, 
 enum { SHIM_UNKNOWN_TEXT = 3 }; // no pointer, and not 0, which fields often are
 
 #pragma GCC visibility push(hidden)
-// Python's own strings for importlib's file and a module's body, once a frame has shown them.
-extern _Atomic uint64_t shim_importlib_file, shim_module_name;
+// Python's own string for importlib's file, once a frame has shown it.
+extern _Atomic uint64_t shim_importlib_file;
 uint32_t shim_name_frame(const sd_py *py, const sd_py_frame *frame);
 #pragma GCC visibility pop
 
@@ -28,5 +28,11 @@ static inline bool shim_is_importlib_code(const sd_py *py, uint64_t code) {
 }
 
 static inline bool shim_is_module_code(const sd_py *py, uint64_t code) {
-  return sd_py_pointer(py, code + py->layout.code_name) == SHIM_READ(shim_module_name);
+  static const char wanted[] = "<module>";
+  const sd_py_layout *at = &py->layout;
+  if (!code || sd_py_pointer(py, code + at->object_type) != py->code_type) return false;
+  uint64_t name = sd_py_pointer(py, code + at->code_name);
+  if (sd_py_pointer(py, name + at->text_length) != sizeof wanted - 1) return false;
+  uint64_t text = sd_py_pointer(py, name + at->text_ascii_data);
+  return memcmp(&text, wanted, sizeof text) == 0;
 }

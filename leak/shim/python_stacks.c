@@ -20,7 +20,7 @@ static inline bool find_top(const sd_py *py, shim_python_frames *frames) {
 
 // A module that has been running for long is no start-up: it is the program.
 static bool has_run_for_long(const sd_py *py, uint64_t code) {
-  if (!code || !shim_is_module_code(py, code)) return false;
+  if (!shim_is_module_code(py, code)) return false;
   uint64_t key = shim_mix(shim_code_identity(code), SHIM_KEY_FIRST_EPOCH);
   uint32_t now = SHIM_READ(shim_shared->epoch), first = shim_recall(key);
   if (!first) first = shim_remember(key, now);
@@ -210,7 +210,7 @@ static bool import_is_the_program(const sd_py *py, uint64_t at, uint64_t import)
   uint64_t called = 0;
   while (at && at != import) {
     raw_frame frame = read_raw(NULL, &py->layout, at);
-    if (frame.code && shim_is_module_code(py, frame.code)) called = frame.code;
+    if (shim_is_module_code(py, frame.code)) called = frame.code;
     at = frame.previous;
   }
   return has_run_for_long(py, called);

@@ -74,7 +74,9 @@ def test_unrelated_leaks_are_not_taken_for_parts_of_a_worker(judged, built):
     assert outcome.kinds == ["fd-growth", "heap-growth", "process-growth"]
 
 
-@pytest.mark.parametrize("tool", [LEAK, pytest.param(RUN, marks=pytest.mark.nightly)], ids=["leak", "run"])
+@pytest.mark.parametrize(
+    "tool", [LEAK, pytest.param(RUN, marks=pytest.mark.nightly)], ids=["leak", "run"]
+)
 def test_whole_programs(judged, built, tool):
     """They mostly sleep, so they run side by side."""
 

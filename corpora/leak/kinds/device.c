@@ -4,6 +4,7 @@
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <dlfcn.h>
+#include <sys/wait.h>
 
 static void *library;
 #define CL(function) ((__typeof__(&function))dlsym(library, #function))
@@ -62,12 +63,18 @@ NOINLINE static void make_kernel(void) {
   if (cured) CL(clReleaseKernel)(kernel);
 }
 
+// The loader does not set its layers up again in a child, which then has all the trials.
+NOINLINE static void make_buffer_in_child(void) {
+  pid_t child = trial == 1 ? fork() : 0;
+  if (child) _exit(waitpid(child, NULL, 0) != child);
+  cl_mem own = used(CL(clCreateBuffer)(context, CL_MEM_READ_WRITE, 32768, NULL, NULL));
+  if (cured) CL(clReleaseMemObject)(own);
+}
+
 int main(int argc, char **argv) {
-  static const named_case cases[] = {{"retained", share_buffer},
-                                     {"queue", make_queue},
-                                     {"event", time_read},
-                                     {"program", make_program},
-                                     {"kernel", make_kernel}};
+  static const named_case cases[] = {{"retained", share_buffer}, {"queue", make_queue},
+                                     {"event", time_read},       {"program", make_program},
+                                     {"kernel", make_kernel},    {"forked", make_buffer_in_child}};
   open_device();
   return run_case(cases, COUNT(cases), argc, argv);
 }
