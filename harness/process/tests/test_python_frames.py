@@ -70,6 +70,36 @@ def test_hang_reads_every_version(version, pythons, shakedown, tmp_path):
     check_from_outside(shakedown, pythons[version], tmp_path)
 
 
+@pytest.mark.nightly
+@pytest.mark.parametrize("version", [v for v in VERSIONS if not v.endswith("t")])
+def test_the_holder_of_the_gil_closes_a_ring(version, pythons, shakedown):
+    job = [pythons[version], ROOT / "corpora" / "hang" / "gil_ring.py"]
+    assert shakedown("hang", "--stall", 1, "--timeout", 5, "--", *job).kinds == ["lock-cycle"]
+
+
+@pytest.mark.nightly
+def test_each_line_has_one_fingerprint_in_every_version(pythons, shakedown, tmp_path):
+    def fingerprint(version, line):
+        script = tmp_path / version / "tune.py"
+        script.parent.mkdir(exist_ok=True)
+        script.write_text("\n" * VERSIONS.index(version) + TWO_HANGS)
+        job = [pythons[version], script, line]
+        [finding] = shakedown("hang", "--stall", 1, "--timeout", 60, "--", *job).errors
+        return finding["fingerprint"]
+
+    first, second = ({fingerprint(version, line) for version in VERSIONS} for line in "12")
+    assert len(first) == len(second) == 1
+    assert first != second
+
+
+TWO_HANGS = """
+import sys, threading
+if sys.argv[1] == "1":
+    [threading.Event().wait() for _ in "a"]
+[threading.Event().wait() for _ in "a"]
+"""
+
+
 def embed(folder, *options):
     """Builds a program with the interpreter inside, which is to be given a script."""
     config = sysconfig.get_config_vars()

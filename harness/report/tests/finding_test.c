@@ -23,6 +23,15 @@ SD_TEST(a_fingerprint_depends_on_the_cause_alone) {
   sd_expect(fingerprint_of(&put, &get) != fingerprint_of(&put, &put));
 }
 
+SD_TEST(offsets_count_only_while_nothing_has_a_name) {
+  sd_frame put = {.function = (char *)"put"};
+  sd_frame here = {.module = (char *)"/a/tuner", .offset = 1}, there = here;
+  there.offset = 2;
+  sd_expect(fingerprint_of(&here, &here) != fingerprint_of(&here, &there));
+  sd_expect(fingerprint_of(&here, &there) == fingerprint_of(&there, &here));
+  sd_expect(fingerprint_of(&here, &put) == fingerprint_of(&put, &there));
+}
+
 SD_TEST(what_was_not_seen_is_never_clean) {
   SD_AUTO(sd_report) *report = sd_report_new("hang");
   sd_report_add(report, sd_finding_new("stall", SD_LEVEL_WARNING, SD_LIKELY));
