@@ -7,6 +7,7 @@
 // Strings are borrowed for the call.
 typedef struct sd_hang_options {
   double stall_s;            // how long a likely hang must last
+  double grace_s;            // and that of a child whose ancestor polls or runs
   double timeout_s;          // INFINITY for none
   bool keep;                 // leave a hung command running
   const char *snapshot_path; // where to save the last snapshot, or NULL

@@ -14,7 +14,7 @@ static bool rarely(sd_fuzz_input *input) { return sd_fuzz_below(input, 8) == 7; 
 static void add_thread(sd_hang_process *process, sd_fuzz_input *input) {
   sd_thread *thread = SD_PUSH(&process->threads);
   thread->tid = process->pid + (pid_t)process->threads.count - 1;
-  thread->activity = rarely(input) ? (sd_activity)sd_fuzz_below(input, SD_HIDDEN + 1) : SD_BLOCKED;
+  thread->activity = rarely(input) ? (sd_activity)sd_fuzz_below(input, SD_FROZEN + 1) : SD_BLOCKED;
   thread->still_s = thread->same_s = rarely(input) ? 0 : 5;
   thread->wakeups = rarely(input) ? 3 : 0;
   if (thread->activity != SD_BLOCKED) return;

@@ -17,5 +17,7 @@ void sd_explain_causes(const sd_diagnosis *diagnosis, sd_level level, sd_report 
 // Adds each distinct thread's wait and stack to someone else's finding.
 void sd_describe_threads(const sd_diagnosis *diagnosis, sd_finding *finding);
 
-// stories.c: the summary, evidence, inference and advice of each kind.
-void sd_tell_story(const sd_snapshot *snapshot, const sd_cause *cause, sd_finding *finding);
+// stories.c: the summary, evidence, cause and advice of each pattern.
+void sd_tell_story(const sd_graph *graph, const sd_cause *cause, sd_finding *finding);
+// peers.c: where each process is, as far as stacks were read.
+void sd_add_peer_table(const sd_graph *graph, sd_finding *finding);

@@ -1,7 +1,7 @@
 #include "hang/explain/words.h"
 
 #include "base/spawn.h"
-#include "hang/judge/search.h"
+#include "hang/judge/frames.h"
 
 void sd_say_process(sd_buffer *out, const sd_hang_process *process) {
   sd_buffer_printf(out, "pid %d (%s%s)", process->pid, process->name,
@@ -58,14 +58,14 @@ static const char *wait_noun(sd_wait_kind kind) {
   return nouns[kind];
 }
 
-static void say_descriptor_wait(sd_buffer *out, const sd_snapshot *snapshot, sd_hang_link step) {
-  const sd_wait *wait = &step.node->thread->wait;
-  const sd_descriptor *descriptor = step.edge ? step.edge->awaited : NULL;
-  bool writes = descriptor && step.edge->writes,
-       for_exit = step.edge && step.edge->kind == SD_EDGE_CHILD;
+static void say_descriptor_wait(sd_buffer *out, const sd_snapshot *snapshot, sd_hang_link link) {
+  const sd_wait *wait = &link.node->thread->wait;
+  const sd_descriptor *descriptor = link.edge ? link.edge->awaited : NULL;
+  bool writes = descriptor && link.edge->writes,
+       for_exit = link.edge && link.edge->kind == SD_EDGE_CHILD;
   SD_EACH(awaited, &wait->fds) {
     if (descriptor) break;
-    descriptor = sd_find_descriptor(step.node->process, awaited->fd);
+    descriptor = sd_find_descriptor(link.node->process, awaited->fd);
     writes = awaited->writes;
   }
   const sd_socket *socket = sd_socket_of(snapshot, descriptor);
@@ -76,14 +76,19 @@ static void say_descriptor_wait(sd_buffer *out, const sd_snapshot *snapshot, sd_
     sd_buffer_printf(out, "%s ", socket && socket->listening ? "waits for a client on" : verb);
     sd_say_descriptor(out, snapshot, descriptor);
   }
-  if (wait->fds.count > 1) sd_buffer_printf(out, ", one of %zu in %s", wait->fds.count, wait->call);
+  if (wait->fds.count > 1 && !for_exit)
+    sd_buffer_printf(out, ", one of %zu in %s", wait->fds.count, wait->call);
 }
 
-static void say_blocked(sd_buffer *out, const sd_snapshot *snapshot, sd_hang_link step) {
-  const sd_wait *wait = &step.node->thread->wait;
-  const sd_descriptor *file = sd_find_descriptor(step.node->process, wait->lock.fd);
-  if (wait->kind == SD_WAIT_DESCRIPTORS) say_descriptor_wait(out, snapshot, step);
-  else if (wait->kind == SD_WAIT_SLEEP) sd_buffer_printf(out, "sleeps");
+static void say_blocked(sd_buffer *out, const sd_snapshot *snapshot, sd_hang_link link) {
+  const sd_wait *wait = &link.node->thread->wait;
+  const sd_descriptor *file = sd_find_descriptor(link.node->process, wait->lock.fd);
+  if (wait->kind == SD_WAIT_DESCRIPTORS) say_descriptor_wait(out, snapshot, link);
+  else if (wait->kind == SD_WAIT_SLEEP)
+    sd_buffer_printf(out, "%s",
+                     sd_sleeps_in_loop(link.node->thread) ? "sleeps in a loop" : "sleeps");
+  else if (link.edge && link.edge->kind == SD_EDGE_CHILD)
+    sd_buffer_printf(out, "waits for a child to exit");
   else if (wait->kind == SD_WAIT_UNKNOWN) sd_buffer_printf(out, "is blocked in %s", wait->call);
   else sd_buffer_printf(out, "waits for %s", wait_noun(wait->kind));
   if (wait->kind == SD_WAIT_FILE_LOCK && file && file->path)
@@ -92,54 +97,69 @@ static void say_blocked(sd_buffer *out, const sd_snapshot *snapshot, sd_hang_lin
   if (wait->timed && wait->kind != SD_WAIT_SLEEP) sd_buffer_printf(out, ", with a timeout");
 }
 
-void sd_say_wait(sd_buffer *out, const sd_snapshot *snapshot, sd_hang_link step) {
+static void say_retry(sd_buffer *out, const sd_retry *retry) {
+  static const char *const phrases[][2] = {
+      [SD_RETRY_LOCK] = {"keeps trying to lock ", ""},
+      [SD_RETRY_CREATE] = {"keeps trying to create ", ", which exists"},
+      [SD_RETRY_PRESENT] = {"keeps checking ", ", which exists"},
+      [SD_RETRY_ABSENT] = {"keeps looking for ", ", which does not exist"},
+      [SD_RETRY_CHILD] = {"polls for a child to exit", ""}};
+  sd_buffer_printf(out, "%s%s%s", phrases[retry->kind][0], retry->path ? retry->path : "",
+                   phrases[retry->kind][1]);
+}
+
+void sd_say_wait(sd_buffer *out, const sd_snapshot *snapshot, sd_hang_link link) {
   static const char *const activities[] = {[SD_RUNNING] = "is running",
                                            [SD_SPINNING] = "spins",
                                            [SD_STOPPED] = "is stopped",
                                            [SD_TRACED] = "is stopped by a debugger",
+                                           [SD_FROZEN] = "is frozen",
                                            [SD_IN_DRIVER] = "is in uninterruptible sleep",
                                            [SD_HIDDEN] = "waits for something that we may not see"};
-  const sd_thread *thread = step.node->thread;
-  if (thread->activity == SD_BLOCKED) say_blocked(out, snapshot, step);
+  const sd_thread *thread = link.node->thread;
+  if (thread->retry.kind) say_retry(out, &thread->retry);
+  else if (thread->activity == SD_BLOCKED) say_blocked(out, snapshot, link);
   else
     sd_buffer_printf(out, "%s%s", activities[thread->activity],
                      thread->yields ? " on sched_yield" : "");
 }
 
-static void say_waker(sd_buffer *out, const sd_snapshot *snapshot, sd_hang_link step) {
-  const sd_hang_edge *edge = step.edge;
+void sd_say_waker(sd_buffer *out, const sd_snapshot *snapshot, sd_hang_link link) {
+  const sd_hang_edge *edge = link.edge;
+  if (!edge) return;
   const sd_socket *socket = sd_socket_of(snapshot, edge->awaited);
-  bool joins = step.node->thread->wait.kind == SD_WAIT_JOIN;
-  const char *link = NULL;
+  bool joins = link.node->thread->wait.kind == SD_WAIT_JOIN;
+  const char *join = NULL;
   switch (edge->kind) {
-  case SD_EDGE_OWNER: link = joins ? ": " : ", held by "; break;
-  case SD_EDGE_FILE_LOCK: link = ", held by "; break;
-  case SD_EDGE_CHILD: link = ": "; break;
-  case SD_EDGE_ANY_OWNER: link = joins ? ", one of " : ", held by an unnamed thread of "; break;
+  case SD_EDGE_OWNER: join = joins ? ": " : ", held by "; break;
+  case SD_EDGE_FILE_LOCK: join = ", held by "; break;
+  case SD_EDGE_CHILD: join = ": "; break;
+  case SD_EDGE_ANY_OWNER: join = joins ? ", one of " : ", held by an unnamed thread of "; break;
   case SD_EDGE_CHANNEL:
-    link = socket && socket->queued_at ? ", not yet accepted by " : ", whose other end is in ";
+    join = socket && socket->queued_at ? ", not yet accepted by " : ", whose other end is in ";
     break;
   default: return;
   }
-  sd_buffer_printf(out, "%s", link);
-  if (edge->to == step.node) sd_buffer_printf(out, "itself");
+  sd_buffer_printf(out, "%s", join);
+  if (edge->to == link.node) sd_buffer_printf(out, "itself");
   else if (edge->to->thread) sd_say_thread(out, edge->to);
   else sd_say_process(out, edge->to->process);
 }
 
-const sd_frame *sd_place_of(const sd_thread *thread) {
-  const sd_frame *own = sd_stack_own_frame(&thread->stack);
-  const sd_frame *python = sd_find_frame(thread, true, 1, "*", "*");
-  return python && !(own->function && sd_frame_is_own_code(own)) ? python : own;
+void sd_say_call(sd_buffer *out, const sd_thread *thread) {
+  const sd_frame *called = sd_called_frame(thread);
+  SD_AUTO_FREE char *place = sd_frame_describe(sd_stack_own_frame(&thread->stack));
+  if (called) sd_buffer_printf(out, "%.80s, called from ", called->function);
+  sd_buffer_printf(out, "%s", place);
 }
 
-void sd_say_link(sd_buffer *out, const sd_snapshot *snapshot, sd_hang_link step) {
-  sd_say_thread(out, step.node);
-  const sd_frame *frame = sd_place_of(step.node->thread);
+void sd_say_link(sd_buffer *out, const sd_snapshot *snapshot, sd_hang_link link) {
+  sd_say_thread(out, link.node);
+  const sd_frame *frame = sd_stack_own_frame(&link.node->thread->stack);
   SD_AUTO_FREE char *place = sd_frame_describe(frame);
   sd_buffer_printf(out, "%s%s ", frame ? " in " : "", frame ? place : "");
-  sd_say_wait(out, snapshot, step);
-  if (step.edge) say_waker(out, snapshot, step);
+  sd_say_wait(out, snapshot, link);
+  sd_say_waker(out, snapshot, link);
 }
 
 void sd_say_death(sd_buffer *out, const sd_ended *death) {

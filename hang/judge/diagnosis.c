@@ -1,210 +1,182 @@
-// The order in which the rules are tried, and what every cause has in common.
+// Where causes are looked for, under which assumptions, and which evidence outranks which.
 #include "hang/judge/diagnosis.h"
 
 #include <math.h>
 
 #include "hang/judge/rules.h"
 
-// For a wake-up that is on its way through the kernel, with a wide margin before a job is ended.
-static const double MARGIN_S = 0.03, MARGIN_TO_END_S = 0.3;
+// What a rule's evidence is worth when something that is set aside might still end the wait.
+enum {
+  BY_ELIMINATION = 1, // only that nobody is left to end it
+  BY_FACT = 2,        // a fact about the awaited object
+  BY_HOLDER = 4,      // someone is in the way, who may well sleep for ever
+  NEVER_IDLE = 8,     // no thread with nothing to do waits like this
+  FULL_BUFFER = 16,
+  ANY_RULE = BY_ELIMINATION | BY_FACT | BY_HOLDER | NEVER_IDLE,
+};
 
-const char *sd_hang_kind_name(sd_hang_kind kind) {
-  static const char *const names[] = {"stopped-peer",      "orphaned-lock", "lock-cycle",
-                                      "fork-lost-threads", "held-open",     "no-waker",
-                                      "ipc-cycle",         "spin",          "timeout"};
-  return names[kind];
+// The more that a wait's own facts say, the earlier its rule comes.
+static const struct {
+  sd_hang_rule *find;
+  unsigned worth;
+} rules[] = {
+    {sd_find_lock_causes, BY_FACT},
+    {sd_find_stopped_peer, NEVER_IDLE},
+    {sd_find_half_message, NEVER_IDLE},
+    {sd_find_shared_lock_left, BY_FACT},
+    {sd_find_stale_marker, BY_HOLDER},
+    {sd_find_lost_threads, BY_FACT},
+    {sd_find_held_turn, BY_FACT},
+    {sd_find_kept_end, BY_HOLDER},
+    {sd_find_full_buffer, NEVER_IDLE | FULL_BUFFER},
+    {sd_find_spinner, BY_ELIMINATION},
+    {sd_find_poller, BY_HOLDER},
+    {sd_find_disagreeing_peers, BY_FACT},
+    {sd_find_ring_of_task, BY_FACT},
+    {sd_find_private_dead_end, BY_ELIMINATION},
+    {sd_find_shared_dead_end, BY_ELIMINATION},
+    {sd_find_read_ring, BY_FACT},
+    {sd_find_other_dead_end, BY_ELIMINATION},
+    {sd_find_open_request, BY_ELIMINATION},
+};
+
+enum {
+  TIMEOUTS = SD_WAKE_UNASKED | SD_WAKE_TIMEOUT | SD_WAKE_PING,
+  TIMERS = TIMEOUTS | SD_WAKE_HEARTBEAT | SD_WAKE_STRANGER,
+  EVERYTHING = TIMERS | SD_WAKE_SLEEP | SD_WAKE_WORK | SD_WAKE_OUTSIDE | SD_WAKE_UNSEEN,
+};
+
+typedef struct attempt {
+  unsigned set_aside;
+  unsigned worth; // of the rules to try; 0 ends a list
+  bool is_certain;
+} attempt;
+
+// A full buffer is certain even while a supervisor ticks, as long as nobody else does.
+static const attempt *const attempts[] = {
+    [SD_ASSUME_NO_OUTSIDER] =
+        (const attempt[]){{SD_WAKE_UNASKED, ANY_RULE, true},
+                          {SD_WAKE_UNASKED | SD_WAKE_TIMERS, FULL_BUFFER, true},
+                          {0}},
+    [SD_ASSUME_NO_TIMEOUT] = (const attempt[]){{TIMEOUTS, ANY_RULE}, {0}},
+    [SD_ASSUME_NO_TIMER] =
+        (const attempt[]){{TIMERS, ANY_RULE}, {TIMERS | SD_WAKE_SLEEP, BY_HOLDER}, {0}},
+    [SD_ASSUME_TIME_IS_UP] =
+        (const attempt[]){{TIMERS, ANY_RULE},
+                          {TIMERS | SD_WAKE_SLEEP, BY_FACT | BY_HOLDER | NEVER_IDLE},
+                          {EVERYTHING, NEVER_IDLE},
+                          {0}},
+};
+
+// Whose waits to start from. A stuck process that the job does not wait for matters least.
+typedef enum circle { THE_COMMAND, THE_AWAITED, THE_REST } circle;
+
+static bool is_in_circle(const sd_hang_judge *judge, const sd_hang_node *home, circle wanted) {
+  const sd_hang_process *process = home->process;
+  if (process->pid == judge->snapshot->root) return wanted == THE_COMMAND;
+  if (process->outside || sd_is_stopped(home->leader->thread)) return false;
+  if (home->is_awaited) return wanted == THE_AWAITED;
+  if (sd_may_be_idle(home->leader) || (process->adopted && !judge->time_is_up)) return false;
+  // Workers that wait for a parent which only sleeps or polls are idle.
+  bool is_on_call = home->leader->wakes & (SD_WAKE_HEARTBEAT | SD_WAKE_SLEEP) &&
+                    !sd_waits_on_private_futex(home->leader) && !sd_blocked_write(home->leader) &&
+                    !home->leader->thread->retry.kind;
+  return wanted == THE_REST && !is_on_call;
+}
+
+static sd_search search_below(const sd_hang_judge *judge, circle wanted) {
+  sd_chain starts = {0};
+  SD_EACH_PROCESS(home, judge->graph) {
+    if (sd_is_stuck(judge, home->leader) && is_in_circle(judge, home, wanted))
+      SD_PUSH(&starts)->node = home->leader;
+  }
+  // No idle thread is blocked writing, so it counts even while its main thread goes on.
+  SD_ALL_THREADS(node, judge->graph) {
+    if (wanted == THE_REST && judge->time_is_up && node != node->leader &&
+        sd_is_stuck(judge, node) && sd_blocked_write(node))
+      SD_PUSH(&starts)->node = node;
+  }
+  sd_search search = sd_search_below(judge, &starts, SD_SEARCH_WIDE);
+  free(starts.items);
+  return search;
+}
+
+// The job has been getting on without them.
+static bool is_beside_the_point(const sd_cause *cause) {
+  const double lately_s = 0.5;
+  return cause->is_dispensable && cause->quiet_s < lately_s;
+}
+
+// Says whether the causes stand.
+static bool complete_causes(const sd_hang_judge *judge, const attempt *how) {
+  SD_EACH(cause, &judge->diagnosis->causes) {
+    cause->certainty = cause->chain.items[0].node->wakes ? SD_LIKELY : SD_PROVEN;
+    if (!how->is_certain) cause->certainty = SD_SUSPECTED;
+    sd_surround_cause(judge, cause);
+    sd_find_supervisor(judge, cause);
+  }
+  const sd_cause *first = judge->diagnosis->causes.items;
+  if (how->is_certain && how->set_aside & SD_WAKE_TIMERS && !sd_only_ancestors_tick(judge, first))
+    return false;
+  return first->kind == SD_TIMED_OUT || !is_beside_the_point(first);
+}
+
+static void renew_budget(sd_diagnosis *diagnosis) {
+  const int64_t searches = 32, least = 100000;
+  diagnosis->search_budget =
+      least + searches * (int64_t)(diagnosis->graph.node_count + diagnosis->graph.edge_count);
+}
+
+static bool try_rules(sd_hang_judge judge, circle wanted, const attempt *how) {
+  judge.set_aside = how->set_aside;
+  // A thread is blocked for a moment all the time while others work.
+  if (how->set_aside & SD_WAKE_WORK) judge.still_min_s = fmin(judge.snapshot->watched_s / 3, 10);
+  renew_budget(judge.diagnosis);
+  SD_AUTO_SEARCH below = search_below(&judge, wanted);
+  if (below.visits.count == 0 && wanted != THE_COMMAND) return false;
+  for (size_t i = 0; i < SD_COUNT(rules); i++) {
+    renew_budget(judge.diagnosis);
+    if (!(rules[i].worth & how->worth) || !rules[i].find(&judge, &below)) continue;
+    renew_budget(judge.diagnosis);
+    if (complete_causes(&judge, how)) return true;
+    sd_clear_causes(judge.diagnosis);
+    return false;
+  }
+  return false;
+}
+
+static bool find_causes(const sd_hang_judge *judge, sd_assumption assumption) {
+  static const circle circles[] = {THE_COMMAND, THE_AWAITED, THE_REST};
+  for (size_t i = 0; i < SD_COUNT(circles); i++)
+    for (const attempt *how = attempts[assumption]; how->worth; how++)
+      if (try_rules(*judge, circles[i], how)) return true;
+  return false;
+}
+
+void sd_diagnose(sd_diagnosis *diagnosis, sd_assumption assumption) {
+  const sd_graph *graph = &diagnosis->graph;
+  sd_hang_judge judge = {diagnosis, graph, graph->snapshot, .set_aside = TIMERS};
+  sd_clear_causes(diagnosis);
+  if (graph->thread_count == 0) return;
+  if (assumption != SD_ASSUME_TIME_IS_UP) {
+    find_causes(&judge, assumption);
+    return;
+  }
+  if (find_causes(&judge, SD_ASSUME_NO_OUTSIDER)) return;
+  judge.time_is_up = true;
+  if (find_causes(&judge, assumption)) return;
+  renew_budget(diagnosis);
+  sd_name_suspect(&judge);
+  complete_causes(&judge, attempts[assumption]);
 }
 
 sd_diagnosis sd_diagnosis_begin(const sd_snapshot *snapshot, double stall_s) {
   return (sd_diagnosis){.graph = sd_graph_build(snapshot, stall_s)};
 }
 
-static void clear_causes(sd_diagnosis *diagnosis) {
-  SD_EACH(cause, &diagnosis->causes) {
-    free(cause->lead_in.items);
-    free(cause->chain.items);
-    free(cause->bystanders.items);
-  }
-  diagnosis->causes.count = 0;
-}
-
 void sd_diagnosis_free(sd_diagnosis *diagnosis) {
-  clear_causes(diagnosis);
+  sd_clear_causes(diagnosis);
   free(diagnosis->causes.items);
   sd_graph_free(&diagnosis->graph);
-}
-
-// Tries a rule on the first thread of each process that is stuck, from the command down.
-static bool try_victims(const sd_hang_judge *judge,
-                        bool (*rule)(const sd_hang_judge *, const sd_hang_node *)) {
-  const sd_hang_node *root = sd_graph_process(judge->graph, judge->snapshot->root);
-  if (root && sd_is_stuck(judge, root->leader) && rule(judge, root->leader)) return true;
-  SD_EACH_PROCESS(home, judge->graph) {
-    if (home == root || home->process->outside || !sd_is_stuck(judge, home->leader)) continue;
-    if (sd_may_be_idle(home->leader) && !sd_is_awaited(judge, home)) continue;
-    // An orphan that nobody waits for does not hold the job up.
-    if (home->process->adopted && judge->assumption != SD_ASSUME_TIME_IS_UP) continue;
-    if (rule(judge, home->leader)) return true;
-  }
-  return false;
-}
-
-static bool find_causes(const sd_hang_judge *judge) {
-  return sd_find_lock_causes(judge) || try_victims(judge, sd_find_stopped_peer) ||
-         sd_find_lost_threads(judge) || sd_find_held_turn(judge) ||
-         try_victims(judge, sd_find_held_end) || try_victims(judge, sd_find_full_ring) ||
-         try_victims(judge, sd_find_dead_end) || try_victims(judge, sd_find_open_request);
-}
-
-// Threads may have filled each other's buffers while the first one only logs, or waits for clients.
-static bool find_ring_of_writers(const sd_hang_judge *judge) {
-  for (size_t i = 0; i < judge->graph->thread_count; i++) {
-    const sd_hang_node *node = &judge->graph->nodes[i];
-    if (sd_is_stuck(judge, node) && sd_blocked_write(node) && sd_find_full_ring(judge, node))
-      return true;
-  }
-  return false;
-}
-
-// When time is up, some causes are worth naming although a sleeper could yet end the wait.
-static bool find_causes_past_sleepers(const sd_hang_judge *last_word) {
-  sd_hang_judge judge = *last_word;
-  judge.set_aside |= SD_WAKE_SLEEP;
-  if (sd_find_lost_threads(&judge) || sd_find_held_turn(&judge) ||
-      try_victims(&judge, sd_find_held_end))
-    return true;
-  // Anyone at all could continue a stopped process.
-  judge.set_aside |= SD_WAKE_WORK | SD_WAKE_OUTSIDE;
-  return try_victims(&judge, sd_find_stopped_peer);
-}
-
-// Serving a ping is no progress, as long as the server goes back to the same wait.
-static double quiet_for(const sd_hang_node *node) {
-  return node->listens ? node->thread->same_s : node->thread->still_s;
-}
-
-static bool can_act_without(const sd_hang_node *node, const sd_hang_node *descendant) {
-  if (node->own_wakes & ~(unsigned)SD_WAKE_UNASKED) return true;
-  SD_EACH(edge, &node->edges) {
-    if (edge->to->home && edge->to->home != descendant && edge->to->home != node->home &&
-        edge->to->wakes & ~(unsigned)SD_WAKE_UNASKED)
-      return true;
-  }
-  return false;
-}
-
-// Since it last did anything but poll; 0 while it waits for something that is under way.
-static double idle_for(const sd_hang_node *node) {
-  // Any other thread may sleep or read for ever, without the job getting anywhere.
-  bool leads = node == node->leader;
-  if (leads && node->own_wakes & SD_WAKE_SLEEP) return 0;
-  if (node->thread->wait.timed) return node->thread->same_s;
-  unsigned under_way = SD_WAKE_WORK | (leads ? SD_WAKE_SLEEP | SD_WAKE_OUTSIDE : 0);
-  if (sd_waits_for(node->thread, SD_WAIT_CHILD)) under_way |= SD_WAKE_SLEEP | SD_WAKE_HEARTBEAT;
-  return node->wakes & under_way ? 0 : node->thread->still_s;
-}
-
-// Tuners kill stuck candidates themselves, and leave spare workers stuck without noticing.
-static void weigh_ancestors(const sd_hang_judge *judge, sd_cause *cause) {
-  const sd_hang_node *home = cause->chain.items[0].node->home;
-  bool dispensable = false;
-  cause->supervised = home->process->has_timer || home->process->adopted;
-  for (size_t step = 0; step < judge->snapshot->processes.count; step++) {
-    const sd_hang_node *parent = sd_graph_process(judge->graph, home->process->parent);
-    if (!parent) break;
-    dispensable |= cause->kind >= SD_FORK_LOST_THREADS && !sd_is_awaited(judge, home);
-    SD_EACH_THREAD(node, parent) {
-      cause->supervised |= can_act_without(node, home);
-      if (dispensable) cause->quiet_s = fmin(cause->quiet_s, idle_for(node));
-    }
-    home = parent;
-  }
-}
-
-static void mark(const sd_hang_judge *judge, const sd_chain *chain, bool *listed) {
-  SD_EACH(step, chain) listed[step->node - judge->graph->nodes] = true;
-}
-
-static void start_ring_at(sd_chain *ring, const sd_hang_node *node) {
-  while (ring->items[0].node != node) {
-    sd_hang_link first = ring->items[0];
-    memmove(ring->items, ring->items + 1, (ring->count - 1) * sizeof first);
-    ring->items[ring->count - 1] = first;
-  }
-}
-
-static void trace_lead_in(const sd_hang_judge *judge, sd_cause *cause, const bool *in_chain) {
-  const sd_hang_node *root = sd_graph_process(judge->graph, judge->snapshot->root);
-  if (!root || (!cause->ring && in_chain[root->leader - judge->graph->nodes])) return;
-  for (unsigned wide = 0; wide <= SD_SEARCH_WIDE; wide++) {
-    SD_AUTO_SEARCH search = sd_search_from(judge, root->leader, wide | SD_SEARCH_UNSTUCK);
-    SD_EACH(visit, &search.visits) {
-      if (cause->ring ? !in_chain[visit->node - judge->graph->nodes]
-                      : visit->node != cause->chain.items[0].node)
-        continue;
-      sd_search_trace(&search, visit, &cause->lead_in);
-      if (cause->ring) start_ring_at(&cause->chain, visit->node);
-      return;
-    }
-  }
-}
-
-static void list_bystanders(const sd_hang_judge *judge, sd_cause *cause) {
-  SD_AUTO_FREE bool *listed = sd_alloc(judge->graph->node_count, sizeof *listed);
-  mark(judge, &cause->chain, listed);
-  trace_lead_in(judge, cause, listed);
-  mark(judge, &cause->lead_in, listed);
-  SD_AUTO_SEARCH search = sd_search_from(judge, cause->chain.items[0].node, SD_SEARCH_WIDE);
-  SD_EACH(visit, &search.visits) {
-    cause->quiet_s = fmin(cause->quiet_s, quiet_for(visit->node));
-    if (!listed[visit->node - judge->graph->nodes]) SD_PUSH(&cause->bystanders)->node = visit->node;
-    listed[visit->node - judge->graph->nodes] = true;
-  }
-  SD_EACH(step, &cause->chain) listed[step->node->home - judge->graph->nodes] = true;
-  for (size_t i = 0; i < judge->graph->thread_count; i++) {
-    const sd_hang_node *node = &judge->graph->nodes[i];
-    bool beside =
-        listed[node->home - judge->graph->nodes] || node->process->parent == cause->culprit->pid;
-    // Whom a busy loop waits for does not show, and the other half of a livelock is not stuck.
-    bool with_loop =
-        cause->kind == SD_SPIN && (node->process == cause->culprit || node->thread->burning_s > 0);
-    if (!listed[i] &&
-        (cause->kind == SD_TIMED_OUT || with_loop || (beside && sd_is_stuck(judge, node))))
-      SD_PUSH(&cause->bystanders)->node = node;
-  }
-}
-
-static void complete(const sd_hang_judge *judge, sd_cause *cause) {
-  unsigned hope = cause->chain.items[0].node->wakes;
-  cause->certainty = hope ? SD_LIKELY : SD_PROVEN;
-  if (judge->assumption != SD_ASSUME_NO_OUTSIDER) cause->certainty = SD_SUSPECTED;
-  cause->quiet_s = INFINITY;
-  SD_EACH(step, &cause->chain) cause->quiet_s = fmin(cause->quiet_s, quiet_for(step->node));
-  list_bystanders(judge, cause);
-  weigh_ancestors(judge, cause);
-}
-
-static unsigned set_aside_by(sd_assumption assumption) {
-  unsigned hopes = SD_WAKE_UNASKED;
-  if (assumption >= SD_ASSUME_NO_TIMEOUT) hopes |= SD_WAKE_TIMEOUT | SD_WAKE_PING;
-  if (assumption >= SD_ASSUME_TIME_IS_UP) hopes |= SD_WAKE_HEARTBEAT | SD_WAKE_STRANGER;
-  return hopes;
-}
-
-void sd_diagnose(sd_diagnosis *diagnosis, sd_assumption assumption) {
-  const sd_graph *graph = &diagnosis->graph;
-  sd_hang_judge judge = {diagnosis, graph, graph->snapshot, assumption, set_aside_by(assumption)};
-  clear_causes(diagnosis);
-  if (graph->thread_count == 0) return;
-  if (!find_causes(&judge) && assumption == SD_ASSUME_TIME_IS_UP && !find_ring_of_writers(&judge) &&
-      !find_causes_past_sleepers(&judge))
-    sd_name_suspect(&judge);
-  SD_EACH(cause, &diagnosis->causes) complete(&judge, cause);
-}
-
-double sd_cause_time_left(const sd_cause *cause, double stall_s, bool ends_job) {
-  if (cause->certainty == SD_SUSPECTED) return INFINITY;
-  bool at_once = cause->certainty == SD_PROVEN && !cause->supervised;
-  double margin_s = ends_job ? MARGIN_TO_END_S : MARGIN_S;
-  return (at_once ? margin_s : fmax(margin_s, stall_s)) - cause->quiet_s;
+  *diagnosis = (sd_diagnosis){0};
 }

@@ -8,18 +8,16 @@
 typedef struct holding {
   uint64_t object;
   sd_hang_node *home;
-  const sd_descriptor *descriptor; // NULL for shared memory
+  const sd_descriptor *descriptor; // or NULL
+  const sd_file_lock *lock;        // or NULL
+  sd_hang_node *crowd;             // in the first holding of an object, once it is needed
 } holding;
+typedef SD_LIST(holding) holdings;
 
 typedef struct thread_entry {
   pid_t tid;
   sd_hang_node *node;
 } thread_entry;
-
-typedef struct child_entry {
-  pid_t parent;
-  sd_hang_node *home;
-} child_entry;
 
 typedef struct builder {
   sd_graph *graph;
@@ -27,26 +25,49 @@ typedef struct builder {
   double stall_s;
   sd_hang_node *anyone;
   bool unknown_holders;
-  SD_LIST(holding) holdings;
+  holdings readers, writers, lockers;
+  holdings sharers;      // of memory and of files
+  holdings children;     // by their parent's pid
+  holdings fifo_openers; // under 0
   SD_LIST(thread_entry) threads;
-  SD_LIST(child_entry) children;
 } builder;
+
+static int order_holdings(const void *left, const void *right) {
+  const holding *a = left, *b = right;
+  return a->object != b->object ? sd_order_words(a, b) : (a->home > b->home) - (a->home < b->home);
+}
+
+static void index_descriptors(builder *b, sd_hang_node *home) {
+  SD_EACH(held, &home->process->descriptors) {
+    holding entry = {held->object, home, held};
+    if (!held->object) continue;
+    if (held->kind == SD_FD_FILE) *SD_PUSH(&b->sharers) = entry;
+    if (held->kind != SD_FD_FILE && held->readable) *SD_PUSH(&b->readers) = entry;
+    if (held->kind != SD_FD_FILE && held->writable) *SD_PUSH(&b->writers) = entry;
+  }
+  SD_EACH(lock, &home->process->locks) {
+    const sd_descriptor *file = sd_find_descriptor(home->process, lock->fd);
+    if (file) *SD_PUSH(&b->lockers) = (holding){file->object, home, file, lock};
+  }
+}
 
 static void build_indexes(builder *b) {
   SD_EACH_PROCESS(home, b->graph) {
-    SD_EACH(descriptor, &home->process->descriptors) {
-      if (descriptor->object)
-        *SD_PUSH(&b->holdings) = (holding){descriptor->object, home, descriptor};
-    }
+    index_descriptors(b, home);
     SD_EACH(memory, &home->process->memories)
-      *SD_PUSH(&b->holdings) = (holding){memory->object, home, NULL};
-    SD_EACH_THREAD(node, home) *SD_PUSH(&b->threads) = (thread_entry){node->thread->tid, node};
-    *SD_PUSH(&b->children) = (child_entry){home->process->parent, home};
+      *SD_PUSH(&b->sharers) = (holding){memory->object, home};
+    SD_EACH_THREAD(node, home) {
+      *SD_PUSH(&b->threads) = (thread_entry){node->thread->tid, node};
+      if (sd_waits_for(node->thread, SD_WAIT_FIFO_OPEN)) SD_PUSH(&b->fifo_openers)->home = home;
+    }
+    *SD_PUSH(&b->children) = (holding){(uint32_t)home->process->parent, home};
     b->unknown_holders |= home->process->hidden || home->process->receiving;
   }
-  SD_SORT(&b->holdings, object);
+  holdings *indexes[] = {&b->readers, &b->writers, &b->lockers, &b->sharers, &b->children};
+  for (size_t i = 0; i < SD_COUNT(indexes); i++)
+    if (indexes[i]->count)
+      qsort(indexes[i]->items, indexes[i]->count, sizeof(holding), order_holdings);
   SD_SORT(&b->threads, tid);
-  SD_SORT(&b->children, parent);
 }
 
 static sd_hang_edge *add_edge(sd_hang_node *node, sd_hang_node *to, sd_hang_edge_kind kind) {
@@ -55,8 +76,31 @@ static sd_hang_edge *add_edge(sd_hang_node *node, sd_hang_node *to, sd_hang_edge
   return edge;
 }
 
-static void add_children(builder *b, sd_hang_node *node, sd_hang_edge_kind kind) {
-  SD_EACH_WITH(child, &b->children, parent, node->process->pid) add_edge(node, child->home, kind);
+// The first few holders of an object, borrowed. The node gets one edge for all the rest.
+static holdings holders_of(builder *b, sd_hang_node *node, const holdings *index, uint64_t object,
+                           sd_hang_edge_kind kind) {
+  holding *first = SD_FIND(index, object, object);
+  if (!first) return (holdings){0};
+  holding *end = index->items + index->count, *rest = first;
+  while (rest < end && rest->object == object && rest - first < SD_HOLDERS_MAX) rest++;
+  if (rest < end && rest->object == object && !first->crowd) {
+    first->crowd = &b->graph->nodes[b->graph->node_count++];
+    for (const holding *other = rest; other < end && other->object == object; other++)
+      add_edge(first->crowd, other->home, SD_EDGE_MEMBER);
+  }
+  if (first->crowd) *SD_PUSH(&node->crowds) = (sd_hang_edge){first->crowd, kind};
+  return (holdings){first, (size_t)(rest - first)};
+}
+
+static void add_children(builder *b, sd_hang_node *node) {
+  SD_EACH_WITH(child, &b->children, object, (uint32_t)node->process->pid)
+    add_edge(node, child->home, SD_EDGE_CHILD);
+}
+
+static void add_signalling_children(builder *b, sd_hang_node *node) {
+  holdings children =
+      holders_of(b, node, &b->children, (uint32_t)node->process->pid, SD_EDGE_SIGNAL);
+  SD_EACH(child, &children) add_edge(node, child->home, SD_EDGE_SIGNAL);
 }
 
 static void add_any_signal(builder *b, sd_hang_node *node) {
@@ -73,8 +117,7 @@ static void add_handlers(builder *b, sd_hang_node *node) {
   const uint64_t quits = SD_SIGNAL_BIT(SIGTERM) | SD_SIGNAL_BIT(SIGHUP) | SD_SIGNAL_BIT(SIGQUIT);
   const uint64_t caught = node->process->caught;
   if (caught & (notices | quits | real_time)) add_any_signal(b, node);
-  if (caught & (SD_SIGNAL_BIT(SIGCHLD) | SD_SIGNAL_BIT(SIGINT)))
-    add_children(b, node, SD_EDGE_SIGNAL);
+  if (caught & (SD_SIGNAL_BIT(SIGCHLD) | SD_SIGNAL_BIT(SIGINT))) add_signalling_children(b, node);
   if (!(caught & SD_SIGNAL_BIT(SIGINT))) return;
   sd_hang_node *parent = sd_graph_process(b->graph, node->process->parent);
   if (parent) add_edge(node, parent, SD_EDGE_SIGNAL);
@@ -89,17 +132,8 @@ static void add_awaited_process(builder *b, sd_hang_node *node, pid_t pid) {
 static void add_child_wakers(builder *b, sd_hang_node *node) {
   pid_t target = node->thread->wait.target;
   if (target) add_awaited_process(b, node, target);
-  else add_children(b, node, SD_EDGE_CHILD);
+  else add_children(b, node);
   if (node->edges.count == 0) node->own_wakes |= SD_WAKE_OUTSIDE;
-}
-
-static bool holds(const builder *b, pid_t pid, uint64_t object) {
-  const sd_hang_process *process = sd_find_process(b->snapshot, pid);
-  if (!process) return false;
-  SD_EACH(descriptor, &process->descriptors) {
-    if (descriptor->object == object) return true;
-  }
-  return false;
 }
 
 // Adds an edge to each process that holds the other end, and says how many are not the waiter's.
@@ -107,18 +141,21 @@ static size_t add_holders(builder *b, sd_hang_node *node, const sd_descriptor *a
                           bool writes) {
   uint64_t other_end = sd_other_end(b->snapshot, awaited);
   size_t first = node->edges.count, others = 0;
-  SD_EACH_WITH(holder, &b->holdings, object, other_end) {
+  holdings holders =
+      holders_of(b, node, writes ? &b->readers : &b->writers, other_end, SD_EDGE_CHANNEL);
+  SD_EACH(holder, &holders) {
     const sd_descriptor *held = holder->descriptor;
-    if (!held || !(writes ? held->readable : held->writable)) continue;
     if (node->edges.count > first && node->edges.items[node->edges.count - 1].to == holder->home)
       continue;
     sd_hang_edge *edge = add_edge(node, holder->home, SD_EDGE_CHANNEL);
     edge->awaited = awaited;
     edge->held = held;
     edge->writes = writes;
-    pid_t parent = holder->home->process->parent;
-    edge->spare = held->kind == SD_FD_SOCKET && parent != node->process->pid &&
-                  holds(b, parent, other_end) && !sd_waiter_on(holder->home, other_end);
+    // A child that neither made the connection nor waits on it only inherited it.
+    const sd_hang_node *parent = sd_graph_process(b->graph, holder->home->process->parent);
+    edge->spare = held->kind == SD_FD_SOCKET && parent && parent != node->home &&
+                  sd_use_of(b->graph, parent, other_end).key &&
+                  !sd_waiter_on(b->graph, holder->home, other_end);
     others += holder->home != node->home;
   }
   if (node->edges.count == first || awaited->outside) node->own_wakes |= SD_WAKE_OUTSIDE;
@@ -128,6 +165,11 @@ static size_t add_holders(builder *b, sd_hang_node *node, const sd_descriptor *a
 static size_t add_socket_wakers(builder *b, sd_hang_node *node, const sd_descriptor *descriptor,
                                 bool writes) {
   const sd_socket *socket = sd_socket_of(b->snapshot, descriptor);
+  if (socket && socket->listening && node->process->fork_server) {
+    // Only the job knows its address.
+    add_any_signal(b, node);
+    return 0;
+  }
   if (socket && socket->listening) {
     node->listens = node->home->listens = true;
     node->own_wakes |= SD_WAKE_CLIENT;
@@ -172,6 +214,12 @@ static void add_descriptor_wakers(builder *b, sd_hang_node *node) {
   size_t others = 0;
   SD_EACH(awaited, &node->thread->wait.fds) others += add_member_wakers(b, node, awaited);
   SD_EACH(edge, &node->edges) edge->spare |= others && edge->to == node->home;
+  if (node->process->fork_server) {
+    // Its pipes only tell it when to leave. Whoever waits for it is waiting for one of its workers.
+    SD_EACH(edge, &node->edges) edge->kind = SD_EDGE_SIGNAL;
+    SD_EACH(crowd, &node->crowds) crowd->kind = SD_EDGE_SIGNAL;
+    add_children(b, node);
+  }
   // Another thread can cancel this one, shut its socket down or add to its epoll set.
   add_edge(node, node->home, SD_EDGE_SIGNAL);
   if (b->unknown_holders) add_edge(node, b->anyone, SD_EDGE_SIGNAL);
@@ -186,28 +234,47 @@ static bool conflicts(const sd_file_lock *wanted, const sd_file_lock *held, bool
          held->first <= wanted->last;
 }
 
-static void add_file_lock_wakers(builder *b, sd_hang_node *node) {
-  const sd_file_lock *wanted = &node->thread->wait.lock;
-  const sd_descriptor *file = sd_find_descriptor(node->process, wanted->fd);
-  SD_EACH_WITH(holder, &b->holdings, object, (file ? file->object : 0)) {
-    SD_EACH(lock, &holder->home->process->locks) {
-      if (!holder->descriptor || lock->fd != holder->descriptor->fd ||
-          !conflicts(wanted, lock, holder->home == node->home))
-        continue;
-      sd_hang_edge *edge = add_edge(node, holder->home, SD_EDGE_FILE_LOCK);
-      edge->awaited = file;
-      edge->held = holder->descriptor;
-      edge->lock = lock;
-    }
+// Says whether anyone in the snapshot is in the way.
+static bool add_lock_holders(builder *b, sd_hang_node *node, uint64_t file) {
+  size_t before = node->edges.count;
+  holdings holders = holders_of(b, node, &b->lockers, file, SD_EDGE_FILE_LOCK);
+  SD_EACH(holder, &holders) {
+    if (!conflicts(sd_wanted_file_lock(node->thread), holder->lock, holder->home == node->home))
+      continue;
+    sd_hang_edge *edge = add_edge(node, holder->home, SD_EDGE_FILE_LOCK);
+    edge->held = holder->descriptor;
+    edge->lock = holder->lock;
   }
-  if (node->edges.count == 0 || !file || file->outside) node->own_wakes |= SD_WAKE_OUTSIDE;
+  return node->edges.count > before;
+}
+
+static void add_file_lock_wakers(builder *b, sd_hang_node *node) {
+  const sd_descriptor *file = sd_find_descriptor(node->process, node->thread->wait.lock.fd);
+  if (!file || !add_lock_holders(b, node, file->object) || file->outside)
+    node->own_wakes |= SD_WAKE_OUTSIDE;
+}
+
+// A poller wakes by itself, so these edges only say whom it is waiting for.
+static void add_polled(builder *b, sd_hang_node *node) {
+  const sd_retry *retry = &node->thread->retry;
+  sd_hang_node *child = sd_graph_process(b->graph, retry->child);
+  if (retry->kind == SD_RETRY_LOCK) add_lock_holders(b, node, retry->object);
+  if (retry->kind == SD_RETRY_CHILD && child) add_edge(node, child, SD_EDGE_CHILD);
+  if (retry->kind == SD_RETRY_CHILD && !retry->child) add_children(b, node);
+  if (retry->kind != SD_RETRY_CREATE && retry->kind != SD_RETRY_PRESENT) return;
+  holdings holders = holders_of(b, node, &b->sharers, retry->object, SD_EDGE_FILE_LOCK);
+  SD_EACH(holder, &holders) {
+    // A poller may keep a file open to read it.
+    if (holder->descriptor && (holder->home != node->home || retry->kind == SD_RETRY_CREATE))
+      add_edge(node, holder->home, SD_EDGE_FILE_LOCK)->held = holder->descriptor;
+  }
 }
 
 // Whoever else is opening a FIFO, or failing that the parent, is the likely partner.
 static void add_fifo_openers(builder *b, sd_hang_node *node) {
-  SD_EACH(other, &b->threads) {
-    if (other->node->home != node->home && sd_waits_for(other->node->thread, SD_WAIT_FIFO_OPEN))
-      add_edge(node, other->node->home, SD_EDGE_CHANNEL);
+  holdings openers = holders_of(b, node, &b->fifo_openers, 0, SD_EDGE_CHANNEL);
+  SD_EACH(other, &openers) {
+    if (other->home != node->home) add_edge(node, other->home, SD_EDGE_CHANNEL);
   }
   sd_hang_node *parent = sd_graph_process(b->graph, node->process->parent);
   if (parent && node->edges.count == 0) add_edge(node, parent, SD_EDGE_CHANNEL);
@@ -225,7 +292,8 @@ static void add_sharers(builder *b, sd_hang_node *node, uint64_t only, sd_hang_e
       add_edge(node, b->anyone, SD_EDGE_SIGNAL)->may_open = true;
     }
     if (memory->outside) node->own_wakes |= SD_WAKE_OUTSIDE;
-    SD_EACH_WITH(holder, &b->holdings, object, memory->object) {
+    holdings holders = holders_of(b, node, &b->sharers, memory->object, kind);
+    SD_EACH(holder, &holders) {
       if (holder->home != node->home) add_edge(node, holder->home, kind);
     }
     if (b->unknown_holders) add_edge(node, b->anyone, SD_EDGE_SIGNAL);
@@ -247,7 +315,7 @@ static void add_owner(builder *b, sd_hang_node *node) {
 }
 
 static bool has_owner(const sd_wait *wait) {
-  return sd_is_futex_wait(wait->kind) && !sd_is_ownerless(wait->kind) &&
+  return sd_is_futex_wait(wait->kind) && sd_is_lock_wait(wait->kind) &&
          (wait->target || wait->target_gone);
 }
 
@@ -279,8 +347,12 @@ static void add_wait_wakers(builder *b, sd_hang_node *node) {
   const sd_wait *wait = &node->thread->wait;
   switch (wait->kind) {
   case SD_WAIT_UNKNOWN: node->own_wakes |= SD_WAKE_OUTSIDE; break;
-  case SD_WAIT_SLEEP:
-  case SD_WAIT_SIGNAL: add_any_signal(b, node); break;
+  case SD_WAIT_SLEEP: add_any_signal(b, node); break;
+  case SD_WAIT_SIGNAL:
+    // This is how a shell's `wait` waits.
+    if (node->process->caught & SD_SIGNAL_BIT(SIGCHLD)) add_children(b, node);
+    add_any_signal(b, node);
+    break;
   case SD_WAIT_CHILD: add_child_wakers(b, node); break;
   case SD_WAIT_DESCRIPTORS: add_descriptor_wakers(b, node); break;
   case SD_WAIT_FILE_LOCK: add_file_lock_wakers(b, node); break;
@@ -311,12 +383,14 @@ static void add_thread_wakers(builder *b, sd_hang_node *node) {
     if (node->process->kernel_signals) node->own_wakes |= SD_WAKE_STRANGER;
     break;
   case SD_STOPPED: add_any_signal(b, node); break;
+  case SD_FROZEN: node->own_wakes = SD_WAKE_STRANGER; break;
   case SD_TRACED:
     node->own_wakes = node->thread->still_s > 0 ? SD_WAKE_STRANGER : SD_WAKE_WORK;
     break;
   case SD_IN_DRIVER:
   case SD_HIDDEN: node->own_wakes = SD_WAKE_UNSEEN; break;
   }
+  add_polled(b, node);
   if (node->process->doomed) node->own_wakes |= SD_WAKE_TIMEOUT;
 }
 
@@ -326,8 +400,12 @@ void sd_graph_add_wakers(sd_graph *graph, double stall_s) {
                .stall_s = stall_s,
                .anyone = &graph->nodes[graph->node_count - 1]};
   build_indexes(&b);
-  for (size_t i = 0; i < graph->thread_count; i++) add_thread_wakers(&b, &graph->nodes[i]);
-  free(b.holdings.items);
+  SD_ALL_THREADS(node, graph) add_thread_wakers(&b, node);
+  free(b.readers.items);
+  free(b.writers.items);
+  free(b.lockers.items);
+  free(b.sharers.items);
+  free(b.fifo_openers.items);
   free(b.threads.items);
   free(b.children.items);
 }

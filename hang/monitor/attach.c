@@ -111,7 +111,7 @@ sd_status sd_hang_diagnose_file(const char *path, const sd_hang_options *options
                    path, reason.message);
   }
   SD_AUTO_DIAGNOSIS diagnosis = sd_diagnosis_begin(&snapshot, options->stall_s);
-  sd_diagnose_at_timeout(&diagnosis);
+  sd_diagnose(&diagnosis, SD_ASSUME_TIME_IS_UP);
   if (has_cause(&diagnosis)) sd_explain_causes(&diagnosis, SD_LEVEL_ERROR, report);
   else note_chain(&diagnosis, report);
   sd_report_blind_spots(&snapshot, true, report);

@@ -4,8 +4,9 @@
 #include "base/text.h"
 #include "hang/explain/explain.h"
 #include "hang/monitor/disturb.h"
-#include "hang/monitor/watcher.h"
+#include "hang/monitor/notices.h"
 
+static const double STACKS_PATIENCE_S = 5; // once the job is to be ended
 static const double DISTURBANCE_INTERVAL_S = 0.003, SETTLING_S = 0.5, LEFTOVER_PAUSE_S = 0.1;
 
 typedef struct monitor {
@@ -13,6 +14,7 @@ typedef struct monitor {
   sd_watch *watch;
   const sd_job *job;
   sd_watcher watcher;
+  sd_notices notices;
   sd_disturbance disturbance;
   sd_deadline next_look;
   bool warned, leftovers_hung;
@@ -20,7 +22,7 @@ typedef struct monitor {
 
 static sd_status prepare(void *context, sd_watch *watch, sd_strings *environment, sd_error *err) {
   monitor *self = context;
-  self->watch = watch;
+  self->watch = self->notices.watch = watch;
   if (self->options.disturb) self->disturbance = sd_disturbance_begin(self->options.seed);
   return SD_OK;
 }
@@ -30,6 +32,8 @@ static void start(void *context, const sd_job *job) {
   if (self->options.disturb) sd_disturbance_spare_caller(&self->disturbance);
   self->job = job;
   self->watcher = (sd_watcher){sd_observer_of_job(job), &self->options, !self->options.keep};
+  sd_observer_hurry(self->watcher.observer,
+                    sd_deadline_in(self->options.timeout_s + STACKS_PATIENCE_S));
 }
 
 // Without a timeout, a hang that we cannot see would otherwise pass in silence for ever.
@@ -74,6 +78,7 @@ static sd_tick tick(void *context) {
   if (sd_job_has_exited(self->job)) return look_at_leftovers(self);
   if (sd_deadline_passed(self->next_look)) {
     if (sd_watcher_tick(&self->watcher)) return (sd_tick){SD_NO_DEADLINE, .ends_job = true};
+    sd_notices_update(&self->notices, &self->watcher);
     warn_if_blind(self);
     self->next_look = sd_deadline_in(self->watcher.pause_s);
   }
@@ -88,6 +93,8 @@ static bool is_hung(const monitor *self, sd_ending ending) {
 
 static void last_look(void *context, sd_ending ending, sd_deadline deadline) {
   monitor *self = context;
+  sd_observer_hurry(self->watcher.observer,
+                    sd_deadline_min(deadline, sd_deadline_in(STACKS_PATIENCE_S)));
   if (ending == SD_ENDING_TIMEOUT) sd_watcher_look_last(&self->watcher);
   if (is_hung(self, ending)) sd_watcher_complete_stacks(&self->watcher, false);
 }
@@ -106,7 +113,9 @@ static void finish(void *context, sd_ending ending, sd_report *report) {
 }
 
 static void free_monitor(void *context) {
-  sd_watcher_free(&((monitor *)context)->watcher);
+  monitor *self = context;
+  sd_watcher_free(&self->watcher);
+  sd_notices_free(&self->notices);
   free(context);
 }
 

@@ -8,30 +8,37 @@
 
 static const double PAUSE_MIN_S = 0.01, PAUSE_S = 0.2, PAUSE_MAX_S = 1;
 static const double CPU_SHARE = 0.007; // of one core, for a tree too large to watch at full rate
-enum { RETRIES_MAX = 12 };
+static const double AFTER_DEADLINE_MIN_S = 1;
 enum { ALL_STACKS_MAX = 48 }; // processes
 
 void sd_watcher_free(sd_watcher *watcher) {
   sd_diagnosis_free(&watcher->diagnosis);
-  sd_stalls_free(&watcher->stalls);
+  sd_episodes_free(&watcher->episodes);
   sd_observer_free(watcher->observer);
 }
 
 static void judge_again(sd_watcher *watcher, sd_assumption assumption) {
   sd_diagnosis_free(&watcher->diagnosis);
   watcher->diagnosis = sd_diagnosis_begin(watcher->snapshot, watcher->options->stall_s);
-  if (assumption == SD_ASSUME_TIME_IS_UP) sd_diagnose_at_timeout(&watcher->diagnosis);
-  else sd_diagnose(&watcher->diagnosis, assumption);
+  sd_diagnose(&watcher->diagnosis, assumption);
 }
 
 static void look(sd_watcher *watcher, sd_look depth) {
   watcher->snapshot = sd_observer_look(watcher->observer, depth);
-  judge_again(watcher, depth == SD_LOOK_LAST ? SD_ASSUME_TIME_IS_UP : SD_ASSUME_NO_OUTSIDER);
+  judge_again(watcher, SD_ASSUME_NO_OUTSIDER);
+}
+
+static sd_patience patience_of(const sd_watcher *watcher) {
+  const sd_hang_options *options = watcher->options;
+  return (sd_patience){options->stall_s, options->grace_s, watcher->ends_job || options->keep};
 }
 
 static double time_left(const sd_watcher *watcher, const sd_cause *cause) {
-  return sd_cause_time_left(cause, watcher->options->stall_s,
-                            watcher->ends_job || watcher->options->keep);
+  sd_patience patience = patience_of(watcher);
+  double left_s = sd_cause_time_left(cause, &patience);
+  if (!cause->supervisor || !patience.ends_job || watcher->deadline_seen_s == 0) return left_s;
+  double since_deadline_s = watcher->snapshot->watched_s - watcher->deadline_seen_s;
+  return fmax(left_s, fmax(patience.grace_s, AFTER_DEADLINE_MIN_S) - since_deadline_s);
 }
 
 static const sd_cause *first_due(const sd_watcher *watcher) {
@@ -61,6 +68,11 @@ static bool has_hidden_alarm(sd_watcher *watcher) {
   SD_AUTO_PIDS pids = {0};
   SD_AUTO_PIDS tids = {0};
   list_members(watcher, &pids, &tids);
+  // An ancestor that catches SIGALRM may have set a deadline for the child.
+  SD_EACH(cause, &watcher->diagnosis.causes) {
+    if (cause->supervisor && cause->supervisor->process->has_timer)
+      *SD_PUSH(&pids) = cause->supervisor->process->pid;
+  }
   return sd_observer_find_alarms(watcher->observer, &pids);
 }
 
@@ -85,10 +97,24 @@ static double cpu_seconds(void) {
   return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
 }
 
+static bool is_settling(const sd_snapshot *snapshot) {
+  bool any_ran = false;
+  SD_EACH(process, &snapshot->processes) {
+    SD_EACH(thread, &process->threads) {
+      if (thread->activity != SD_BLOCKED || thread->wait.timed || thread->wakeups >= 2)
+        return false;
+      any_ran |= thread->still_s == 0;
+    }
+  }
+  return any_ran;
+}
+
 // Looks come faster at first, when short-lived processes set the scene.
 static void plan_pause(sd_watcher *watcher, double cost_s) {
   double usual_s = fmin(fmax(watcher->snapshot->watched_s / 3, PAUSE_MIN_S), PAUSE_S);
   double affordable_s = watcher->snapshot->watched_s < 1 ? cost_s * 10 : cost_s / CPU_SHARE;
+  // A large tree that has just come to rest is worth a second look soon.
+  if (is_settling(watcher->snapshot)) affordable_s = fmin(affordable_s, cost_s);
   watcher->pause_s = fmin(fmax(usual_s, affordable_s), PAUSE_MAX_S);
   SD_EACH(cause, &watcher->diagnosis.causes) {
     double left_s = time_left(watcher, cause);
@@ -96,33 +122,50 @@ static void plan_pause(sd_watcher *watcher, double cost_s) {
   }
 }
 
-static void track_stalls(sd_watcher *watcher) {
-  double stall_s = watcher->options->stall_s;
-  if (!sd_stalls_update(&watcher->stalls, watcher->snapshot, stall_s)) return;
-  sd_diagnose(&watcher->diagnosis, SD_ASSUME_NO_TIMEOUT);
-  if (sd_stalled_cause(&watcher->diagnosis, stall_s)) {
-    read_stacks(watcher, SD_ASSUME_NO_TIMEOUT);
-    sd_stalls_begin(&watcher->stalls, &watcher->diagnosis, stall_s);
+// The grace time starts afresh after a deadline, at which the ancestor is busy ending its child.
+static void note_deadlines(sd_watcher *watcher) {
+  double soonest_s = fmin(watcher->options->stall_s, watcher->options->grace_s);
+  SD_EACH(cause, &watcher->diagnosis.causes) {
+    if (cause->has_deadline && cause->quiet_s >= soonest_s)
+      watcher->deadline_seen_s = watcher->snapshot->watched_s;
   }
-  sd_diagnose(&watcher->diagnosis, SD_ASSUME_NO_OUTSIDER);
+}
+
+static void open_episode(sd_watcher *watcher, sd_assumption assumption) {
+  double stall_s = watcher->options->stall_s;
+  if (!sd_new_episode(&watcher->episodes, &watcher->diagnosis, stall_s)) return;
+  if (assumption == SD_ASSUME_NO_OUTSIDER) look(watcher, SD_LOOK_THOROUGH);
+  read_stacks(watcher, assumption);
+  const sd_cause *cause = sd_new_episode(&watcher->episodes, &watcher->diagnosis, stall_s);
+  if (cause)
+    watcher->new_episode = sd_episodes_open(&watcher->episodes, &watcher->diagnosis, cause);
+}
+
+static void track_episodes(sd_watcher *watcher) {
+  double now_s = watcher->snapshot->watched_s, stall_s = watcher->options->stall_s;
+  sd_episodes_update(&watcher->episodes, watcher->snapshot);
+  if (watcher->diagnosis.causes.count) {
+    if (patience_of(watcher).ends_job) open_episode(watcher, SD_ASSUME_NO_OUTSIDER);
+  } else if (now_s >= fmax(stall_s, watcher->next_stall_check_s)) {
+    watcher->next_stall_check_s = now_s + stall_s / 8;
+    sd_diagnose(&watcher->diagnosis, SD_ASSUME_NO_TIMEOUT);
+    open_episode(watcher, SD_ASSUME_NO_TIMEOUT);
+    sd_diagnose(&watcher->diagnosis, SD_ASSUME_NO_OUTSIDER);
+  }
 }
 
 bool sd_watcher_tick(sd_watcher *watcher) {
   double start_s = cpu_seconds();
+  watcher->new_episode = NULL;
   look(watcher, SD_LOOK_ROUTINE);
+  note_deadlines(watcher);
   plan_pause(watcher, cpu_seconds() - start_s);
   if (first_due(watcher) && watcher->snapshot->watched_s >= watcher->next_confirmation_s) {
     if (confirm(watcher)) return true;
     watcher->next_confirmation_s = watcher->snapshot->watched_s + PAUSE_S;
   }
-  if (watcher->diagnosis.causes.count == 0) track_stalls(watcher);
-  else sd_stalls_update(&watcher->stalls, watcher->snapshot, watcher->options->stall_s);
+  track_episodes(watcher);
   return false;
-}
-
-void sd_diagnose_at_timeout(sd_diagnosis *diagnosis) {
-  sd_diagnose(diagnosis, SD_ASSUME_NO_OUTSIDER);
-  if (diagnosis->causes.count == 0) sd_diagnose(diagnosis, SD_ASSUME_TIME_IS_UP);
 }
 
 static void list_everyone(const sd_snapshot *snapshot, sd_pids *pids, sd_pids *tids) {
@@ -135,29 +178,22 @@ static void list_everyone(const sd_snapshot *snapshot, sd_pids *pids, sd_pids *t
   }
 }
 
-// A heartbeat that is caught awake would pass for work, and hide everything.
-static bool caught_heartbeat_awake(const sd_snapshot *snapshot) {
-  SD_EACH(process, &snapshot->processes) {
-    SD_EACH(thread, &process->threads) {
-      if (thread->activity == SD_RUNNING && thread->wakeups >= 2) return true;
-    }
+void sd_watcher_inspect(sd_watcher *watcher, sd_assumption assumption) {
+  watcher->snapshot = sd_observer_look(watcher->observer, SD_LOOK_LAST);
+  bool time_is_up = assumption == SD_ASSUME_TIME_IS_UP;
+  if (time_is_up) {
+    SD_AUTO_PIDS pids = {0};
+    SD_AUTO_PIDS tids = {0};
+    list_everyone(watcher->snapshot, &pids, &tids);
+    sd_observer_read_stacks(watcher->observer, &pids);
   }
-  return false;
+  sd_observer_trace_pollers(watcher->observer, time_is_up);
+  judge_again(watcher, assumption);
+  read_stacks(watcher, assumption);
 }
 
 void sd_watcher_look_last(sd_watcher *watcher) {
-  look(watcher, SD_LOOK_LAST);
-  for (int retry = 0; retry < RETRIES_MAX && caught_heartbeat_awake(watcher->snapshot); retry++) {
-    if (watcher->diagnosis.causes.items[0].kind < SD_SPIN) break;
-    sd_sleep_until(sd_deadline_in(0.03));
-    look(watcher, SD_LOOK_LAST);
-  }
-  SD_AUTO_PIDS pids = {0};
-  SD_AUTO_PIDS tids = {0};
-  list_everyone(watcher->snapshot, &pids, &tids);
-  sd_observer_read_stacks(watcher->observer, &pids);
-  judge_again(watcher, SD_ASSUME_TIME_IS_UP);
-  read_stacks(watcher, SD_ASSUME_TIME_IS_UP);
+  sd_watcher_inspect(watcher, SD_ASSUME_TIME_IS_UP);
 }
 
 void sd_watcher_complete_stacks(sd_watcher *watcher, bool of_all) {
@@ -184,7 +220,9 @@ static void save_snapshot(const sd_snapshot *snapshot, const char *path, sd_repo
 void sd_watcher_finish(sd_watcher *watcher, bool still_running, sd_report *report) {
   const sd_snapshot *snapshot = watcher->snapshot;
   const char *path = watcher->options->snapshot_path;
-  sd_stalls_report(&watcher->stalls, !still_running, report);
+  sd_episodes_report(&watcher->episodes, !still_running, report);
+  if (watcher->observer)
+    sd_strings_add_all(&report->unseen, sd_strings_argv(sd_observer_invisible(watcher->observer)));
   if (snapshot) sd_report_blind_spots(snapshot, still_running, report);
   if (path && still_running && snapshot && sd_find_process(snapshot, snapshot->root))
     save_snapshot(snapshot, path, report);

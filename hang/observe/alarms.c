@@ -1,10 +1,12 @@
 // alarm() shows nowhere in /proc. A candidate that sets one, and leaves it to kill the process, is
-// how many tuners keep time; so before a job is ended, its stuck processes are asked.
+// how many tuners keep time; so before a job is ended, the processes concerned are asked.
 #include "hang/observe/sampler.h"
+#include "process/calls.h"
 #include "process/tracee.h"
 
 typedef struct question {
   double left_s;
+  bool repeats;
   pid_t tid;
   uint64_t code;
 } question;
@@ -14,7 +16,7 @@ static int ask(void *state) {
   sd_tracee tracee;
   int error = sd_tracee_stop(q->tid, &tracee);
   if (error) return error;
-  q->left_s = sd_tracee_alarm_left(&tracee, q->code);
+  q->left_s = sd_tracee_alarm_left(&tracee, q->code, &q->repeats);
   sd_tracee_release(&tracee);
   return 0;
 }
@@ -25,8 +27,9 @@ static bool may_ask(const sd_thread *thread) {
 
 // Its last system call, or failing that the vDSO's fallback for a clock that it cannot read.
 static uint64_t page_with_system_call(const sd_hang_process *process, const sd_thread *thread) {
-  const uint64_t page_mask = ~UINT64_C(4095), call_size = 2;
-  if (thread->activity == SD_BLOCKED) return (thread->sampler->call.pc - call_size) & page_mask;
+  const uint64_t page_mask = ~UINT64_C(4095);
+  if (thread->activity == SD_BLOCKED)
+    return (thread->sampler->call.pc - SD_SYSTEM_CALL_SIZE) & page_mask;
   return sd_find_vdso(process).start;
 }
 
@@ -34,13 +37,13 @@ bool sd_observer_find_alarms(sd_observer *observer, const sd_pids *pids) {
   bool found = false;
   SD_EACH(pid, pids) {
     sd_hang_process *process = sd_find_process(&observer->snapshot, *pid);
+    if (!process || process->doomed) continue;
     // If the command's own alarm kills it, the job has failed all the same.
-    if (!process || process->has_timer || process->doomed || *pid == observer->snapshot.root)
-      continue;
+    if (*pid == observer->snapshot.root && !process->has_timer) continue;
     SD_EACH(thread, &process->threads) {
       if (!may_ask(thread)) continue;
       question q = {.tid = thread->tid, .code = page_with_system_call(process, thread)};
-      if (sd_run_tracer(ask, &q, 0) == 0 && q.left_s > 0) {
+      if (sd_run_tracer(ask, &q, 0) == 0 && q.left_s > 0 && !(q.repeats && process->has_timer)) {
         process->sampler->alarm_until_s = observer->snapshot.watched_s + q.left_s + 1;
         found = true;
       }

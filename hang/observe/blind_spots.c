@@ -25,6 +25,14 @@ static void add_unseen(sd_observer *observer, const char *format, ...) {
   va_end(arguments);
 }
 
+void sd_note_invisible(sd_observer *observer, const sd_hang_process *process) {
+  SD_AUTO_FREE char *text =
+      sd_format("pid %d (%s) was not watched for hangs, since /proc hides it\n"
+                "  Mount /proc without hidepid, or run as root",
+                process->pid, process->name);
+  if (observer->invisible.count < LISTED_MAX) sd_strings_add_once(&observer->invisible, text);
+}
+
 static void check_socket(sd_observer *observer, const sd_hang_process *process,
                          const sd_descriptor *descriptor) {
   const sd_socket *socket = sd_socket_of(&observer->snapshot, descriptor);

@@ -10,6 +10,7 @@ enum {
   MUTEX_KIND_BITS = 0x3f3,
   MUTEX_ROBUST = 0x10,
   MUTEX_INHERITS_PRIORITY = 0x20,
+  NEAR_STACK_BYTES = 4096,
   STACK_WORDS = 192, // searched for a lock's address, from the stack pointer up
 };
 
@@ -144,6 +145,7 @@ void sd_decode_futex(sd_hang_process *process, sd_thread *thread) {
   wait->kind = SD_WAIT_FUTEX;
   wait->timed = args[3];
   wait->address = f.address;
+  wait->on_stack = f.address - f.sp < NEAR_STACK_BYTES;
   wait->target = 0;
   wait->target_gone = false;
   // The locks of a thread that has just run do not matter yet.

@@ -5,9 +5,10 @@
 
 #include "base/file.h"
 #include "hang/observe/sampler.h"
+#include "process/calls.h"
 
 enum { GLOBALS, USER_STACKS, TID, LIST, ROUTINE, CANCEL_STATE, SYMBOL_COUNT };
-enum { LOST_MAX = 4096, EXITING = 0x10 };
+enum { LOST_MAX = 4096, EXITING = 0x10, WAKES_MAX = 1024, LIST_SIZE = 16 };
 
 typedef struct libc_symbols {
   uint64_t object; // of the library file
@@ -58,7 +59,7 @@ static sd_libc_layout read_layout(pid_t tid, const sd_mapping *libc) {
         !sd_peek(tid, libc->start + symbols->offsets[i], fields[i], sizeof fields[i]))
       return (sd_libc_layout){0};
   // The cache is the list after that of user-supplied stacks.
-  uint64_t cache = sd_load_le64(fields[GLOBALS]) + fields[USER_STACKS][2] + 2 * sizeof(uint64_t);
+  uint64_t cache = sd_load_le64(fields[GLOBALS]) + fields[USER_STACKS][2] + LIST_SIZE;
   return (sd_libc_layout){fields[TID][0] == 32, cache,
                           fields[TID][2],       fields[LIST][2],
                           fields[ROUTINE][2],   fields[CANCEL_STATE][2]};
@@ -77,9 +78,10 @@ static const sd_libc_layout *layout_of(sd_hang_process *process) {
 }
 
 bool sd_tid_of_pthread(sd_hang_process *process, uint64_t pthread, pid_t *tid) {
-  // On x86-64 a descriptor starts with its own address.
   uint64_t self = 0;
-  if (!sd_peek(sd_live_tid(process), pthread, &self, sizeof self) || self != pthread) return false;
+  if (!sd_peek(sd_live_tid(process), pthread + SD_PTHREAD_SELF_OFFSET, &self, sizeof self) ||
+      self != pthread)
+    return false;
   const sd_libc_layout *layout = layout_of(process);
   return layout && sd_peek(sd_live_tid(process), pthread + layout->tid, tid, sizeof *tid);
 }
@@ -99,21 +101,48 @@ static pid_t tid_in_ancestor(const sd_snapshot *snapshot, const sd_hang_process 
 }
 
 // Fork moves the other threads' descriptors to the cache, with their ids cleared. One that had
-// exited before is there too, but is marked as exiting.
-static void walk_stack_cache(const sd_snapshot *snapshot, sd_hang_process *process,
-                             const sd_libc_layout *layout) {
+// exited before is there too, but is marked as exiting. _Fork leaves them in use, ids and all.
+static void walk_descriptors(const sd_snapshot *snapshot, sd_hang_process *process,
+                             const sd_libc_layout *layout, uint64_t list) {
   pid_t reader = sd_live_tid(process);
-  uint64_t link = layout->stack_cache;
+  uint64_t link = list;
   for (int i = 0; i < LOST_MAX && sd_peek(reader, link, &link, sizeof link); i++) {
     uint64_t pthread = link - layout->list, routine = 0;
     pid_t tid = 0;
     uint32_t state = 0;
-    if (link == layout->stack_cache || !sd_tid_of_pthread(process, pthread, &tid)) return;
-    if (tid != 0 || !sd_peek(reader, pthread + layout->cancel_state, &state, sizeof state) ||
-        state & EXITING || !sd_peek(reader, pthread + layout->routine, &routine, sizeof routine))
+    if (link == list || !sd_tid_of_pthread(process, pthread, &tid)) return;
+    pid_t inherited = tid_in_ancestor(snapshot, process, pthread + layout->tid);
+    bool is_lost = list == layout->stack_cache ? tid == 0 : tid > 0 && tid == inherited;
+    if (is_lost && sd_peek(reader, pthread + layout->cancel_state, &state, sizeof state) &&
+        !(state & EXITING) && sd_peek(reader, pthread + layout->routine, &routine, sizeof routine))
+      *SD_PUSH(&process->lost) = (sd_lost_thread){inherited, routine};
+  }
+}
+
+static const sd_thread *thread_of_ancestor(const sd_snapshot *snapshot,
+                                           const sd_hang_process *process, pid_t tid) {
+  const sd_thread *thread = NULL;
+  for (size_t step = 0; process && !thread && step < snapshot->processes.count; step++) {
+    process = sd_find_process(snapshot, process->parent);
+    thread = process ? sd_find_thread(process, tid) : NULL;
+  }
+  return thread;
+}
+
+// Posting a semaphore, releasing a Python lock and signalling a condition all add a little to it.
+void sd_find_woken_lost(const sd_snapshot *snapshot, sd_hang_process *process) {
+  SD_EACH(lost, &process->lost) {
+    const sd_thread *thread = lost->tid ? thread_of_ancestor(snapshot, process, lost->tid) : NULL;
+    uint32_t word = 0;
+    if (!thread || thread->activity != SD_BLOCKED || !sd_is_ownerless(thread->wait.kind) ||
+        thread->wait.memory ||
+        !sd_peek(sd_live_tid(process), thread->wait.address, &word, sizeof word))
       continue;
-    *SD_PUSH(&process->lost) =
-        (sd_lost_thread){tid_in_ancestor(snapshot, process, pthread + layout->tid), routine};
+    uint32_t rise = word - (uint32_t)thread->sampler->call.args[2];
+    lost->on_queue = thread->wait.on_stack && process->sampler->python;
+    // One that has run since may have a newer futex, whose place holds something else in the child.
+    lost->was_woken =
+        !thread->wait.on_stack && thread->wakeups < 2 && rise > 0 && rise <= WAKES_MAX;
   }
 }
 
@@ -123,7 +152,8 @@ void sd_find_lost(const sd_snapshot *snapshot, sd_hang_process *process) {
   const sd_libc_layout *layout = layout_of(process);
   const sd_hang_process *parent = sd_find_process(snapshot, process->parent);
   if (layout) {
-    walk_stack_cache(snapshot, process, layout);
+    walk_descriptors(snapshot, process, layout, layout->stack_cache);
+    walk_descriptors(snapshot, process, layout, layout->stack_cache - 2 * (uint64_t)LIST_SIZE);
   } else if (parent) {
     process->sampler->lost_guessed = parent->threads.count > 1;
     for (size_t i = 1; i < parent->threads.count; i++)

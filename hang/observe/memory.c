@@ -34,6 +34,8 @@ static sd_shared_memory describe_shared(const sd_mapping *mapping) {
   if (fnmatch("/SYSV*", mapping->path, 0) == 0) {
     memory.by_handle = strcmp(mapping->path, "/SYSV00000000") == 0; // IPC_PRIVATE
     memory.named = !memory.by_handle;
+  } else if (fnmatch("/memfd:*", mapping->path, 0) == 0) {
+    memory.by_handle = true; // its descriptor may have been sent to anyone
   } else if (fnmatch(memory.named ? "/dev/shm/sem.*" : "/dev/shm/*", mapping->path, 0) == 0) {
     look_up_in_shm_folder(mapping->inode, &memory);
   }
@@ -43,6 +45,11 @@ static sd_shared_memory describe_shared(const sd_mapping *mapping) {
 static bool is_system_cache(const sd_mapping *mapping) {
   return !mapping->writable &&
          (fnmatch("/usr/*", mapping->path, 0) == 0 || fnmatch("/var/*", mapping->path, 0) == 0);
+}
+
+// The leak shim's counters, which no thread of the job waits on.
+static bool is_ours(const sd_mapping *mapping) {
+  return fnmatch("/memfd:shakedown-*", mapping->path, 0) == 0;
 }
 
 static void add_shared(sd_hang_process *process, const sd_mapping *mapping) {
@@ -63,8 +70,9 @@ void sd_read_maps(sd_hang_process *process) {
   for (const char *text = sd_buffer_text(&sampler->maps); sd_parse_mapping(&text, &mapping);) {
     if (mapping.executable)
       sampler->python |= fnmatch("python[23]*", sd_base_name(mapping.path), 0) == 0 ||
+                         strcmp(sd_base_name(mapping.path), "python") == 0 ||
                          fnmatch("libpython*", sd_base_name(mapping.path), 0) == 0;
-    if (!mapping.shared || is_system_cache(&mapping)) continue;
+    if (!mapping.shared || is_system_cache(&mapping) || is_ours(&mapping)) continue;
     process->kernel_signals |= is_device(&mapping);
     add_shared(process, &mapping);
   }
@@ -103,9 +111,14 @@ static bool hash_pages(hasher *h, uint64_t start, size_t count) {
   return true;
 }
 
+// A guard page counts as swapped, and cannot be read.
+static bool has_contents(uint64_t entry) {
+  const uint64_t present_or_swapped = UINT64_C(3) << 62, guard = UINT64_C(1) << 58;
+  return entry & present_or_swapped && !(entry & guard);
+}
+
 // Untouched pages are left alone: reading them would make them real.
 static bool hash_mapping(hasher *h, const sd_mapping *mapping) {
-  const uint64_t present_or_swapped = UINT64_C(3) << 62;
   for (uint64_t at = mapping->start; at < mapping->end; at += (uint64_t)BATCH_PAGES * PAGE) {
     uint64_t entries[BATCH_PAGES];
     size_t count =
@@ -114,7 +127,7 @@ static bool hash_mapping(hasher *h, const sd_mapping *mapping) {
     if (pread(h->pagemap, entries, size, (off_t)(at / PAGE * sizeof *entries)) != (ssize_t)size)
       return false;
     for (size_t first = 0, end = 0; first < count; first = ++end) {
-      while (end < count && entries[end] & present_or_swapped) end++;
+      while (end < count && has_contents(entries[end])) end++;
       if (end > first && !hash_pages(h, at + first * PAGE, end - first)) return false;
     }
   }
@@ -132,7 +145,7 @@ bool sd_hash_memory(const sd_hang_process *process, const sd_shared_range *skipp
   uint64_t mapped = 0;
   sd_mapping mapping;
   for (const char *text = sd_buffer_text(&maps); sd_parse_mapping(&text, &mapping);) {
-    if (!mapping.writable || is_device(&mapping)) continue;
+    if (!mapping.writable || is_device(&mapping) || is_ours(&mapping)) continue;
     mapped += mapping.end - mapping.start;
     if (mapped > MAPPED_MAX || !hash_mapping(&h, &mapping)) return false;
   }

@@ -15,6 +15,7 @@ static sd_observer *observer_new(pid_t root, const sd_job *job) {
   sd_observer *observer = sd_alloc(1, sizeof *observer);
   observer->snapshot.root = root;
   observer->job = job;
+  observer->stacks_deadline = SD_NO_DEADLINE;
   observer->last_look_ns = sd_now_ns();
   observer->sockets_at_s = observer->outsiders_at_s = -INFINITY;
   sd_note_own_descriptors(observer);
@@ -36,8 +37,18 @@ void sd_observer_free(sd_observer *observer) {
   sd_unwinders_free(observer);
   sd_buffer_free(&observer->text);
   sd_pids_free(&observer->to_follow);
+  free(observer->own.items);
   free(observer->outside.items);
+  sd_strings_free(&observer->invisible);
   free(observer);
+}
+
+void sd_observer_hurry(sd_observer *observer, sd_deadline deadline) {
+  observer->stacks_deadline = deadline;
+}
+
+const sd_strings *sd_observer_invisible(const sd_observer *observer) {
+  return &observer->invisible;
 }
 
 static bool anyone_waits_for(const sd_snapshot *snapshot, sd_wait_kind kind) {
@@ -55,6 +66,13 @@ static bool waits_on_socket(const sd_hang_process *process) {
       const sd_descriptor *descriptor = sd_find_descriptor(process, awaited->fd);
       if (descriptor && descriptor->kind == SD_FD_SOCKET) return true;
     }
+  }
+  return false;
+}
+
+static bool has_socket(const sd_hang_process *process) {
+  SD_EACH(descriptor, &process->descriptors) {
+    if (descriptor->kind == SD_FD_SOCKET) return true;
   }
   return false;
 }
@@ -92,6 +110,12 @@ static void read_maps(sd_hang_process *process) {
   }
 }
 
+// What a process held must be known before it dies, but one that lives for a moment is left alone.
+static bool is_new_but_lasting(const sd_observer *observer, const sd_hang_process *process) {
+  return !process->sampler->details_read &&
+         observer->snapshot.watched_s > process->sampler->details_at_s;
+}
+
 // Says whether any were read.
 static bool read_details(sd_observer *observer) {
   sd_snapshot *snapshot = &observer->snapshot;
@@ -99,10 +123,13 @@ static bool read_details(sd_observer *observer) {
   SD_EACH(process, &snapshot->processes) {
     sd_process_sampler *sampler = process->sampler;
     bool due = snapshot->watched_s - sampler->details_at_s >= DETAILS_AGE_S ||
-               (observer->newly_settled && !sampler->ran);
+               (observer->newly_settled && !sampler->ran) || is_new_but_lasting(observer, process);
     // Locks are read only once somebody waits for one, so a sleeping holder is read again then.
     bool old = sampler->details_old || (with_locks && observer->newly_settled);
-    if (sd_is_thorough(observer) || (old && due)) {
+    // A process that has not run keeps its descriptors, but others may be on their way to it.
+    bool may_differ = sampler->details_old || with_locks || process->hidden || has_socket(process);
+    if (sd_is_thorough(observer) ? may_differ : old && due) {
+      sampler->details_read = true;
       if (sampler->details_old) read_maps(process);
       sd_read_descriptors(observer, process, with_locks);
       sampler->details_old = sampler->ran;
@@ -118,6 +145,7 @@ static bool read_details(sd_observer *observer) {
     bool again = sd_is_thorough(observer) && process->lost.count == 0;
     if ((!process->sampler->lost_read || again) && process->sampler->maps.size)
       sd_find_lost(snapshot, process);
+    if (sd_is_thorough(observer)) sd_find_woken_lost(snapshot, process);
   }
   return any;
 }

@@ -9,7 +9,7 @@ enum { FOLLOWED_MAX = 256 };
 static const double SCAN_INTERVAL_S = 0.25, RESCAN_INTERVAL_S = 3;
 
 typedef struct interests {
-  SD_LIST(sd_outside_end) ends; // the direction is the one that would end the wait
+  sd_outside_ends ends; // the direction is the one that would end the wait
   bool files, memory;
 } interests;
 
@@ -21,19 +21,23 @@ void sd_note_own_descriptors(sd_observer *observer) {
     sd_descriptor own;
     if (!sd_describe_descriptor(getpid(), *fd, true, &own)) continue;
     if (own.object && own.kind != SD_FD_FILE)
-      *SD_PUSH(&observer->outside) = (sd_outside_end){own.object, true, true};
+      *SD_PUSH(&observer->own) = (sd_outside_end){own.object, true, true};
     free(own.path);
   }
-  observer->own_count = observer->outside.count;
+  SD_SORT(&observer->own, object);
+}
+
+static bool has_end(const sd_outside_ends *ends, sd_outside_end wanted) {
+  SD_EACH_WITH(end, ends, object, wanted.object) {
+    if ((wanted.readable && end->readable) || (wanted.writable && end->writable)) return true;
+  }
+  return false;
 }
 
 static bool is_held_outside(const sd_observer *observer, uint64_t object, bool by_reader,
                             bool by_writer) {
-  SD_EACH(end, &observer->outside) {
-    if (end->object == object && ((by_reader && end->readable) || (by_writer && end->writable)))
-      return true;
-  }
-  return false;
+  sd_outside_end wanted = {object, by_reader, by_writer};
+  return has_end(&observer->own, wanted) || has_end(&observer->outside, wanted);
 }
 
 static void want(interests *wanted, const sd_observer *observer, const sd_descriptor *descriptor,
@@ -56,19 +60,13 @@ static interests list_interests(const sd_observer *observer) {
       SD_EACH(memory, &process->memories) {
         if (memory->object != wait->memory && thread->activity != SD_SPINNING) continue;
         *SD_PUSH(&wanted.ends) = (sd_outside_end){memory->object, true, true};
-        wanted.memory = true;
+        // Whoever has a descriptor for it can map it later.
+        wanted.memory = wanted.files = true;
       }
     }
   }
   SD_SORT(&wanted.ends, object);
   return wanted;
-}
-
-static bool is_wanted(const interests *wanted, sd_outside_end held) {
-  SD_EACH_WITH(end, &wanted->ends, object, held.object) {
-    if ((end->readable && held.readable) || (end->writable && held.writable)) return true;
-  }
-  return false;
 }
 
 // Appends what the process holds of what is wanted.
@@ -79,14 +77,14 @@ static void scan_process(sd_observer *observer, const interests *wanted, pid_t p
     sd_descriptor held;
     if (!sd_describe_descriptor(pid, *fd, wanted->files, &held)) continue;
     sd_outside_end end = {held.object, held.readable, held.writable};
-    if (is_wanted(wanted, end)) *SD_PUSH(&observer->outside) = end;
+    if (has_end(&wanted->ends, end)) *SD_PUSH(&observer->outside) = end;
     free(held.path);
   }
   if (!wanted->memory || !sd_proc_read(pid, "maps", &observer->text)) return;
   sd_mapping mapping;
   for (const char *text = sd_buffer_text(&observer->text); sd_parse_mapping(&text, &mapping);) {
     sd_outside_end end = {mapping.object, true, true};
-    if (mapping.shared && is_wanted(wanted, end)) *SD_PUSH(&observer->outside) = end;
+    if (mapping.shared && has_end(&wanted->ends, end)) *SD_PUSH(&observer->outside) = end;
   }
 }
 
@@ -107,12 +105,12 @@ void sd_find_outsiders(sd_observer *observer) {
   const sd_snapshot *snapshot = &observer->snapshot;
   double age_s = snapshot->watched_s - observer->outsiders_at_s;
   // An outsider may have let go since.
-  bool stale = observer->outside.count > observer->own_count && age_s >= RESCAN_INTERVAL_S;
+  bool stale = observer->outside.count > 0 && age_s >= RESCAN_INTERVAL_S;
   observer->unfollowed |= !observer->job && observer->newly_settled;
   bool due = age_s >= SCAN_INTERVAL_S && (sd_is_thorough(observer) || observer->unfollowed);
   if (!due && !stale && !observer->just_followed) return;
   observer->outsiders_at_s = snapshot->watched_s;
-  observer->outside.count = observer->own_count;
+  observer->outside.count = 0;
   observer->unfollowed = false;
   interests wanted = list_interests(observer);
   SD_AUTO_PIDS everyone = {0};
@@ -123,6 +121,7 @@ void sd_find_outsiders(sd_observer *observer) {
     if (observer->outside.count > before && may_follow(observer, *pid))
       *SD_PUSH(&observer->to_follow) = *pid;
   }
+  SD_SORT(&observer->outside, object);
   // Their ends count as outside until the next look has taken them in and scanned again.
   observer->just_followed = observer->to_follow.count > 0;
   free(wanted.ends.items);

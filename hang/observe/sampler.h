@@ -19,6 +19,7 @@ typedef struct sd_thread_sampler {
   bool known;     // it was seen before
   bool settled;   // its wait was read in full since it last ran
   bool was_running;
+  bool was_timed; // the last wait that it was seen in
   bool shared_futex;
   bool holds_gil;
   bool stack_read, stack_whole;
@@ -50,6 +51,8 @@ typedef struct sd_process_sampler {
   bool has_reaped; // a child, since the last look
   bool death_seen; // of a child, since it last did
   bool gone;
+  bool invisible; // it lives, but /proc does not show it
+  bool details_read;
   bool ran;            // since the last look
   sd_run_counts spent; // by all its threads, in that time
   bool details_old;    // it ran since its descriptors and maps were read
@@ -69,19 +72,21 @@ typedef struct sd_outside_end {
   uint64_t object;
   bool readable, writable;
 } sd_outside_end;
+typedef SD_LIST(sd_outside_end) sd_outside_ends;
 
 struct sd_observer {
   sd_snapshot snapshot;
   const sd_job *job; // NULL when attached to a pid
   sd_look look;
+  sd_deadline stacks_deadline;
   int64_t last_look_ns, last_death_ns;
   double step_s; // since the last look
   sd_buffer text;
   uint64_t newest_pid;
   bool pids_changed, pids_just_changed, newly_settled, newly_orphaned;
   double sockets_at_s, outsiders_at_s;
-  SD_LIST(sd_outside_end) outside;
-  size_t own_count; // the first of those are our own descriptors
+  sd_outside_ends own, outside; // by object: our own descriptors, and those of others
+  sd_strings invisible;         // what to say of each such process that there has been
   sd_pids to_follow;
   bool unfollowed, just_followed; // waits that may lead outside; processes found there
   SD_LIST(sd_unwinder *) unwinders;
@@ -112,6 +117,14 @@ void sd_read_thread_io(sd_observer *observer, sd_thread *thread);
 // waits.c, futex.c: fill in thread->wait from its sampler's call.
 void sd_decode_wait(sd_observer *observer, sd_hang_process *process, sd_thread *thread);
 void sd_decode_futex(sd_hang_process *process, sd_thread *thread);
+// From the arguments of flock, and of fcntl.
+sd_file_lock sd_whole_file_lock(const uint64_t *args);
+bool sd_read_range_lock(pid_t tid, const uint64_t *args, sd_file_lock *out);
+typedef struct sd_named_file {
+  char name[512];      // as the thread gave it
+  char path[512 + 64]; // by which we reach it
+} sd_named_file;
+bool sd_read_named_file(pid_t tid, int folder, uint64_t name_address, sd_named_file *out);
 // Whether it is blocked in a call that a stop neither cuts short nor makes start its time afresh.
 bool sd_restarts_unseen(const sd_thread *thread);
 // With the thread's stack, if it has been read.
@@ -131,6 +144,7 @@ void sd_read_descriptors(sd_observer *observer, sd_hang_process *process, bool w
 // False if that is no thread descriptor; `*tid` is not positive if its thread is gone.
 bool sd_tid_of_pthread(sd_hang_process *process, uint64_t pthread, pid_t *tid);
 void sd_find_lost(const sd_snapshot *snapshot, sd_hang_process *process);
+void sd_find_woken_lost(const sd_snapshot *snapshot, sd_hang_process *process);
 
 // outsiders.c
 void sd_note_own_descriptors(sd_observer *observer);
@@ -148,5 +162,6 @@ void sd_set_native_frames(sd_thread *thread, sd_stack *native);
 
 // blind_spots.c
 void sd_list_blind_spots(sd_observer *observer);
+void sd_note_invisible(sd_observer *observer, const sd_hang_process *process);
 // Adds a note unless the snapshot has it.
 void sd_add_note(sd_observer *observer, const char *format, ...) SD_PRINTF(2, 3);

@@ -166,6 +166,12 @@ static void name_lost_threads(sd_unwinder *unwinder, sd_hang_process *process) {
   }
 }
 
+static bool is_too_late(sd_observer *observer) {
+  if (!sd_deadline_passed(observer->stacks_deadline)) return false;
+  sd_add_note(observer, "some native stacks are missing, since time ran out to read them");
+  return true;
+}
+
 // Says whether any thread lacked its stack.
 static bool unwind_process(sd_observer *observer, sd_hang_process *process) {
   sd_unwinder *unwinder = NULL;
@@ -173,7 +179,7 @@ static bool unwind_process(sd_observer *observer, sd_hang_process *process) {
     if (thread->sampler->stack_read) continue;
     if (!unwinder) unwinder = unwinder_for(observer, process);
     thread->sampler->stack_read = true;
-    if (!is_at_rest(thread)) continue;
+    if (!is_at_rest(thread) || is_too_late(observer)) continue;
     unwind_at_rest(unwinder, thread);
   }
   if (unwinder) name_lost_threads(unwinder, process);
@@ -222,7 +228,7 @@ void sd_observer_finish_stacks(sd_observer *observer, const sd_pids *tids, bool 
   SD_EACH(process, &observer->snapshot.processes) {
     SD_EACH(thread, &process->threads) {
       if (thread->sampler->stack_whole || !may_stop(thread, about_to_end) ||
-          !sd_pids_contain(tids, thread->tid))
+          !sd_pids_contain(tids, thread->tid) || is_too_late(observer))
         continue;
       stopped_unwind work = {unwinder_for(observer, process), thread};
       int error = sd_run_tracer(unwind_stopped, &work, 0);

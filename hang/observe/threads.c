@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
-#include <sys/syscall.h>
 
 #include "hang/observe/sampler.h"
+#include "process/calls.h"
 
 // These files come whole in one read, which saves the second that would find their end.
 const char *sd_read_task_file(sd_observer *observer, pid_t tid, const char *name) {
@@ -56,9 +56,15 @@ static long restarted_call(sd_observer *observer, const sd_thread *thread, const
   const sd_call *before = &thread->sampler->call;
   if (before->sp == call->sp && before->pc == call->pc) return before->number;
   const char *place = sd_read_task_file(observer, thread->tid, "wchan");
-  if (place && strstr(place, "poll")) return SYS_poll;
+  if (place && strstr(place, "poll")) return SD_SYS_poll;
   if (place && strstr(place, "futex")) return SYS_futex;
   return place && strstr(place, "nanosleep") ? SYS_nanosleep : call->number;
+}
+
+// A thread in a frozen cgroup looks asleep, and keeps the call that the freeze interrupted.
+static bool is_frozen(sd_observer *observer, pid_t tid) {
+  const char *place = sd_read_task_file(observer, tid, "wchan");
+  return place && (strstr(place, "freezer") || strcmp(place, "get_signal") == 0);
 }
 
 // False if the thread has ended. The state costs a read, so it is left out for one that just ran.
@@ -82,6 +88,8 @@ static bool read_activity(sd_observer *observer, sd_thread *thread, bool in_full
   case 't': *activity = SD_TRACED; break;
   default: *activity = SD_IN_DRIVER;
   }
+  if (*activity == SD_BLOCKED && sd_is_thorough(observer) && is_frozen(observer, thread->tid))
+    *activity = SD_FROZEN;
   return true;
 }
 
@@ -113,9 +121,15 @@ static void forget_wait(sd_thread *thread) {
   *wait = (sd_wait){.fds = {wait->fds.items, 0, wait->fds.capacity}};
 }
 
+static bool is_between_ticks(const sd_thread *thread) {
+  return thread->activity == SD_RUNNING && thread->wakeups >= 2 && thread->sampler->was_timed &&
+         thread->burning_s < 1;
+}
+
 bool sd_look_at_thread(sd_observer *observer, sd_hang_process *process, sd_thread *thread) {
   sd_thread_sampler *sampler = thread->sampler;
   sd_run_counts counts;
+  sd_retry_clear(&thread->retry);
   if (!read_counts(observer, thread->tid, &counts)) return false;
   bool ran = !sampler->known || memcmp(&counts, &sampler->counts, sizeof counts) != 0;
   sd_run_counts spent = {0};
@@ -151,6 +165,10 @@ bool sd_look_at_thread(sd_observer *observer, sd_hang_process *process, sd_threa
   sampler->settled = settled;
   sampler->was_running = running;
   forget_wait(thread);
-  if (activity == SD_BLOCKED) sd_decode_wait(observer, process, thread);
+  if (observer->look == SD_LOOK_LAST && is_between_ticks(thread))
+    activity = thread->activity = SD_BLOCKED;
+  if (activity != SD_BLOCKED) return true;
+  sd_decode_wait(observer, process, thread);
+  sampler->was_timed = thread->wait.timed;
   return true;
 }

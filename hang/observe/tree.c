@@ -32,11 +32,13 @@ static void read_exit_status(int pidfd, sd_ended *death) {
   death->wait_status = death->status_known ? info.wait_status : 0;
 }
 
+// Takes over what the death owns.
 static void remember_death(sd_snapshot *snapshot, const sd_ended *death) {
   SD_EACH(known, &snapshot->deaths) {
     if (!death->pid || known->pid != death->pid) continue;
     if (death->status_known) known->wait_status = death->wait_status;
     known->status_known |= death->status_known;
+    free(death->held.items);
     return;
   }
   if (snapshot->deaths.count == DEATHS_KEPT) {
@@ -45,6 +47,7 @@ static void remember_death(sd_snapshot *snapshot, const sd_ended *death) {
     while (dropped < DEATHS_KEPT / 2 && snapshot->deaths.items[dropped].wait_status) dropped++;
     if (dropped == DEATHS_KEPT / 2) dropped = 0;
     sd_ended *slot = &snapshot->deaths.items[dropped];
+    free(slot->held.items);
     memmove(slot, slot + 1, (--snapshot->deaths.count - dropped) * sizeof *slot);
   }
   *SD_PUSH(&snapshot->deaths) = *death;
@@ -60,8 +63,26 @@ void sd_forget_process(sd_hang_process *process) {
   free(SD_MOVE(process->sampler));
 }
 
+static double age_of(uint64_t start_ticks) {
+  struct timespec now;
+  clock_gettime(CLOCK_BOOTTIME, &now);
+  double started_s = (double)start_ticks / (double)sysconf(_SC_CLK_TCK);
+  return fmax(0, (double)now.tv_sec + (double)now.tv_nsec / 1e9 - started_s);
+}
+
+static void list_held(const sd_hang_process *process, sd_ended *death) {
+  SD_EACH(descriptor, &process->descriptors) {
+    if (descriptor->object) SD_PUSH(&death->held)->object = descriptor->object;
+  }
+  SD_EACH(memory, &process->memories) SD_PUSH(&death->held)->object = memory->object;
+  SD_SORT(&death->held, object);
+  death->held_known = death->held.count > 0 && !process->sampler->details_old;
+}
+
 static void bury(sd_observer *observer, sd_hang_process *process) {
   sd_ended death = {.pid = process->pid, .parent = process->parent};
+  if (process->sampler->start_ticks) death.lived_s = age_of(process->sampler->start_ticks);
+  list_held(process, &death);
   memcpy(death.name, process->name, sizeof death.name);
   sd_proc_stat stat;
   death.status_known = sd_proc_read_stat(process->pid, &stat) && stat.state == 'Z' &&
@@ -70,13 +91,6 @@ static void bury(sd_observer *observer, sd_hang_process *process) {
   else read_exit_status(process->sampler->pidfd, &death);
   remember_death(&observer->snapshot, &death);
   process->sampler->gone = true;
-}
-
-static double age_of(uint64_t start_ticks) {
-  struct timespec now;
-  clock_gettime(CLOCK_BOOTTIME, &now);
-  double started_s = (double)start_ticks / (double)sysconf(_SC_CLK_TCK);
-  return fmax(0, (double)now.tv_sec + (double)now.tv_nsec / 1e9 - started_s);
 }
 
 static bool in_other_pid_namespace(pid_t pid) {
@@ -100,9 +114,19 @@ static void read_signals(sd_observer *observer, sd_hang_process *process) {
   process->sampler->timer_signals = strstr(timers, "notify: signal/pid.");
 }
 
+// Its workers have the same command line, until they run exec.
+static bool is_fork_server(const sd_strings *command) {
+  static const char start[] = "from multiprocessing.forkserver import main;";
+  SD_EACH(word, command) {
+    if (strstr(*word, start)) return true;
+  }
+  return false;
+}
+
 static void name_process(sd_hang_process *process, const char *kernel_name) {
   SD_AUTO_STRINGS command = {0};
   sd_proc_command(process->pid, &command);
+  process->fork_server = !process->forked && is_fork_server(&command);
   SD_AUTO_FREE char *name = sd_name_process(&command, kernel_name);
   snprintf(process->name, sizeof process->name, "%s", name);
   snprintf(process->sampler->kernel_name, sizeof process->sampler->kernel_name, "%s", kernel_name);
@@ -125,9 +149,9 @@ static bool read_stat(sd_observer *observer, sd_hang_process *process, sd_proc_s
     sampler->layout_read = false;
     sd_lost_threads_clear(process);
   }
-  if (process->forked != forked || strcmp(sampler->kernel_name, stat->name) != 0)
-    name_process(process, stat->name);
+  bool is_renamed = process->forked != forked || strcmp(sampler->kernel_name, stat->name) != 0;
   process->forked = forked;
+  if (is_renamed) name_process(process, stat->name);
   return true;
 }
 
@@ -171,6 +195,23 @@ static void list_children(sd_observer *observer, const sd_hang_process *process,
   }
 }
 
+// With hidepid, a process that changes user or is not dumpable vanishes from /proc.
+static bool keep_if_invisible(sd_observer *observer, sd_hang_process *process) {
+  sd_proc_stat stat;
+  bool was_invisible = process->sampler->invisible;
+  process->sampler->invisible =
+      !sd_proc_read_stat(process->pid, &stat) && sd_is_alive(process->pid);
+  if (!process->sampler->invisible) return false;
+  if (process->threads.count == 0)
+    *SD_PUSH(&process->threads) =
+        (sd_thread){process->pid, SD_HIDDEN, .sampler = sd_alloc(1, sizeof(sd_thread_sampler))};
+  process->hidden = true;
+  if (!process->name[0]) snprintf(process->name, sizeof process->name, "hidden");
+  // Once may be a process that was just being reaped.
+  if (was_invisible) sd_note_invisible(observer, process);
+  return true;
+}
+
 // Appends its children to `found`.
 static void look_at_process(sd_observer *observer, sd_hang_process *process, sd_pids *found) {
   sd_process_sampler *sampler = process->sampler;
@@ -194,7 +235,7 @@ static void look_at_process(sd_observer *observer, sd_hang_process *process, sd_
     look_at_threads(observer, process, known);
   }
   if (!alive || process->threads.count == 0) {
-    bury(observer, process);
+    if (!keep_if_invisible(observer, process)) bury(observer, process);
     return;
   }
   process->age_s = age_of(stat.start_ticks);
@@ -269,7 +310,7 @@ static void sweep(sd_observer *observer) {
   SD_EACH(process, &snapshot->processes) {
     sd_process_sampler *sampler = process->sampler;
     if (sampler->has_reaped && !sampler->death_seen)
-      remember_death(snapshot, &(sd_ended){.parent = process->pid});
+      remember_death(snapshot, &(sd_ended){.parent = process->pid, .lived_s = observer->step_s});
     if (sampler->has_reaped) sampler->has_reaped = sampler->death_seen = false;
     if (!process->sampler->gone) {
       snapshot->processes.items[kept++] = *process;

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "hang/observe/sampler.h"
+#include "process/calls.h"
 
 enum { SET_MAX = 1 << 16, EPOLL_DEPTH_MAX = 4 };
 
@@ -142,37 +143,55 @@ static void sigwaits(const blocked *b) {
   if (peek(b, b->args[0], &set, sizeof set)) b->wait->timed |= (set & SD_SIGNAL_BIT(SIGALRM)) != 0;
 }
 
+sd_file_lock sd_whole_file_lock(const uint64_t *args) {
+  return (sd_file_lock){.fd = (int)args[0], .exclusive = args[1] & LOCK_EX, .last = UINT64_MAX};
+}
+
+bool sd_read_range_lock(pid_t tid, const uint64_t *args, sd_file_lock *out) {
+  struct flock range;
+  if (!sd_peek(tid, args[2], &range, sizeof range)) return false;
+  *out = sd_whole_file_lock(args);
+  out->style = (int)args[1] == F_SETLKW || (int)args[1] == F_SETLK ? SD_LOCK_POSIX : SD_LOCK_OFD;
+  out->exclusive = range.l_type == F_WRLCK;
+  // Any other range is taken for the whole file, which can only add holders.
+  if (range.l_whence != SEEK_SET || range.l_len < 0) return true;
+  out->first = (uint64_t)range.l_start;
+  if (range.l_len) out->last = out->first + (uint64_t)range.l_len - 1;
+  return true;
+}
+
 static void flocks(const blocked *b) {
   b->wait->kind = SD_WAIT_FILE_LOCK;
-  b->wait->lock =
-      (sd_file_lock){.fd = (int)b->args[0], .exclusive = b->args[1] & LOCK_EX, .last = UINT64_MAX};
+  b->wait->lock = sd_whole_file_lock(b->args);
 }
 
 static void fcntls(const blocked *b) {
   int command = (int)b->args[1];
-  struct flock range;
   if (command != F_SETLKW && command != F_OFD_SETLKW) return;
-  if (!peek(b, b->args[2], &range, sizeof range)) return;
-  flocks(b);
-  sd_file_lock *lock = &b->wait->lock;
-  lock->style = command == F_SETLKW ? SD_LOCK_POSIX : SD_LOCK_OFD;
-  lock->exclusive = range.l_type == F_WRLCK;
-  // Any other range is taken for the whole file, which can only add holders.
-  if (range.l_whence != SEEK_SET || range.l_len < 0) return;
-  lock->first = (uint64_t)range.l_start;
-  if (range.l_len) lock->last = lock->first + (uint64_t)range.l_len - 1;
+  if (sd_read_range_lock(b->thread->tid, b->args, &b->wait->lock))
+    b->wait->kind = SD_WAIT_FILE_LOCK;
+  else b->thread->activity = SD_HIDDEN;
+}
+
+bool sd_read_named_file(pid_t tid, int folder, uint64_t name_address, sd_named_file *out) {
+  char *name = memset(out->name, 0, sizeof out->name);
+  // Byte by byte, since the name may end just before an unmapped page.
+  for (size_t i = 0; i < sizeof out->name - 1 && (i == 0 || name[i - 1]); i++)
+    if (!sd_peek(tid, name_address + i, &name[i], 1)) return false;
+  char start[48];
+  if (name[0] == '/') snprintf(start, sizeof start, "/proc/%d/root", tid);
+  else if (folder == AT_FDCWD) snprintf(start, sizeof start, "/proc/%d/cwd", tid);
+  else snprintf(start, sizeof start, "/proc/%d/fd/%d", tid, folder);
+  memcpy(stpcpy(stpcpy(out->path, start), "/"), name, sizeof out->name);
+  return name[0];
 }
 
 static void opens_at(const blocked *b, int folder, uint64_t name_address) {
-  char name[256] = "", path[sizeof name + 64];
-  // Byte by byte, since the name may end just before an unmapped page.
-  for (size_t i = 0; i < sizeof name - 1 && (i == 0 || name[i - 1]); i++)
-    if (!sd_peek(b->thread->tid, name_address + i, &name[i], 1)) return;
-  if (name[0] == '/') snprintf(path, sizeof path, "/proc/%d/root%s", b->thread->tid, name);
-  else if (folder == AT_FDCWD) snprintf(path, sizeof path, "/proc/%d/cwd/%s", b->thread->tid, name);
-  else snprintf(path, sizeof path, "/proc/%d/fd/%d/%s", b->thread->tid, folder, name);
+  sd_named_file file;
   struct statx info;
-  if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &info) == 0 && S_ISFIFO(info.stx_mode))
+  if (sd_read_named_file(b->thread->tid, folder, name_address, &file) &&
+      statx(AT_FDCWD, file.path, AT_STATX_DONT_SYNC, STATX_TYPE, &info) == 0 &&
+      S_ISFIFO(info.stx_mode))
     b->wait->kind = SD_WAIT_FIFO_OPEN;
 }
 static void opens(const blocked *b) { opens_at(b, AT_FDCWD, b->args[0]); }
@@ -191,6 +210,8 @@ typedef struct call_rule {
 
 #define CALL(name, ...)                                                                            \
   { SYS_##name, #name, __VA_ARGS__ }
+#define OLD_CALL(name, ...)                                                                        \
+  { SD_SYS_##name, #name, __VA_ARGS__ }
 static const call_rule rules[] = {
     CALL(futex, futexes),
     CALL(read, reads),
@@ -226,21 +247,21 @@ static const call_rule rules[] = {
     CALL(msgsnd, uses_ipc),
     CALL(mq_timedreceive, uses_ipc, 5),
     CALL(mq_timedsend, uses_ipc, 5),
-    CALL(poll, polls, 0, 3),
-    CALL(select, selects, 5),
-    CALL(epoll_wait, epolls, 0, 4),
-    CALL(pause, pauses),
-    CALL(open, opens),
+    OLD_CALL(poll, polls, 0, 3),
+    OLD_CALL(select, selects, 5),
+    OLD_CALL(epoll_wait, epolls, 0, 4),
+    OLD_CALL(pause, pauses),
+    OLD_CALL(open, opens),
 };
 
 void sd_decode_wait(sd_observer *observer, sd_hang_process *process, sd_thread *thread) {
   const sd_call *call = &thread->sampler->call;
   sd_wait *wait = &thread->wait;
-  // A 32-bit program numbers its calls differently.
-  bool narrow = call->sp <= UINT32_MAX && call->pc <= UINT32_MAX;
-  for (const call_rule *rule = rules; rule < rules + SD_COUNT(rules) && !narrow; rule++) {
+  bool is_native = sd_has_native_calls(call->sp, call->pc);
+  for (const call_rule *rule = rules; rule < rules + SD_COUNT(rules) && is_native; rule++) {
     if (rule->number != call->number) continue;
     memcpy(wait->call, rule->name, strlen(rule->name) + 1);
+    if (call->number == SYS_read) wait->size = call->args[2];
     wait->timed = (rule->timeout_pointer && call->args[rule->timeout_pointer - 1]) ||
                   (rule->timeout_ms && (int)call->args[rule->timeout_ms - 1] >= 0);
     rule->decode(&(blocked){observer, process, thread, wait, call->args});

@@ -37,8 +37,10 @@ typedef SD_LIST(char) any_list;
 #define LIST_FIELD(record, member, table)                                                          \
   { #member, LIST, offsetof(record, member), sizeof *MEMBER(record, member).items, NULL, table }
 
-static const char *const activities[] = {"running", "blocked",   "spinning", "stopped",
-                                         "traced",  "in-driver", "hidden",   NULL};
+static const char *const activities[] = {"running",   "blocked", "spinning", "stopped", "traced",
+                                         "in-driver", "hidden",  "frozen",   NULL};
+static const char *const retry_kinds[] = {"unknown", "lock",  "create", "present",
+                                          "absent",  "child", NULL};
 static const char *const wait_kinds[] = {
     "unknown",    "sleep",     "signal",  "child",  "descriptors", "file-lock", "fifo-open",
     "ipc-object", "mutex",     "rwlock",  "stdio",  "rlock",       "gil",       "join",
@@ -64,12 +66,22 @@ static const field wait_fields[] = {FIELD(sd_wait, kind, CHOICE, wait_kinds),
                                     FIELD(sd_wait, target_gone, FLAG),
                                     FIELD(sd_wait, address, WORD),
                                     FIELD(sd_wait, memory, WORD),
+                                    FIELD(sd_wait, on_stack, FLAG),
+                                    FIELD(sd_wait, size, WORD),
                                     LIST_FIELD(sd_wait, fds, awaited_fields),
                                     FIELD(sd_wait, lock, RECORD, NULL, lock_fields),
                                     {0}};
+static const field retry_fields[] = {FIELD(sd_retry, kind, CHOICE, retry_kinds),
+                                     FIELD(sd_retry, path, TEXT),
+                                     FIELD(sd_retry, object, WORD),
+                                     FIELD(sd_retry, file_age_s, SECONDS),
+                                     FIELD(sd_retry, lock, RECORD, NULL, lock_fields),
+                                     FIELD(sd_retry, child, INTEGER),
+                                     {0}};
 static const field thread_fields[] = {FIELD(sd_thread, tid, INTEGER),
                                       FIELD(sd_thread, activity, CHOICE, activities),
                                       FIELD(sd_thread, wait, RECORD, NULL, wait_fields),
+                                      FIELD(sd_thread, retry, RECORD, NULL, retry_fields),
                                       FIELD(sd_thread, still_s, SECONDS),
                                       FIELD(sd_thread, same_s, SECONDS),
                                       FIELD(sd_thread, wakeups, INTEGER),
@@ -96,10 +108,10 @@ static const field memory_fields[] = {FIELD(sd_shared_memory, object, WORD),
                                       FIELD(sd_shared_memory, by_handle, FLAG),
                                       FIELD(sd_shared_memory, outside, FLAG),
                                       {0}};
-static const field lost_fields[] = {FIELD(sd_lost_thread, tid, INTEGER),
-                                    FIELD(sd_lost_thread, routine, WORD),
-                                    FIELD(sd_lost_thread, routine_name, TEXT),
-                                    {0}};
+static const field lost_fields[] = {
+    FIELD(sd_lost_thread, tid, INTEGER),       FIELD(sd_lost_thread, routine, WORD),
+    FIELD(sd_lost_thread, routine_name, TEXT), FIELD(sd_lost_thread, was_woken, FLAG),
+    FIELD(sd_lost_thread, on_queue, FLAG),     {0}};
 static const field process_fields[] = {FIELD(sd_hang_process, pid, INTEGER),
                                        FIELD(sd_hang_process, parent, INTEGER),
                                        FIELD(sd_hang_process, name, CHARS),
@@ -108,6 +120,7 @@ static const field process_fields[] = {FIELD(sd_hang_process, pid, INTEGER),
                                        FIELD(sd_hang_process, outside, FLAG),
                                        FIELD(sd_hang_process, adopted, FLAG),
                                        FIELD(sd_hang_process, forked, FLAG),
+                                       FIELD(sd_hang_process, fork_server, FLAG),
                                        FIELD(sd_hang_process, hidden, FLAG),
                                        FIELD(sd_hang_process, receiving, FLAG),
                                        FIELD(sd_hang_process, has_timer, FLAG),
@@ -121,12 +134,16 @@ static const field process_fields[] = {FIELD(sd_hang_process, pid, INTEGER),
                                        LIST_FIELD(sd_hang_process, memories, memory_fields),
                                        LIST_FIELD(sd_hang_process, lost, lost_fields),
                                        {0}};
+static const field held_fields[] = {FIELD(sd_held_object, object, WORD), {0}};
 static const field ended_fields[] = {FIELD(sd_ended, pid, INTEGER),
                                      FIELD(sd_ended, parent, INTEGER),
                                      FIELD(sd_ended, name, CHARS),
                                      FIELD(sd_ended, ago_s, SECONDS),
                                      FIELD(sd_ended, status_known, FLAG),
                                      FIELD(sd_ended, wait_status, INTEGER),
+                                     FIELD(sd_ended, lived_s, SECONDS),
+                                     FIELD(sd_ended, held_known, FLAG),
+                                     LIST_FIELD(sd_ended, held, held_fields),
                                      {0}};
 static const field snapshot_fields[] = {FIELD(sd_snapshot, root, INTEGER),
                                         FIELD(sd_snapshot, watched_s, SECONDS),

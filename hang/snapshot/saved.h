@@ -3,7 +3,7 @@
 
 #include "hang/snapshot/snapshot.h"
 
-enum { SD_SNAPSHOT_FORMAT = 1, SD_SNAPSHOT_SIZE_MAX = 64 << 20 };
+enum { SD_SNAPSHOT_FORMAT = 2, SD_SNAPSHOT_SIZE_MAX = 64 << 20 };
 
 json_t *sd_snapshot_to_json(const sd_snapshot *snapshot);
 // Free *out whatever the status. An error names the field at fault.

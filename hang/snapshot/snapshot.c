@@ -4,7 +4,35 @@
 
 #include "base/sorted.h"
 
+static const struct {
+  bool is_futex, has_owner;
+} wait_traits[] = {
+    [SD_WAIT_FILE_LOCK] = {false, true},
+    [SD_WAIT_MUTEX] = {true, true},
+    [SD_WAIT_RWLOCK] = {true, true},
+    [SD_WAIT_STDIO] = {true, true},
+    [SD_WAIT_RLOCK] = {true, true},
+    [SD_WAIT_GIL] = {true, true},
+    [SD_WAIT_JOIN] = {true, true},
+    [SD_WAIT_CONDITION] = {true},
+    [SD_WAIT_SEMAPHORE] = {true},
+    [SD_WAIT_BARRIER] = {true},
+    [SD_WAIT_OPENMP] = {true},
+    [SD_WAIT_PYTHON_LOCK] = {true},
+    [SD_WAIT_FUTEX] = {true},
+};
+
+bool sd_is_futex_wait(sd_wait_kind kind) { return wait_traits[kind].is_futex; }
+bool sd_is_lock_wait(sd_wait_kind kind) { return wait_traits[kind].has_owner; }
+bool sd_is_ownerless(sd_wait_kind kind) { return sd_is_futex_wait(kind) && !sd_is_lock_wait(kind); }
+
+void sd_retry_clear(sd_retry *retry) {
+  free(retry->path);
+  *retry = (sd_retry){0};
+}
+
 void sd_thread_free(sd_thread *thread) {
+  sd_retry_clear(&thread->retry);
   free(thread->wait.fds.items);
   sd_stack_free(&thread->stack);
 }
@@ -35,6 +63,7 @@ void sd_snapshot_free(sd_snapshot *snapshot) {
   SD_EACH(process, &snapshot->processes) sd_hang_process_free(process);
   free(snapshot->processes.items);
   free(snapshot->sockets.items);
+  SD_EACH(death, &snapshot->deaths) free(death->held.items);
   free(snapshot->deaths.items);
   sd_strings_free(&snapshot->unseen);
   sd_strings_free(&snapshot->notes);
@@ -45,6 +74,7 @@ void sd_snapshot_sort(sd_snapshot *snapshot) {
   SD_SORT(&snapshot->processes, pid);
   SD_SORT(&snapshot->sockets, inode);
   SD_EACH(process, &snapshot->processes) SD_SORT(&process->descriptors, fd);
+  SD_EACH(death, &snapshot->deaths) SD_SORT(&death->held, object);
 }
 
 sd_hang_process *sd_find_process(const sd_snapshot *snapshot, pid_t pid) {

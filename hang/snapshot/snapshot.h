@@ -14,6 +14,7 @@ typedef enum sd_activity {
   SD_TRACED,
   SD_IN_DRIVER, // uninterruptible sleep
   SD_HIDDEN,    // we may not see what it waits for
+  SD_FROZEN,    // with its cgroup
 } sd_activity;
 
 typedef enum sd_wait_kind {
@@ -25,14 +26,12 @@ typedef enum sd_wait_kind {
   SD_WAIT_FILE_LOCK,
   SD_WAIT_FIFO_OPEN,
   SD_WAIT_IPC_OBJECT, // a System V object or a message queue
-  // The rest wait on a futex. These may have an owner:
   SD_WAIT_MUTEX,
   SD_WAIT_RWLOCK,
   SD_WAIT_STDIO,
   SD_WAIT_RLOCK,
   SD_WAIT_GIL,
   SD_WAIT_JOIN,
-  // These never do:
   SD_WAIT_CONDITION,
   SD_WAIT_SEMAPHORE,
   SD_WAIT_BARRIER,
@@ -65,14 +64,36 @@ typedef struct sd_wait {
   bool target_gone; // no such thread lives, in the tree or outside it
   uint64_t address; // of the futex
   uint64_t memory;  // the shared memory that holds the futex, or 0
+  bool on_stack;    // the futex is a local variable of one of its innermost calls
+  uint64_t size;    // the bytes that a plain read asks for
   SD_LIST(sd_awaited) fds;
   sd_file_lock lock;
 } sd_wait;
+
+typedef enum sd_retry_kind {
+  SD_RETRY_UNKNOWN,
+  SD_RETRY_LOCK,    // it is refused a file lock
+  SD_RETRY_CREATE,  // it cannot create a file, since that exists
+  SD_RETRY_PRESENT, // it finds that a file is still there
+  SD_RETRY_ABSENT,  // or that it is not there yet
+  SD_RETRY_CHILD,   // it asks whether a child has exited
+} sd_retry_kind;
+
+// What a thread that polls tried in one lap of its loop.
+typedef struct sd_retry {
+  sd_retry_kind kind;
+  char *path;
+  uint64_t object; // of the file
+  double file_age_s;
+  sd_file_lock lock;
+  pid_t child; // 0 for any
+} sd_retry;
 
 typedef struct sd_thread {
   pid_t tid;
   sd_activity activity;
   sd_wait wait;                      // while blocked
+  sd_retry retry;                    // unknown unless asked for
   double still_s;                    // since it last ran, or began to spin
   double same_s;                     // since it last worked or moved to another wait
   int wakeups;                       // looks within same_s by which it had run
@@ -95,30 +116,37 @@ typedef struct sd_lost_thread {
   pid_t tid; // 0 if it has since ended there too
   uint64_t routine;
   char *routine_name;
+  bool was_woken; // the child has raised its copy of the futex on which that thread sleeps
+  bool on_queue;  // that futex is only a place in a queue, so `was_woken` cannot be told
 } sd_lost_thread;
 
 typedef struct sd_hang_process {
   pid_t pid, parent;
   char name[64];
   double age_s;
-  double burning_s;           // as a thread's, for all of them together
-  bool outside;               // found by following a wait out of the tree
-  bool adopted;               // its first parent is gone
-  bool forked;                // and has not run exec since
-  bool hidden;                // its descriptors cannot be read
-  bool receiving;             // descriptors are on their way to it through a socket
-  bool has_timer;             // it catches SIGALRM or has a POSIX timer
-  bool doomed;                // an alarm or POSIX timer may end it
-  bool kernel_signals;        // it uses io_uring, AIO or a device, which can raise its eventfds
-  uint64_t caught;            // SD_SIGNAL_BIT of each signal, but for Python's SIGINT
-  uint64_t bytes_written;     // by its live threads
-  SD_LIST(sd_thread) threads; // the leader first
+  double burning_s;       // as a thread's, for all of them together
+  bool outside;           // found by following a wait out of the tree
+  bool adopted;           // its first parent is gone
+  bool forked;            // and has not run exec since
+  bool fork_server;       // of Python's multiprocessing: it starts workers, and reports their exits
+  bool hidden;            // its descriptors cannot be read
+  bool receiving;         // descriptors are on their way to it through a socket
+  bool has_timer;         // it catches SIGALRM or has a POSIX timer
+  bool doomed;            // an alarm or POSIX timer may end it
+  bool kernel_signals;    // it uses io_uring, AIO or a device, which can raise its eventfds
+  uint64_t caught;        // SD_SIGNAL_BIT of each signal, but for Python's SIGINT
+  uint64_t bytes_written; // by its live threads
+  SD_LIST(sd_thread) threads;         // the leader first
   SD_LIST(sd_descriptor) descriptors; // by fd
   SD_LIST(sd_file_lock) locks;
   SD_LIST(sd_shared_memory) memories;
   SD_LIST(sd_lost_thread) lost;
   struct sd_process_sampler *sampler; // as a thread's
 } sd_hang_process;
+
+typedef struct sd_held_object {
+  uint64_t object;
+} sd_held_object;
 
 typedef struct sd_ended {
   pid_t pid; // 0 for a child that came and went between two looks
@@ -127,6 +155,9 @@ typedef struct sd_ended {
   double ago_s;
   bool status_known;
   int wait_status;
+  double lived_s; // it began at most this long before its death was noticed
+  bool held_known;
+  SD_LIST(sd_held_object) held; // its descriptors' objects and its shared memory, in order
 } sd_ended;
 
 typedef struct sd_snapshot {
@@ -139,6 +170,7 @@ typedef struct sd_snapshot {
   sd_strings notes;                   // what only makes the report poorer
 } sd_snapshot;
 
+void sd_retry_clear(sd_retry *retry);
 void sd_thread_free(sd_thread *thread);
 void sd_descriptors_clear(sd_hang_process *process);
 void sd_lost_threads_clear(sd_hang_process *process);
@@ -165,11 +197,11 @@ bool sd_is_ancestor(const sd_snapshot *snapshot, const sd_hang_process *ancestor
 const sd_frame *sd_find_frame(const sd_thread *thread, bool python, size_t depth,
                               const char *function, const char *file);
 
-static inline bool sd_is_futex_wait(sd_wait_kind kind) { return kind >= SD_WAIT_MUTEX; }
-static inline bool sd_is_ownerless(sd_wait_kind kind) { return kind >= SD_WAIT_CONDITION; }
-static inline bool sd_is_lock_wait(sd_wait_kind kind) {
-  return kind == SD_WAIT_FILE_LOCK || (sd_is_futex_wait(kind) && !sd_is_ownerless(kind));
-}
+bool sd_is_futex_wait(sd_wait_kind kind);
+// A futex that records no owner, so that any thread which maps it may end the wait.
+bool sd_is_ownerless(sd_wait_kind kind);
+// A lock or a join, which someone in particular must release.
+bool sd_is_lock_wait(sd_wait_kind kind);
 // The kernel refused it a priority-inheriting mutex, and which one is not known.
 static inline bool sd_is_parked(const sd_wait *wait) {
   return wait->kind == SD_WAIT_MUTEX && !wait->target && wait->target_gone;
@@ -177,3 +209,23 @@ static inline bool sd_is_parked(const sd_wait *wait) {
 static inline bool sd_waits_for(const sd_thread *thread, sd_wait_kind kind) {
   return thread->activity == SD_BLOCKED && thread->wait.kind == kind;
 }
+// It comes back to the same sleep again and again.
+static inline bool sd_sleeps_in_loop(const sd_thread *thread) {
+  return sd_waits_for(thread, SD_WAIT_SLEEP) && thread->wakeups >= 2;
+}
+// By a signal, a debugger or a frozen cgroup.
+static inline bool sd_is_stopped(const sd_thread *thread) {
+  return thread->activity == SD_STOPPED || thread->activity == SD_TRACED ||
+         thread->activity == SD_FROZEN;
+}
+// The file lock that it waits or polls for, or NULL.
+static inline const sd_file_lock *sd_wanted_file_lock(const sd_thread *thread) {
+  if (thread->retry.kind == SD_RETRY_LOCK) return &thread->retry.lock;
+  return sd_waits_for(thread, SD_WAIT_FILE_LOCK) ? &thread->wait.lock : NULL;
+}
+static inline bool sd_is_older(double age_s, const sd_hang_process *process) {
+  const double clock_tick_s = 0.02; // start times are no finer
+  return age_s > process->age_s + clock_tick_s;
+}
+// It was killed, or exited with an error. Accepts NULL.
+static inline bool sd_died_badly(const sd_ended *death) { return death && death->wait_status; }

@@ -110,7 +110,8 @@ static void check_verdict(const row *r, const sd_snapshot *snapshot) {
   sd_expect_text(finding->kind, r->kind);
   sd_expect_int(finding->certainty, r->certainty);
   sd_expect_int(finding->culprit_pid, r->culprit);
-  sd_expect_int(sd_cause_time_left(diagnosis.causes.items, 10, true) <= 0, r->at_once);
+  sd_expect_int(sd_cause_time_left(diagnosis.causes.items, &(sd_patience){10, 10, true}) <= 0,
+                r->at_once);
 }
 
 SD_TEST(each_snapshot_gets_its_verdict_before_and_after_saving) {

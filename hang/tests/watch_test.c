@@ -7,7 +7,7 @@
 
 static sd_report *watch(const char *script) {
   sd_report *report = sd_report_new("hang");
-  sd_hang_options options = {.stall_s = 0.1, .timeout_s = sd_test_seconds(60)};
+  sd_hang_options options = {.stall_s = 0.1, .grace_s = 0.1, .timeout_s = sd_test_seconds(60)};
   sd_error err;
   sd_watch_options job = {(const char *[]){"sh", "-c", script, NULL},
                           .timeout_s = options.timeout_s, .duration_s = INFINITY};

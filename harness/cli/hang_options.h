@@ -7,6 +7,9 @@
 // clang-format off
 #define SD_HANG_OPTIONS \
   {"stall", SD_OPTION_DURATION, "S", "How long a likely hang must last without progress", "10"}, \
+  {"grace", SD_OPTION_DURATION, "S", \
+   "How long a stuck child is left to an ancestor that polls or runs, and may time it out " \
+   "(default: --stall if that is given, else 5m)"}, \
   {"timeout", SD_OPTION_DURATION, "S", \
    "Give the best diagnosis after this long, and end the command"}, \
   {"keep", SD_OPTION_FLAG, NULL, "Leave a hung command running, for a debugger"}, \

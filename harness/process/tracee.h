@@ -44,7 +44,7 @@ bool sd_tracee_step(sd_tracee *tracee);
 
 // Has the thread ask the kernel for the seconds left on its process's alarm: 0 if none is set.
 // `code` is the address of a page of its executable memory that holds a system call instruction.
-double sd_tracee_alarm_left(sd_tracee *tracee, uint64_t code);
+double sd_tracee_alarm_left(sd_tracee *tracee, uint64_t code, bool *repeats);
 
 void sd_tracee_dwarf_registers(const sd_tracee *tracee, uint64_t out[SD_DWARF_REGISTERS]);
 

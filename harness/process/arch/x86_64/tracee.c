@@ -138,7 +138,7 @@ bool sd_tracee_step(sd_tracee *tracee) {
   return false;
 }
 
-double sd_tracee_alarm_left(sd_tracee *tracee, uint64_t code) {
+double sd_tracee_alarm_left(sd_tracee *tracee, uint64_t code, bool *repeats) {
   uint8_t page[4096];
   const uint8_t *found = sd_peek(tracee->tid, code, page, sizeof page)
                              ? memmem(page, sizeof page, SYSCALL, sizeof SYSCALL)
@@ -157,6 +157,7 @@ double sd_tracee_alarm_left(sd_tracee *tracee, uint64_t code) {
                   call.rax == 0 && sd_peek(tracee->tid, call.rsi, &timer, sizeof timer);
   ptrace(PTRACE_SETREGS, tracee->tid, 0, &tracee->registers);
   if (stop != SIGTRAP) detach(tracee, stop);
+  *repeats = timerisset(&timer.it_interval);
   return answered ? (double)timer.it_value.tv_sec + (double)timer.it_value.tv_usec / 1e6 : 0;
 }
 
