@@ -121,17 +121,27 @@ static void claim_slot(void) {
     map(last_slot, slot_size(), MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 }
 
-bool shim_join(void) {
+// Gives this thread the shared lane of this process's slot, if there is one.
+static bool join(void) {
   if (!shim_process->generation) claim_slot();
   uint32_t generation = shim_process->generation;
   if (!generation) return false;
+  shim_thread.own_guard = NULL;
   shim_thread.lane_number = 0;
-  shim_thread.guard = &shim_process->guards[0];
   shim_thread.stack_cache = NULL;
   shim_thread.shared_uses = 0;
   shim_thread.lane = &shim_process->slot->lanes[0];
   shim_thread.ticket = generation + 1;
   return true;
+}
+
+shim_guard *shim_enter_shared_lane(void) {
+  if (!shim_counts || (shim_thread.ticket != shim_process->generation + 1 && !join())) return NULL;
+  shim_guard *guard = &shim_process->guards[0];
+  __atomic_fetch_add(&guard->inside, 1, __ATOMIC_SEQ_CST);
+  if (shim_counts) return guard;
+  shim_leave(&guard);
+  return NULL;
 }
 
 void shim_set_flags(uint32_t flags) {
@@ -173,7 +183,11 @@ bool shim_step_aside(uint32_t reason) {
   shim_set_flags(reason);
   // What it has counted so far is judged by itself, as if the program had ended.
   if (shim_process->generation) shim_process->owner->claims++;
-  if (!shim_wait_for_threads()) return false;
+  // Twice, since a thread that was inside may have taken a lane.
+  for (int round = 0; round < 2; round++) {
+    for (size_t lane = 0; lane < SD_LANES; lane++) shim_process->guards[lane].user = NULL;
+    if (!shim_wait_for_threads()) return false;
+  }
   keep_only(shim_shared, SD_SHARED_HEAD_SIZE, sizeof *shim_shared);
   keep_only(shim_process, offsetof(shim_process_state, objects), sizeof *shim_process);
   keep_only(last_slot, SD_PAGE_SIZE, sizeof *last_slot);

@@ -10,7 +10,7 @@
 #include "leak/shim/stack_cache.h"
 #include "leak/shim/tally.h"
 
-enum { TAG_SIZE = sizeof(uint64_t) };
+enum { TAG_SIZE = sizeof(uint64_t), SMALL = SD_PAGE_SIZE / 2 };
 
 // dlsym may allocate while the next malloc is being looked up.
 static _Alignas(SD_MALLOC_ALIGNMENT) char early_arena[4096];
@@ -77,12 +77,16 @@ bool shim_allocator_is_glibc(void) {
 // A block that may be a mapping of its own gets room for the word that sd_chunk_usable leaves out.
 static inline size_t padded(size_t size) {
   if (!SHIM_READ(shim_counts_memory) || size > PTRDIFF_MAX) return size;
-  return size + (size < SD_PAGE_SIZE / 2 ? TAG_SIZE : 2 * TAG_SIZE);
+  return size + (size < SMALL ? TAG_SIZE : 2 * TAG_SIZE);
 }
 
-// `epoch` is negative for a new block.
-__attribute__((always_inline)) static inline void count(void *block, size_t size, int epoch,
-                                                        shim_caller caller) {
+static inline uint64_t make_tag(const void *block, shim_holding holding, size_t slack) {
+  return holding.site | (uint64_t)holding.epoch << SD_SITE_BITS | slack << SD_TAG_SLACK_SHIFT |
+         sd_tag_check((uintptr_t)block) << SD_TAG_CHECK_SHIFT;
+}
+
+// `epoch` is 0 for a new block.
+static void count(void *block, size_t size, uint32_t epoch, shim_caller caller) {
   shim_took_room(size);
   size_t usable = block && SHIM_READ(shim_counts_memory) ? usable_size(block) : 0;
   if (usable < size + TAG_SIZE || !block) return;
@@ -90,12 +94,27 @@ __attribute__((always_inline)) static inline void count(void *block, size_t size
   if (!counting) return;
   size_t slack = usable - TAG_SIZE - size;
   if (slack > SD_TAG_SLACK_MAX) slack = SD_TAG_SLACK_MAX;
-  shim_holding holding = {shim_heap_site(caller), epoch < 0 ? shim_epoch() : (uint32_t)epoch};
-  *tag_of(block) = holding.site | (uint64_t)holding.epoch << SD_SITE_BITS |
-                   slack << SD_TAG_SLACK_SHIFT |
-                   sd_tag_check((uintptr_t)block) << SD_TAG_CHECK_SHIFT;
+  shim_holding holding = {shim_heap_site(caller), epoch ? epoch : shim_epoch()};
+  *tag_of(block) = make_tag(block, holding, slack);
   shim_tally(holding, (int64_t)(usable - TAG_SIZE - slack), 1);
   shim_thread.lane->tallies[holding.site].last_block = (uintptr_t)block;
+}
+
+// The same in half the instructions, for nearly every block: a small new one of a busy thread's.
+// False if it is not.
+__attribute__((always_inline)) static inline bool count_quickly(void *block, size_t size,
+                                                                shim_caller caller) {
+  if (!SHIM_LIKELY(block && usable_size(block) < SMALL)) return false;
+  shim_guard *guard = shim_enter_own_lane();
+  if (!SHIM_LIKELY(guard)) return false;
+  shim_holding holding = {shim_heap_site(caller), shim_epoch()};
+  *tag_of(block) = make_tag(block, holding, usable_size(block) - TAG_SIZE - size);
+  sd_tally *tally = shim_own_tally(holding.site, holding.epoch);
+  tally->young_bytes += size;
+  tally->young_count++;
+  tally->last_block = (uintptr_t)block;
+  shim_change_own_guard(guard, -1);
+  return true;
 }
 
 // A pointer that cannot be a block is left for glibc to complain of.
@@ -112,10 +131,13 @@ static inline shim_holding holding_in(uint64_t tag) {
   return (shim_holding){sd_tag_site(tag), (tag >> SD_SITE_BITS) % (1 << SD_EPOCH_BITS)};
 }
 
-static inline void uncount(uint64_t tag, size_t usable) {
-  size_t slack = (tag >> SD_TAG_SLACK_SHIFT) & SD_TAG_SLACK_MAX;
+static inline size_t size_in(uint64_t tag, size_t usable) {
+  return usable - TAG_SIZE - ((tag >> SD_TAG_SLACK_SHIFT) & SD_TAG_SLACK_MAX);
+}
+
+static void uncount(uint64_t tag, size_t usable) {
   SHIM_ENTER(counting);
-  if (counting) shim_tally(holding_in(tag), -(int64_t)(usable - TAG_SIZE - slack), -1);
+  if (counting) shim_tally(holding_in(tag), -(int64_t)size_in(tag, usable), -1);
 }
 
 // Makes the call again if it failed for want of the room that the shim took.
@@ -125,13 +147,21 @@ static inline void uncount(uint64_t tag, size_t usable) {
     SHIM_LIKELY(made) || !size || !shim_makes_room(size) ? made : (call);                          \
   })
 
-SHIM_EXPORT void *malloc(size_t size) {
-  if (!SHIM_LIKELY(SHIM_READ(shim_counts_memory))) {
-    malloc_was_reached = true;
-    return next.free || find_next() ? WITH_ROOM(next.malloc(size)) : early_block(size);
-  }
+__attribute__((noinline)) static void *allocate(size_t size, shim_caller caller) {
+  if (!SHIM_READ(shim_counts_memory)) malloc_was_reached = true;
+  if (!next.free && !find_next()) return early_block(size);
   void *block = WITH_ROOM(next.malloc(padded(size)));
-  count(block, size, -1, SHIM_CALLER);
+  count(block, size, 0, caller);
+  return block;
+}
+
+SHIM_EXPORT void *malloc(size_t size) {
+  if (!SHIM_LIKELY(size < SMALL && SHIM_READ(shim_counts_memory)))
+    return allocate(size, SHIM_CALLER);
+  void *block = next.malloc(size + TAG_SIZE);
+  if (SHIM_LIKELY(count_quickly(block, size, SHIM_CALLER))) return block;
+  if (!block) return allocate(size, SHIM_CALLER);
+  count(block, size, 0, SHIM_CALLER);
   return block;
 }
 
@@ -141,22 +171,35 @@ SHIM_EXPORT void *calloc(size_t items, size_t item_size) {
   if (!SHIM_LIKELY(SHIM_READ(shim_counts_memory)) || too_large)
     return next.free || find_next() ? next.calloc(items, item_size) : early_block(size);
   void *block = WITH_ROOM(next.calloc(1, padded(size)));
-  count(block, size, -1, SHIM_CALLER);
+  count(block, size, 0, SHIM_CALLER);
   return block;
 }
 
-SHIM_EXPORT void free(void *block) {
+__attribute__((noinline)) static void release(void *block) {
   if (is_early(block) || (!next.free && !find_next())) return;
-  // The tag's place is known only once the size has been read; for a small block it is one of
-  // these.
-  for (uintptr_t line = 1; line <= 3; line++)
-    __builtin_prefetch((void *)((uintptr_t)block + SD_CACHE_LINE * line), 1);
   uint64_t *tag = valid_tag(block);
   if (tag) {
     uncount(*tag, usable_size(block));
     *tag = 0;
   }
   if (shim_python.is_readable) shim_python_before_release();
+  next.free(block);
+}
+
+SHIM_EXPORT void free(void *block) {
+  // The tag's place is known only once the size has been read; for a small block it is one of
+  // these.
+  for (uintptr_t line = 1; line <= 3; line++)
+    __builtin_prefetch((void *)((uintptr_t)block + SD_CACHE_LINE * line), 1);
+  uint64_t *tag = is_early(block) || shim_python.is_readable ? NULL : valid_tag(block);
+  shim_guard *guard = SHIM_LIKELY(tag) ? shim_enter_own_lane() : NULL;
+  if (!SHIM_LIKELY(guard)) {
+    release(block);
+    return;
+  }
+  shim_tally_own(holding_in(*tag), -(int64_t)size_in(*tag, usable_size(block)), -1);
+  shim_change_own_guard(guard, -1);
+  *tag = 0;
   next.free(block);
 }
 
@@ -175,7 +218,7 @@ static inline void *resize(void *block, size_t size, shim_caller caller) {
   void *moved = WITH_ROOM(SHIM_NEXT(realloc)(block, frees ? 0 : padded(size)));
   if (tag && !moved && !frees) *tag = old_tag;
   else if (tag) uncount(old_tag, old_usable);
-  count(moved, size, tag ? (int)holding_in(old_tag).epoch : -1, caller);
+  count(moved, size, holding_in(old_tag).epoch, caller);
   return moved;
 }
 
@@ -187,14 +230,14 @@ SHIM_EXPORT int posix_memalign(void **out, size_t alignment, size_t size) {
   int result = SHIM_NEXT(posix_memalign)(out, alignment, padded(size));
   if (result == ENOMEM && shim_makes_room(size))
     result = SHIM_NEXT(posix_memalign)(out, alignment, size);
-  if (result == 0) count(*out, size, -1, SHIM_CALLER);
+  if (result == 0) count(*out, size, 0, SHIM_CALLER);
   return result;
 }
 
 #define ALLOCATOR(name, parameters, ...)                                                           \
   SHIM_EXPORT void *name parameters {                                                              \
     void *block = WITH_ROOM(SHIM_NEXT(name)(__VA_ARGS__));                                         \
-    count(block, size, -1, SHIM_CALLER);                                                           \
+    count(block, size, 0, SHIM_CALLER);                                                            \
     return block;                                                                                  \
   }
 ALLOCATOR(memalign, (size_t alignment, size_t size), alignment, padded(size))
@@ -205,7 +248,7 @@ SHIM_EXPORT void *pvalloc(size_t size) {
   // It may use all of its last page.
   if (size <= PTRDIFF_MAX) size = (size + SD_PAGE_SIZE - 1) & -(size_t)SD_PAGE_SIZE;
   void *block = WITH_ROOM(SHIM_NEXT(pvalloc)(padded(size)));
-  count(block, size, -1, SHIM_CALLER);
+  count(block, size, 0, SHIM_CALLER);
   return block;
 }
 

@@ -52,6 +52,7 @@ enum { SHIM_OBJECTS = 1 << 18, SHIM_RANGES = 1 << 18 };
 // Where threads say that they are inside the shim: one for each lane.
 typedef struct shim_guard {
   _Alignas(SD_CACHE_LINE) uint32_t inside;
+  _Atomic(const void *) user; // the state of the thread that may count in this lane, or NULL
 } shim_guard;
 
 // The kernel zeroes this in a forked child, however it was forked, so the child starts afresh.
@@ -74,7 +75,7 @@ typedef struct shim_thread_state {
   uint32_t ticket;      // the generation plus one, once `lane` is this process's
   uint32_t lane_number; // 0 is the shared one
   sd_lane *lane;
-  shim_guard *guard;
+  shim_guard *own_guard;                 // NULL on the shared lane
   struct shim_cached_stack *stack_cache; // NULL on the shared lane
   uint32_t shared_uses;
   bool exiting;
@@ -108,30 +109,33 @@ extern char shim_census_entry[]; // "SHAKEDOWN_CENSUS=..."
 
 #define SHIM_READ(atomic) atomic_load_explicit(&(atomic), memory_order_relaxed)
 
-// Gives this thread a lane in this process's slot, if there is one.
-bool shim_join(void);
-
-static inline void shim_change_guard(shim_guard *guard, uint32_t change) {
+static inline void shim_change_own_guard(shim_guard *guard, int change) {
   atomic_signal_fence(memory_order_seq_cst);
-  if (SHIM_LIKELY(guard != shim_process->guards))
-    __atomic_store_n(&guard->inside, guard->inside + change, __ATOMIC_RELAXED);
-  else __atomic_fetch_add(&guard->inside, change, __ATOMIC_SEQ_CST);
+  __atomic_store_n(&guard->inside, guard->inside + (uint32_t)change, __ATOMIC_RELAXED);
   atomic_signal_fence(memory_order_seq_cst);
 }
 
-static inline shim_guard *shim_enter(void) {
-  if (!SHIM_READ(shim_counts)) return NULL;
-  if (!SHIM_LIKELY(shim_thread.ticket == SHIM_READ(shim_process->generation) + 1) && !shim_join())
-    return NULL;
-  shim_guard *guard = shim_thread.guard;
-  shim_change_guard(guard, 1);
-  if (SHIM_LIKELY(SHIM_READ(shim_counts))) return guard;
-  shim_change_guard(guard, (uint32_t)-1);
+// For a thread with a lane of its own; else NULL. Leave with shim_change_own_guard(guard, -1).
+static inline shim_guard *shim_enter_own_lane(void) {
+  shim_guard *guard = shim_thread.own_guard;
+  if (!SHIM_LIKELY(guard)) return NULL;
+  shim_change_own_guard(guard, 1);
+  if (SHIM_LIKELY(SHIM_READ(guard->user) == &shim_thread)) return guard;
+  shim_change_own_guard(guard, -1);
   return NULL;
 }
 
+shim_guard *shim_enter_shared_lane(void);
+
+static inline shim_guard *shim_enter(void) {
+  shim_guard *guard = shim_enter_own_lane();
+  return SHIM_LIKELY(guard) ? guard : shim_enter_shared_lane();
+}
+
 static inline void shim_leave(shim_guard *const *guard) {
-  if (*guard) shim_change_guard(*guard, (uint32_t)-1);
+  if (!*guard) return;
+  if (SHIM_LIKELY(*guard != shim_process->guards)) shim_change_own_guard(*guard, -1);
+  else __atomic_fetch_sub(&(*guard)->inside, 1, __ATOMIC_SEQ_CST);
 }
 
 // Declares `name`, which says whether to count. If so, the shim's memory stays mapped until the end

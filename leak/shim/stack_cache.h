@@ -30,8 +30,8 @@ shim_cached_stack *shim_new_stack_cache(uint32_t lane);
 void shim_free_stack_caches(void);
 #pragma GCC visibility pop
 
-static inline uint32_t shim_cached_site(sd_resource resource, shim_caller caller,
-                                        const shim_python_frames *frames) {
+__attribute__((always_inline)) static inline uint32_t
+shim_cached_site(sd_resource resource, shim_caller caller, const shim_python_frames *frames) {
   if (!shim_thread.stack_cache) return shim_find_site(resource, caller, frames, NULL, 0);
   uint64_t key = ((uintptr_t)caller ^ SHIM_READ(shim_code_version)) + resource;
   if (frames) key ^= frames->hash * SHIM_GOLDEN;
@@ -49,7 +49,7 @@ static inline uint32_t shim_cached_site(sd_resource resource, shim_caller caller
                                    : shim_find_site(resource, caller, frames, cached, key);
 }
 
-static inline uint32_t shim_heap_site(shim_caller caller) {
+__attribute__((always_inline)) static inline uint32_t shim_heap_site(shim_caller caller) {
   return shim_python.is_readable ? shim_python_heap_site(SD_RESOURCE_HEAP, caller)
                                  : shim_cached_site(SD_RESOURCE_HEAP, caller, NULL);
 }

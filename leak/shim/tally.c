@@ -12,8 +12,9 @@ static void take_lane(void) {
     shim_process->owner->lanes_used |= 1U << number;
     shim_thread.stack_cache = shim_new_stack_cache(number);
     shim_thread.lane = &shim_process->slot->lanes[number];
-    shim_thread.guard = &shim_process->guards[number];
     shim_thread.lane_number = number;
+    shim_process->guards[number].user = &shim_thread;
+    shim_thread.own_guard = &shim_process->guards[number];
     shim_watch_thread_end();
     return;
   }
@@ -22,8 +23,8 @@ static void take_lane(void) {
 void shim_leave_lane(void) {
   uint32_t number = shim_thread.lane_number;
   shim_thread.exiting = true;
+  shim_thread.own_guard = NULL;
   shim_thread.lane_number = 0;
-  shim_thread.guard = &shim_process->guards[0];
   shim_thread.stack_cache = NULL;
   shim_thread.lane = &shim_process->slot->lanes[0];
   if (number) atomic_flag_clear(&shim_process->lane_taken[number]);
