@@ -107,13 +107,25 @@ static uint32_t hash_command(const sd_strings *command) {
   return (uint32_t)(hash >> 32) | 1;
 }
 
-static void identify(const sd_history *history, sd_member *process) {
+// A worker that multiprocessing spawns has no script on its command line.
+static char *title_of(const sd_census *census, const sd_member *process,
+                      const sd_strings *command) {
+  bool is_spawned = false;
+  SD_EACH(word, command) is_spawned |= strstr(*word, "from multiprocessing.") != NULL;
+  const sd_member *parent = is_spawned ? sd_census_member(census, process->stat.parent) : NULL;
+  if (parent && parent->lifetime && parent->lifetime->title)
+    return sd_copy_text(parent->lifetime->title);
+  return sd_name_process(command, process->stat.name);
+}
+
+static void identify(const sd_census *census, sd_member *process) {
+  const sd_history *history = &census->history;
   sd_lifetime *lifetime = process->lifetime;
   SD_AUTO_STRINGS command = {0};
   sd_proc_command(process->pid, &command);
   if (!command.count) return;
   free(lifetime->title);
-  lifetime->title = sd_name_process(&command, process->stat.name);
+  lifetime->title = title_of(census, process, &command);
   lifetime->command_hash = hash_command(&command);
   process->is_novel = true;
   for (size_t i = history->lifetimes.count; i-- > 0 && process->is_novel;)
@@ -145,7 +157,7 @@ static void follow_lifetime(sd_census *census, sd_member *process) {
   bool is_renamed = strcmp(lifetime->name, process->stat.name) != 0;
   snprintf(lifetime->name, sizeof lifetime->name, "%s", process->stat.name);
   lifetime->last_sample = census->history.samples.count - 1;
-  if (!lifetime->title || is_renamed) identify(&census->history, process);
+  if (!lifetime->title || is_renamed) identify(census, process);
 }
 
 void sd_census_find_members(sd_census *census) {

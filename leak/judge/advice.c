@@ -54,12 +54,23 @@ static const sd_frame *native_callee(const sd_stack *stack) {
   return NULL;
 }
 
+// Whether the user's own extension made the objects, or called the Python function that did.
+static bool involves_extension(const sd_stack *stack) {
+  const sd_frame *python = sd_python_frame(stack), *end = stack->frames.items + stack->frames.count;
+  for (const sd_frame *frame = stack->frames.items; python && frame < end && frame <= python + 1;
+       frame++)
+    if (!frame->python && sd_frame_is_users(frame)) return true;
+  return false;
+}
+
 static const char *for_heap(const sd_growth *lead, bool has_objects) {
   const sd_frame *callee = native_callee(&lead->stack);
-  if (lead->resource == SD_RESOURCE_PYTHON_OBJECTS && callee && sd_frame_is_users(callee))
-    return "Native code made these Python objects, and a reference keeps each alive. Look there "
-           "for "
-           "a missing Py_DECREF, and in its caller for a list or cache that holds them.";
+  if (lead->resource == SD_RESOURCE_PYTHON_OBJECTS && involves_extension(&lead->stack))
+    return "A reference keeps these objects alive, and the native code on this stack handles them. "
+           "Look there for a missing Py_DECREF, and then for a list or cache that holds them.";
+  if (sd_package_frame(&lead->stack))
+    return "A package makes this, and something keeps it. Check whether your code keeps what this "
+           "line returns; if not, look for a cache or a list of results in the package.";
   if (has_objects || (sd_python_frame(&lead->stack) && !callee))
     return "A reference keeps these objects alive. Find the list, dict, cache or attribute that "
            "holds what this line makes, and bound it or clear it after each trial.";

@@ -4,8 +4,8 @@
 
 #include "leak/judge/growth.h"
 
-enum { CALLERS_SHOWN = 3 };
-enum { STACKS_MAX = 8, LINES_MAX = 8, PLOTS_MAX = 4, NAMING_DEPTH = 4 };
+enum { CALLERS_SHOWN = 3, SHARES_PLACED_MAX = 1000 };
+enum { STACKS_MAX = 8, WARNING_STACKS_MAX = 1, LINES_MAX = 8, PLOTS_MAX = 4, NAMING_DEPTH = 4 };
 
 typedef struct phrase {
   char text[96];
@@ -23,6 +23,17 @@ static phrase amount_text(double value, const char *unit) {
     snprintf(out.text, sizeof out.text, "1 %.*s",
              (int)strlen(unit) - (strstr(unit, "sses") ? 2 : 1), unit);
   else snprintf(out.text, sizeof out.text, "%.12g %s", rounded(value), unit);
+  return out;
+}
+
+// To two figures, which is all that a forecast is good for.
+static phrase rough_count(double count) {
+  phrase out;
+  double unit = count < 100 ? 1 : pow(10, floor(log10(count)) - 1);
+  count = round(count / unit) * unit;
+  if (count >= 1e9) snprintf(out.text, sizeof out.text, "%g billion", count / 1e9);
+  else if (count >= 1e6) snprintf(out.text, sizeof out.text, "%g million", count / 1e6);
+  else snprintf(out.text, sizeof out.text, "%.0f", count);
   return out;
 }
 
@@ -126,7 +137,8 @@ static void add_course(sd_finding *finding, const sd_growth *growth) {
     sd_buffer_printf(&line, " from %s", place);
   }
   if (growth->shares.count > 1)
-    sd_buffer_printf(&line, " and %zu more stacks", growth->shares.count - 1);
+    sd_buffer_printf(&line, " and %zu more stack%s", growth->shares.count - 1,
+                     growth->shares.count > 2 ? "s" : "");
   sd_buffer_printf(&line, ": %.0f at %s %.6g, then %s at %s %.6g", values[middle], moment,
                    rounded(axis->x[middle]), amount_text(values[last], unit).text, moment,
                    rounded(axis->x[last]));
@@ -136,9 +148,49 @@ static void add_course(sd_finding *finding, const sd_growth *growth) {
   sd_strings_add(&finding->seen, "%s", sd_buffer_text(&line));
 }
 
+typedef struct package_line {
+  char *place;
+  double rate;
+} package_line;
+
+static int compare_lines(const void *a, const void *b) {
+  double first = ((const package_line *)a)->rate, second = ((const package_line *)b)->rate;
+  return (first < second) - (first > second);
+}
+
+// One line of the user's may run a whole tuner, so this says where inside it the growth lies.
+static void add_package_lines(sd_finding *finding, const sd_history *history,
+                              const sd_growth *growth) {
+  SD_LIST(package_line) lines = {0};
+  for (size_t i = 0; i < growth->shares.count && i < SHARES_PLACED_MAX; i++) {
+    SD_AUTO_STACK stack = sd_history_frames(history, growth->shares.items[i].series->stack);
+    const sd_frame *frame = sd_package_frame(&stack);
+    if (!frame) continue;
+    SD_AUTO_FREE char *place = sd_frame_describe(frame);
+    size_t at = 0;
+    while (at < lines.count && strcmp(lines.items[at].place, place) != 0) at++;
+    if (at == lines.count) SD_PUSH(&lines)->place = SD_MOVE(place);
+    lines.items[at].rate += growth->shares.items[i].rate;
+  }
+  if (!lines.count) return;
+  qsort(lines.items, lines.count, sizeof *lines.items, compare_lines);
+  SD_AUTO_BUFFER text = {0};
+  for (size_t i = 0; i < lines.count; i++) {
+    if (i < CALLERS_SHOWN)
+      sd_buffer_printf(&text, "%s%s in %s", i ? ", " : "",
+                       rate_text(growth, lines.items[i].rate).text, lines.items[i].place);
+    free(lines.items[i].place);
+  }
+  sd_strings_add(&finding->seen, "inside the packages that this line calls, for each %s: %s%s",
+                 period_of(&growth->axis), sd_buffer_text(&text),
+                 lines.count > CALLERS_SHOWN ? ", and more" : "");
+  free(lines.items);
+}
+
 static void add_stack(sd_finding *finding, const sd_history *history, uint32_t number, pid_t pid,
                       const char *title) {
-  if (!number || finding->stacks.count == STACKS_MAX) return;
+  size_t most = finding->level == SD_LEVEL_ERROR ? STACKS_MAX : WARNING_STACKS_MAX;
+  if (!number || finding->stacks.count == most) return;
   SD_AUTO_STACK stack = sd_history_frames(history, number);
   stack.pid = pid;
   sd_finding_add_stack(finding, &stack, title);
@@ -160,10 +212,19 @@ static void add_stacks(sd_finding *finding, const sd_history *history, const sd_
   }
 }
 
+static bool is_same_place(const sd_growth *a, const sd_growth *b) {
+  const sd_frame *first = sd_stack_own_frame(&a->stack), *second = sd_stack_own_frame(&b->stack);
+  SD_AUTO_FREE char *one = sd_frame_describe(first);
+  SD_AUTO_FREE char *other = sd_frame_describe(second);
+  return a->resource == b->resource && strcmp(one, other) == 0;
+}
+
+// Side effects are many and alike, so one for each place is enough.
 static bool repeats_a_stack(const sd_growths *growths, const sd_growth *growth) {
   for (const sd_growth *earlier = growths->items; earlier < growth; earlier++)
     if (earlier->cause == growth->cause &&
-        sd_growth_series(earlier)->stack == sd_growth_series(growth)->stack)
+        (sd_growth_series(earlier)->stack == sd_growth_series(growth)->stack ||
+         (growth->is_side_effect && is_same_place(earlier, growth))))
       return true;
   return false;
 }
@@ -190,6 +251,7 @@ static void add_evidence(sd_finding *finding, const sd_history *history, const s
     if (growth->cause != cause) continue;
     bool repeats = growth->stack.frames.count && repeats_a_stack(growths, growth);
     if (!repeats && ++parts <= LINES_MAX) add_course(finding, growth);
+    if (growth == &growths->items[cause]) add_package_lines(finding, history, growth);
     if (!growth->is_side_effect && finding->series.count < PLOTS_MAX)
       *SD_PUSH(&finding->series) = sd_plot_growth(growth);
     if (!repeats) add_stacks(finding, history, growth);
@@ -228,8 +290,8 @@ static void add_growth(sd_finding *finding, const sd_history *history, const sd_
   json_t *json = sd_json_set(finding->details, "limit", json_object());
   sd_json_set_text(json, "name", limit.name);
   sd_json_set(json, per_trial ? "trials_left" : "seconds_left", sd_json_number(left));
-  sd_strings_add(&finding->inferred, "At this rate it reaches %s in about %.0f more %ss.",
-                 limit.name, left, period_of(&lead->axis));
+  sd_strings_add(&finding->inferred, "At this rate it reaches %s in about %s more %ss.", limit.name,
+                 rough_count(left).text, period_of(&lead->axis));
 }
 
 static void add_fingerprint(sd_finding *finding, const sd_growth *lead, const sd_stack *stack) {

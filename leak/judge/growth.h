@@ -130,6 +130,8 @@ bool sd_may_be_garbage(const sd_growth *growth);
 // lines.c
 // The innermost Python frame, or NULL.
 const sd_frame *sd_python_frame(const sd_stack *stack);
+// The innermost line of a package that the user's innermost line led to, or NULL.
+const sd_frame *sd_package_frame(const sd_stack *stack);
 // A stack with Python frames, from the user's innermost line outwards if it has one. It borrows.
 sd_stack sd_from_users_line(const sd_stack *stack);
 // Equal for stacks that end in the same line of the user's, or else of a package; 0 without Python.

@@ -196,7 +196,7 @@ void sd_leak_report(sd_leak_suspects *suspects, const sd_leak_rules *rules, sd_r
   const sd_axis *axis = &suspects->line.axis;
   summarise(history, axis, report);
   report_gaps(suspects, rules, report);
-  if (history->by_marks && !axis->in_trials && axis->count >= SD_TRIALS_MIN)
+  if (history->by_marks && !axis->in_trials && !suspects->too_short.count)
     sd_strings_add(&report->notes, "the marks came in bursts, so the samples were taken by the "
                                    "clock, and growth for each trial is an average");
   sd_growths *growths = &suspects->growths;

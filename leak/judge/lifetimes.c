@@ -55,6 +55,18 @@ static bool was_sampled_too_thinly(const sd_history *history, const sd_lifetime 
   return true;
 }
 
+// The shim may step aside in mid-run. What it had counted then ends with no verdict, however late.
+static bool went_out_of_sight(const sd_history *history, const sd_lifetime *lifetime) {
+  if (!lifetime->unseen) return false;
+  SD_EACH(each, &history->lifetimes) {
+    const sd_lifetime *before = *each;
+    if (before->pid == lifetime->pid && before->last_sample + 1 == lifetime->first_sample &&
+        !before->unseen && sd_lifetimes_are_alike(before, lifetime))
+      return true;
+  }
+  return false;
+}
+
 // A worker is replaced if it took over from one that lived about as long, or if another took over
 // from it with a good part of the run still to come.
 static bool is_replaced(const sd_history *history, const sd_axis *whole,
@@ -62,7 +74,8 @@ static bool is_replaced(const sd_history *history, const sd_axis *whole,
   sd_axis own = part_for(whole, lifetime);
   SD_EACH(each, &history->lifetimes) {
     const sd_lifetime *other = *each;
-    if (!sd_lifetimes_are_alike(lifetime, other)) continue;
+    if (!sd_lifetimes_are_alike(lifetime, other) || (other->pid == lifetime->pid && other->unseen))
+      continue;
     sd_axis part = part_for(whole, other);
     bool came_before = other->last_sample <= lifetime->first_sample + 1;
     bool came_after = other->first_sample + 1 >= lifetime->last_sample;
@@ -135,6 +148,8 @@ void sd_search_lifetimes(const sd_history *history, const sd_axis *whole, sd_gro
     if (can_be_judged(history, lifetime, &part, whole)) {
       gap = lifetime->unseen;
       search_lifetime(history, lifetime, whole, out);
+    } else if (went_out_of_sight(history, lifetime)) {
+      gap = lifetime->unseen;
     } else if (whole->in_trials && was_sampled_too_thinly(history, lifetime)) {
       gap = "it was not judged, because too few samples fell within its life\n  Watch it in a run "
             "of its own";

@@ -8,6 +8,14 @@ const sd_frame *sd_python_frame(const sd_stack *stack) {
   return NULL;
 }
 
+const sd_frame *sd_package_frame(const sd_stack *stack) {
+  const sd_frame *line = sd_stack_user_frame(stack);
+  for (const sd_frame *frame = stack->frames.items; line && frame < line; frame++)
+    if (frame->python && frame->file && *frame->file != '<' && sd_frame_is_own_code(frame))
+      return frame;
+  return NULL;
+}
+
 sd_stack sd_from_users_line(const sd_stack *stack) {
   sd_stack view = *stack;
   const sd_frame *line = sd_stack_user_frame(stack);

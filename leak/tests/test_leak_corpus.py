@@ -44,7 +44,7 @@ def check(outcome, case):
         return
     assert outcome.status == 1
     finding, *others = outcome.errors
-    # Its record has fields from two lines, and is a dict from Python's free list, which has no stack.
+    # That one's record has fields from two lines, and is a reused dict that has no stack.
     assert len(others) <= (case["file"] == "tuning_session.py")
     assert finding["kind"] in case["expect"].split("|")
     named = {re.sub(r"\(.*", "", function) for function in functions(finding)}

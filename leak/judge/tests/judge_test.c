@@ -302,3 +302,11 @@ SD_TEST(resident_memory_is_reported_if_nothing_counted_explains_it) {
     sd_expect_int(report->findings.items[0]->level, rows[i].want);
   }
 }
+
+SD_TEST(a_process_from_which_the_shim_steps_aside_late_is_named) {
+  SD_AUTO_HISTORY history = history_of(60);
+  add_worker(&history, 10, 0, 54);
+  add_worker(&history, 10, 55, 59)->unseen = sd_copy_text("it calls mlockall");
+  SD_AUTO(sd_report) *report = judged(&history, NULL);
+  sd_expect_int(sd_report_verdict(report), SD_VERDICT_INCONCLUSIVE);
+}
