@@ -104,7 +104,7 @@ static void count(void *block, size_t size, uint32_t epoch, shim_caller caller) 
 // False if it is not.
 __attribute__((always_inline)) static inline bool count_quickly(void *block, size_t size,
                                                                 shim_caller caller) {
-  if (!SHIM_LIKELY(block && usable_size(block) < SMALL)) return false;
+  if (!SHIM_LIKELY(block && usable_size(block) < SMALL && !shim_room_is_due(size))) return false;
   shim_guard *guard = shim_enter_own_lane();
   if (!SHIM_LIKELY(guard)) return false;
   shim_holding holding = {shim_heap_site(caller), shim_epoch()};

@@ -77,6 +77,7 @@ typedef struct shim_thread_state {
   sd_lane *lane;
   shim_guard *own_guard;                 // NULL on the shared lane
   struct shim_cached_stack *stack_cache; // NULL on the shared lane
+  size_t bytes_taken;
   uint32_t shared_uses;
   bool exiting;
   bool in_pymalloc;                // which maps arenas for objects that are counted one by one
@@ -165,8 +166,14 @@ bool shim_has_room(size_t times);
 bool shim_makes_room(size_t size);
 // Steps aside while there is still room for what cannot be tried again, such as dlopen.
 void shim_check_room(void);
+// Says whether this thread has taken so much since the room was last checked that it is due again.
+static inline bool shim_room_is_due(size_t size) {
+  return (shim_thread.bytes_taken += size) >= (size_t)4 << 20;
+}
 static inline void shim_took_room(size_t size) {
-  if (size >= (size_t)1 << 20 && SHIM_READ(shim_is_limited)) shim_check_room();
+  if (!shim_room_is_due(size)) return;
+  shim_thread.bytes_taken = 0;
+  if (SHIM_READ(shim_is_limited)) shim_check_room();
 }
 // For the system calls of these names, before and after them.
 void shim_locking_all(void);

@@ -72,6 +72,18 @@ def test_mlockall_works_at_the_usual_limit(compare):
     assert_steps_aside(outcome, "mlockall")
 
 
+def test_stepping_aside_in_mid_run_is_not_clean(compare, monkeypatch):
+    monkeypatch.setenv("LOCK_HALFWAY", "1")
+    assert_steps_aside(compare("nothing"), "mlockall")
+
+
+def test_a_large_library_loads_close_to_the_limit(compare, built, tmp_path, monkeypatch):
+    (tmp_path / "large.c").write_text("char data[200 << 20];")
+    (library,) = built(tmp_path / "large.c", "-shared", "-fPIC")
+    monkeypatch.setenv("LIBRARY", str(library))
+    assert "library 1" in compare("library", GIB).stdout
+
+
 def test_growth_is_still_found_in_proc(compare, monkeypatch):
     monkeypatch.setenv("KEEP", "100000")
     assert compare("own-limit").kinds == ["heap-growth"]
@@ -92,7 +104,7 @@ def test_a_child_with_no_descriptor_to_spare_is_named(compare):
 def test_the_job_runs_when_the_census_has_no_room(built, tmp_path, monkeypatch, limits, reason):
     monkeypatch.setenv("KEEP", "0")
     outcome = under(limits, tmp_path, *built(LIMITED, "-Wl,-z,now"), "nothing")
-    assert outcome.stdout.count("trial") == 40
+    assert outcome.stdout.count("trial") == 36
     assert_steps_aside(outcome, reason)
 
 

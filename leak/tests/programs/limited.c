@@ -4,6 +4,7 @@
 #define _GNU_SOURCE
 #endif
 #include <alloca.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
@@ -18,7 +19,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MIB = 1 << 20, PAGE = 4096, TRIALS = 40, SMALL_STACK = 16384, VARIABLES = 5000 };
+enum { MIB = 1 << 20, PAGE = 4096, TRIALS = 36, SMALL_STACK = 16384, VARIABLES = 5000 };
 
 static void *volatile kept;
 static atomic_bool stop;
@@ -68,6 +69,11 @@ static void take(int (*one)(void), int wanted) {
 static void take_blocks(void) { take(take_block, 16000); }
 static void take_mappings(void) { take(take_mapping, 16000); }
 static void take_threads(void) { take(take_thread, 125); }
+// The loader maps it by itself, after the job has crept up in small steps.
+static void take_library(void) {
+  take(take_block, 11000);
+  printf("library %d\n", dlopen(getenv("LIBRARY"), RTLD_NOW) != NULL);
+}
 static void take_at_once(void) { printf("got %d\n", (kept = calloc(1000, MIB)) != NULL); }
 
 static void set_own_limit(void) {
@@ -189,6 +195,7 @@ int main(int argc, char **argv) {
                {"mappings", take_mappings},
                {"threads", take_threads},
                {"at-once", take_at_once},
+               {"library", take_library},
                {"own-limit", set_own_limit},
                {"small-thread", small_thread},
                {"small-handler", small_handler},
@@ -203,6 +210,7 @@ int main(int argc, char **argv) {
   for (int trial = 1; trial <= TRIALS; trial++) {
     size_t size = keep ? strtoul(keep, NULL, 10) : 0;
     if (size) kept = memset(malloc(size), 1, size);
+    if (trial == TRIALS / 2 + 1 && getenv("LOCK_HALFWAY")) mlockall(MCL_CURRENT | MCL_ONFAULT);
     printf("trial %d\n", trial);
     fflush(stdout);
     usleep(keep ? 10000 : 0);
