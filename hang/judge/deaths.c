@@ -46,6 +46,17 @@ sd_bearing sd_death_at_end(const sd_hang_judge *judge, const sd_hang_node *node,
   return death_holding(judge, node, awaited ? sd_other_end(judge->snapshot, awaited) : 0);
 }
 
+bool sd_child_ended_with(const sd_hang_judge *judge, const sd_hang_node *node,
+                         const sd_hang_edge *edge) {
+  SD_EACH(death, &judge->snapshot->deaths) {
+    if (death->parent == edge->to->process->pid &&
+        (SD_FIND(&death->held, object, edge->held->object) ||
+         may_have_inherited(judge, death, node, edge->held->object)))
+      return true;
+  }
+  return false;
+}
+
 sd_bearing sd_death_of_sharer(const sd_hang_judge *judge, const sd_hang_node *node) {
   uint64_t memory = node->thread->wait.memory;
   sd_bearing best = death_holding(judge, node, memory);

@@ -58,8 +58,7 @@ static keeping kept_by_server(const question *q, const sd_hang_edge *edge) {
       (has_asked && has_busy_thread(edge->to)))
     return IN_USE;
   // A subscriber waits in just this way for a server that has nothing to say yet.
-  const sd_ended *handler = sd_death_at_end(q->judge, q->reader, edge->awaited).death;
-  bool handler_ended = handler && handler->parent == edge->to->process->pid;
+  bool handler_ended = sd_child_ended_with(q->judge, q->reader, edge);
   if (!has_asked && !handler_ended && !q->judge->time_is_up) return IN_USE;
   return (keeping){SD_PATTERN_KEPT_BY_SERVER, handler_ended};
 }

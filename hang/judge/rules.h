@@ -59,6 +59,9 @@ sd_bearing sd_death_of_sharer(const sd_hang_judge *judge, const sd_hang_node *no
 // On the other end of a descriptor that it waits on.
 sd_bearing sd_death_at_end(const sd_hang_judge *judge, const sd_hang_node *node,
                            const sd_descriptor *awaited);
+// Whether a child of the edge's holder has ended that had its end too, or may have.
+bool sd_child_ended_with(const sd_hang_judge *judge, const sd_hang_node *node,
+                         const sd_hang_edge *edge);
 // On a file that was made `age_s` ago.
 sd_bearing sd_death_behind_file(const sd_hang_judge *judge, uint64_t object, double age_s);
 static inline void sd_set_death(sd_cause *cause, sd_bearing bearing) {

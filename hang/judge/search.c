@@ -95,6 +95,8 @@ sd_search sd_search_below(const sd_hang_judge *judge, const sd_chain *starts, un
   walker w = {judge, flags & ~(unsigned)SD_SEARCH_WIDE, marks};
   SD_EACH(start, starts) add_start(&w, start->node);
   walk(&w);
+  w.flags = flags & ~(unsigned)SD_SEARCH_ALL_THREADS;
+  walk(&w);
   w.flags = flags;
   walk(&w);
   return w.search;

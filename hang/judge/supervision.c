@@ -39,15 +39,26 @@ static bool awaits_deadline(const sd_hang_node *node, const sd_hang_node *descen
           wakes_from_others(node, descendant, false) & SD_WAKE_TIMEOUT);
 }
 
+static bool waits_for(const sd_hang_node *node, const sd_hang_node *home) {
+  SD_EACH(edge, &node->edges) {
+    if (edge->kind != SD_EDGE_SIGNAL && edge->to == home) return true;
+  }
+  return false;
+}
+
 // Since it last did anything but poll; 0 while it waits for something that is under way.
-static double idle_for(const sd_hang_node *node) {
+static double idle_for(const sd_hang_node *node, const sd_hang_node *descendant) {
   // Any other thread may sleep or read for ever, without the job getting anywhere.
   bool leads = node == node->leader;
   if (leads && node->own_wakes & SD_WAKE_SLEEP) return 0;
   if (node->thread->wait.timed) return node->thread->same_s;
   unsigned under_way = SD_WAKE_WORK | (leads ? SD_WAKE_SLEEP | SD_WAKE_OUTSIDE : 0);
   if (sd_waits_for(node->thread, SD_WAIT_CHILD)) under_way |= SD_WAKE_SLEEP | SD_WAKE_HEARTBEAT;
-  return node->wakes & under_way ? 0 : node->thread->still_s;
+  // A wrapper that waits for the descendant adds nothing to what that one's own threads show.
+  unsigned wakes = waits_for(node, descendant)
+                       ? node->own_wakes | wakes_from_others(node, descendant, false)
+                       : node->wakes;
+  return wakes & under_way ? 0 : node->thread->still_s;
 }
 
 // A spare worker may be parked on purpose, but nobody means to deadlock on locks.
@@ -64,7 +75,7 @@ void sd_find_supervisor(const sd_hang_judge *judge, sd_cause *cause) {
     if (!parent) break;
     cause->is_dispensable |= may_be_deliberate(cause->kind) && !home->is_awaited;
     SD_EACH_THREAD(node, parent) {
-      if (cause->is_dispensable) cause->quiet_s = fmin(cause->quiet_s, idle_for(node));
+      if (cause->is_dispensable) cause->quiet_s = fmin(cause->quiet_s, idle_for(node, home));
       if (cause->has_deadline || !can_act_without(node, home)) continue;
       cause->has_deadline = awaits_deadline(node, home, quiet_s);
       if (cause->has_deadline || !cause->supervisor) cause->supervisor = node;

@@ -76,7 +76,7 @@ static void list_held(const sd_hang_process *process, sd_ended *death) {
   }
   SD_EACH(memory, &process->memories) SD_PUSH(&death->held)->object = memory->object;
   SD_SORT(&death->held, object);
-  death->held_known = death->held.count > 0 && !process->sampler->details_old;
+  death->held_known = process->descriptors.count > 0;
 }
 
 static void bury(sd_observer *observer, sd_hang_process *process) {

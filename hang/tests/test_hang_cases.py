@@ -10,74 +10,116 @@ from pathlib import Path
 
 import pytest
 from hangtest import CASES, CORPUS, build
-from sdtest import SHAKEDOWN, functions
+from sdtest import PREFIX, functions
 
-NOBODY = 65534
+NOBODY = 65534 if os.getuid() == 0 else None
+HANGING = [name for name, case in CASES.items() if case["expect"] != "clean"]
+nightly = pytest.mark.nightly
 
 
-def run_case(case, stage, user):
+def prepare(name, stage):
+    if name.endswith(".py"):
+        return ["/usr/bin/python3", shutil.copy(CORPUS / name, stage)]
+    return build(name, stage)
+
+
+def run_case(name, way, command, stage):
+    """The ways: as an ordinary `user`, as `self`, under `run`, and with irrelevant `changes`."""
     folder = Path(tempfile.mkdtemp(dir=stage))
     folder.chmod(0o777)
-    if case["file"].endswith(".py"):
-        command = ["/usr/bin/python3", shutil.copy(CORPUS / case["file"], folder)]
-    else:
-        command = build(case["file"], folder)
     # Only a suspicion needs the timeout; for the rest it is a way out of a failing test.
-    timeout = "4" if case["certainty"] == "suspected" else "90"
+    timeout = "4" if CASES[name]["certainty"] == "suspected" else "90"
     options = ["--stall", "2", "--timeout", timeout, "--json", "report.json"]
+    wrapper = ["sh", "-c", 'LD_PRELOAD="$0" "$@"; exit $?', stage / "irrelevant"]
     done = subprocess.run(
-        [stage / "shakedown", "hang", *options, "--", *command],
+        [stage / "bin" / "shakedown", "run" if way == "run" else "hang", *options, "--"]
+        + (wrapper if way == "changes" else [])
+        + command.result(),
         cwd=folder,
-        env={"PATH": f"{stage}:/usr/bin:/bin", "TMPDIR": str(folder)},
+        env={"PATH": "/usr/bin:/bin", "TMPDIR": str(folder)},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
-        user=user,
+        user=None if way == "self" else NOBODY,
         timeout=180,
     )
     return done, json.loads((folder / "report.json").read_text())
 
 
-@pytest.fixture(
-    scope="module",
-    params=[
-        pytest.param(NOBODY if os.getuid() == 0 else None, id="user"),
-        pytest.param(None, id="self", marks=pytest.mark.nightly),
-    ],
-)
+@pytest.fixture(scope="module")
 def runs(request):
     """Most cases sleep, so several run at once; that also loads the machine, as it should."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as made, ThreadPoolExecutor(10) as pool:
+    wanted = [
+        item.callspec.params
+        for item in request.session.items
+        if item.module is request.module and hasattr(item, "callspec")
+    ]
+    keys = [(params["name"], way) for params in wanted for way in ("user", params.get("way"))]
+    with (
+        tempfile.TemporaryDirectory(dir="/tmp") as made,
+        ThreadPoolExecutor(2) as compilers,
+        ThreadPoolExecutor(10) as pool,
+    ):
         stage = Path(made)
         stage.chmod(0o755)
-        shutil.copy(SHAKEDOWN, stage)
-        wanted = {
-            item.callspec.params.get("name")
-            for item in request.session.items
-            if hasattr(item, "callspec")
-        }
+        for part in [PREFIX / "bin" / "shakedown", *PREFIX.glob("lib*/**/libshakedown-shim.so")]:
+            copy = stage / part.relative_to(PREFIX)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(part, copy)
+        build("irrelevant.c", stage, "-shared", "-fPIC")
+        names = dict.fromkeys(name for name, _ in keys)
+        commands = {name: compilers.submit(prepare, name, stage) for name in names}
         yield {
-            name: pool.submit(run_case, case, stage, request.param)
-            for name, case in CASES.items()
-            if name in wanted
+            (name, way): pool.submit(run_case, name, way, commands[name], stage)
+            for name, way in dict.fromkeys(keys)
+            if way
         }
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_verdict(name, runs):
+def verdict_of(name, run):
+    """The one error that the case's row asks for, or None for a healthy case."""
     case = CASES[name]
-    done, report = runs[name].result()
+    done, report = run.result()
     print(done.stderr)
     errors = [finding for finding in report["findings"] if finding["level"] == "error"]
     if case["expect"] == "clean":
         assert (done.returncode, report["verdict"], errors) == (0, "clean", [])
-        return
+        return None
     assert done.returncode == 1
     [finding] = errors
     assert finding["kind"] in case["expect"].split("|")
     assert finding["certainty"] == case["certainty"]
     assert set(case["mentions"].split(",")) - {"-"} <= functions(finding)
     assert finding["certainty"] == "suspected" or report["seconds"] < 90
+    assert bool(finding["advice"]) <= finding.get("cause", {}).get("seen", False)
+    return finding
+
+
+def identity(finding):
+    """Its kind, and its culprit by name and by where the chain passes through it."""
+    if not finding:
+        return None
+    places = {node["where"] for node in finding["graph"]["nodes"] if node["culprit"]}
+    has_fixed_place = finding["kind"] not in ("spin", "fork-lost-threads")
+    return finding["kind"], finding["culprit"]["name"], places if has_fixed_place else None
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_verdict(name, runs):
+    verdict_of(name, runs[name, "user"])
+
+
+@pytest.mark.parametrize(
+    ("name", "way"),
+    [
+        pytest.param(name, way, marks=[] if way == "changes" and name in HANGING else [nightly])
+        for way in ("changes", "run", "self")
+        for name in CASES
+    ],
+)
+def test_same_verdict(name, way, runs):
+    usual, other = (verdict_of(name, runs[name, each]) for each in ("user", way))
+    assert identity(other) == identity(usual)
 
 
 def test_every_program_has_a_row():
