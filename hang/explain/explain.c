@@ -170,26 +170,21 @@ static void add_place(sd_finding *finding, const sd_thread *thread) {
   sd_fingerprint_add_stack(finding, &stack, FINGERPRINT_DEPTH);
 }
 
+bool sd_repeats_earlier_stack(const sd_chain *chain, size_t index) {
+  const sd_stack *stack = &chain->items[index].node->thread->stack;
+  for (size_t before = 0; before < index; before++)
+    if (same_frames(&chain->items[before].node->thread->stack, stack)) return true;
+  return false;
+}
+
 static void add_fingerprint(sd_finding *finding, const sd_cause *cause) {
-  uint64_t former = finding->fingerprint, former_with_py_spy = former;
   // How many threads are caught in the same place varies from run to run.
-  for (size_t i = 0; i < cause->chain.count && i < LINKS_SHOWN; i++) {
-    const sd_thread *thread = cause->chain.items[i].node->thread;
-    bool repeats = false;
-    for (size_t before = 0; before < i; before++)
-      repeats |= same_frames(&cause->chain.items[before].node->thread->stack, &thread->stack);
-    if (repeats) continue;
-    add_place(finding, thread);
-    former += sd_former_stack_term(&thread->stack, FINGERPRINT_DEPTH, false);
-    former_with_py_spy += sd_former_stack_term(&thread->stack, FINGERPRINT_DEPTH, true);
-  }
-  uint64_t name_term = 0;
-  if (!cause->key.node->thread->stack.frames.count) {
+  for (size_t i = 0; i < cause->chain.count && i < LINKS_SHOWN; i++)
+    if (!sd_repeats_earlier_stack(&cause->chain, i))
+      add_place(finding, cause->chain.items[i].node->thread);
+  if (!cause->key.node->thread->stack.frames.count)
     sd_fingerprint_add(finding, cause->culprit->name);
-    name_term = sd_former_text_term(cause->culprit->name);
-  }
-  sd_finding_add_former_fingerprint(finding, former + name_term);
-  sd_finding_add_former_fingerprint(finding, former_with_py_spy + name_term);
+  sd_add_former_hang_fingerprints(finding, cause);
 }
 
 // Often the one sign that a server's accepting thread has died.

@@ -17,6 +17,11 @@ void sd_explain_causes(const sd_diagnosis *diagnosis, sd_level level, sd_report 
 // Adds each distinct thread's wait and stack to someone else's finding.
 void sd_describe_threads(const sd_diagnosis *diagnosis, sd_finding *finding);
 
+// Whether a thread before this one in the chain has the same frames.
+bool sd_repeats_earlier_stack(const sd_chain *chain, size_t index);
+
+// former.c: so that baselines of format 1 still apply. Call it once the fingerprint is complete.
+void sd_add_former_hang_fingerprints(sd_finding *finding, const sd_cause *cause);
 // stories.c: the summary, evidence, cause and advice of each pattern.
 void sd_tell_story(const sd_graph *graph, const sd_cause *cause, sd_finding *finding);
 // peers.c: where each process is, as far as stacks were read.

@@ -10,6 +10,7 @@ enum {
   FRAME_INDENT = 6,
   ENTRIES_MAX = 24,
   STACKS_MAX = 10,
+  MINOR_STACKS_MAX = 2,
   NATIVE_FRAMES_MAX = 12,
   FUNCTION_WIDTH_MAX = 140,
   FULL_FINDINGS_MAX = 20,
@@ -101,7 +102,9 @@ void sd_render_finding(const sd_screen *screen, const sd_finding *finding) {
   SD_AUTO_PARTS parts = sd_finding_parts(finding);
   if (parts.count) sd_buffer_printf(screen->out, "\n");
   SD_EACH(part, &parts) put_part(screen, part);
-  SD_AUTO_STACK_GROUPS stacks = sd_group_stacks(finding, STACKS_MAX);
+  // Nearly every Python job has a warning about growth, which must not bury the rest.
+  bool is_minor = finding->level == SD_LEVEL_WARNING && finding->growth.unit;
+  SD_AUTO_STACK_GROUPS stacks = sd_group_stacks(finding, is_minor ? MINOR_STACKS_MAX : STACKS_MAX);
   if (stacks.groups.count) sd_buffer_printf(screen->out, "\n");
   SD_EACH(group, &stacks.groups) put_stack(screen, group);
   if (stacks.left_out) put_left_out(screen, 2, stacks.left_out, "stack");

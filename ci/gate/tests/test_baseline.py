@@ -89,3 +89,25 @@ def test_a_finding_without_a_place_is_not_accepted(shakedown, tmp_path):
     assert outcome.kinds == ["stopped-peer"]
     assert "was not accepted" in " ".join(outcome.report["notes"])
     assert "fingerprint" not in (tmp_path / "shakedown-baseline.yml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("program", "fingerprint"),
+    [
+        ("rpc_session.py", "95e61ba92dc70ecc"),
+        ("join_before_get.py", "6ae43c92db4bba30"),
+        ("dead_producer.py", "d2649fa7c2220f9c"),
+        ("nested_submit.py", "713d614a64b25663"),  # as written with py-spy
+    ],
+)
+def test_an_entry_of_format_1_accepts_its_python_hang(shakedown, tmp_path, program, fingerprint):
+    (tmp_path / "shakedown-baseline.yml").write_text(
+        f"format: 1\naccepted: [{{fingerprint: {fingerprint}, reason: known}}]\n"
+    )
+    shutil.copy(ROOT / "corpora/hang" / program, tmp_path)
+    (tmp_path / "shakedown.yml").write_text(
+        "format: 1\nchecks:\n  - name: hangs\n"
+        f"    hang: {{command: /usr/bin/python3 {program}, stall: 1}}\n"
+    )
+    outcome = shakedown("gate")
+    assert (outcome.status, outcome.report["baseline"]["broad"]) == (0, [fingerprint])

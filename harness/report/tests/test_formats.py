@@ -51,6 +51,13 @@ def test_text_leads_with_the_culprit_and_folds_library_frames(view):
     assert "9 frames in libpython3.11.so.1.0" in text
 
 
+@pytest.mark.parametrize(("level", "shown"), [("error", 5), ("warning", 2)])
+def test_a_warning_about_growth_is_brief(view, level, shown):
+    stacks = [samples.stack(105, function=f"place_{i}") for i in range(5)]
+    found = finding(level=level, stacks=stacks, growth={"per_trial": 9, "unit": "bytes"})
+    assert view(report("leak", [found]), "text").count("> place_") == shown
+
+
 def deep_stack():
     """Native code of the user's, a framework, and a recursion through it."""
     frame, torch = samples.frame, "/venv/lib/python3.12/site-packages/torch/"
