@@ -1,4 +1,4 @@
-sd_library(sd_fuzz LINKS sd_leak EXCEPT support targets faults)
+sd_library(sd_fuzz LINKS sd_hang sd_leak EXCEPT support targets faults)
 sd_tests(LINKS sd_fuzz)
 
 set(SD_FUZZ_PROGRAMS libexec/shakedown/fuzz)

@@ -60,6 +60,7 @@ SD_MUST_USE sd_status sd_fuzz_sweep(const sd_sweep_options *options, sd_report *
 typedef struct sd_submit_options {
   const sd_campaign_options *campaign;
   const char *const *run_words;      // the options and targets for each shard's `fuzz run`
+  const char *const *command;        // for `fuzz job` in its place, or NULL
   const char *const *sbatch_options; // for both jobs
   bool waits;                        // for the merge, whose report then becomes ours
 } sd_submit_options;

@@ -2,17 +2,19 @@
 // long as they watch, and add what they find to a report that the caller owns.
 #pragma once
 
+#include "disturb/disturbance.h"
 #include "watch/monitor.h"
 
 // Strings are borrowed for the call.
 typedef struct sd_hang_options {
-  double stall_s;            // how long a likely hang must last
-  double grace_s;            // and that of a child whose ancestor polls or runs
-  double timeout_s;          // INFINITY for none
-  bool keep;                 // leave a hung command running
-  const char *snapshot_path; // where to save the last snapshot, or NULL
-  bool disturb;              // move the command's threads between CPUs and priorities
-  uint64_t seed;             // of that disturbance
+  double stall_s;                    // how long a likely hang must last
+  double grace_s;                    // and that of a child whose ancestor polls or runs
+  double timeout_s;                  // INFINITY for none
+  bool keep;                         // leave a hung command running
+  const char *snapshot_path;         // where to save the last snapshot, or NULL
+  bool disturb;                      // have the command's threads take turns in a rare order
+  uint64_t seed;                     // of that disturbance
+  const sd_disturbance *disturbance; // the caller's own, or NULL; borrowed while the job runs
 } sd_hang_options;
 
 // Has the watch end a job that hangs. It copies the options.

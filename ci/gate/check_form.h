@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 
-enum { SD_CHECK_NEEDS_MAX = 2, SD_CHECK_ADDRESSES_MAX = 3 };
+enum { SD_CHECK_NEEDS_MAX = 3, SD_CHECK_ADDRESSES_MAX = 3 };
 
 typedef struct sd_check_form {
   const char *key;                                   // NULL for a command that is not a check

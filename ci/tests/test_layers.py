@@ -6,21 +6,22 @@ import pytest
 from sdtest import LIBEXEC, MRT, ROOT, SHAKEDOWN
 
 WATCH = {"base", "process", "report", "watch"}
-DETECTORS = WATCH | {"hang", "leak"}
+DETECTORS = WATCH | {"disturb", "hang", "leak"}
 MAY_INCLUDE = {
     "harness/base": {"base"},
     "harness/runtime": {"base", "runtime", "process/arch"},
     "harness/process": {"base", "process"},
     "harness/report": {"base", "process", "report"},
     "harness/watch": WATCH,
-    "hang": WATCH | {"hang"},
+    "harness/disturb": {"base", "process", "disturb"},
+    "hang": WATCH | {"disturb", "hang"},
     "leak": WATCH | {"leak"},
     "harness/probe": DETECTORS | {"probe", "runtime/wire"},
     "harness/replay": WATCH | {"replay"},
     "harness/replay/workloads": {"base", "runtime", "replay/workloads"},
     **{
         f"fuzz/{folder}": DETECTORS | {"fuzz"}
-        for folder in ("campaign", "corpus", "sweep", "triage")
+        for folder in ("campaign", "corpus", "job", "sweep", "triage")
     },
     "fuzz/engine": DETECTORS | {"fuzz", "runtime/defect.h"},
     "ci/gate": WATCH | {"ci/gate"},
@@ -51,7 +52,9 @@ def test_includes_point_one_way(folder):
     assert not wrong
 
 
-@pytest.mark.parametrize("folder", ["hang", "leak", "harness/process", "harness/watch"])
+@pytest.mark.parametrize(
+    "folder", ["hang", "leak", "harness/process", "harness/watch", "harness/disturb", "fuzz/job"]
+)
 def test_detectors_do_not_name_the_runtime(folder):
     assert not [path for path in sources(folder) if re.search(r"\bmrt", path.read_text(), re.I)]
 

@@ -5,6 +5,7 @@
 #include <sys/file.h>
 
 #include "base/deadline.h"
+#include "base/text.h"
 #include "fuzz/corpus/files.h"
 
 enum { DESCRIPTION_BYTES_MAX = 1 << 20 };
@@ -15,6 +16,7 @@ void sd_campaign_folder_free(sd_campaign_folder *folder) {
   free(folder->path);
   free(folder->defect);
   free(folder->device);
+  free(folder->command);
   *folder = (sd_campaign_folder){0};
 }
 
@@ -37,6 +39,7 @@ sd_status sd_campaign_folder_open(const char *path, sd_campaign_folder *out, sd_
   if (!out->path) return sd_fail_errno(err, "cannot find %s", path);
   out->defect = sd_copy_text(sd_json_text(json, "defect"));
   out->device = sd_copy_text(sd_json_text(json, "device"));
+  out->command = sd_copy_text(sd_json_text(json, "command"));
   out->shard_count = (int)shard_count;
   return SD_OK;
 }
@@ -51,14 +54,20 @@ static sd_status check_setting(const sd_campaign_folder *folder, const char *opt
                  stored ? stored : "");
 }
 
-sd_status sd_campaign_folder_check(const sd_campaign_folder *folder, const char *defect,
-                                   const char *device, sd_error *err) {
-  SD_TRY(check_setting(folder, "defect", folder->defect, defect, err));
-  return check_setting(folder, "device", folder->device, device, err);
+sd_status sd_campaign_folder_check(const sd_campaign_folder *folder,
+                                   const sd_campaign_folder *wanted, sd_error *err) {
+  if (strcmp(folder->command ? folder->command : "", wanted->command ? wanted->command : "") != 0)
+    return sd_fail(
+        err, SD_INVALID,
+        "the campaign in %s is for %.400s\n  Its finds hold for that alone: give another "
+        "--dir",
+        folder->path, folder->command ? folder->command : "`shakedown fuzz run`");
+  SD_TRY(check_setting(folder, "defect", folder->defect, wanted->defect, err));
+  return check_setting(folder, "device", folder->device, wanted->device, err);
 }
 
-sd_status sd_campaign_folder_make(const char *path, const sd_conditions *conditions,
-                                  int shard_count, sd_campaign_folder *out, sd_error *err) {
+static sd_status make_folder(const char *path, const sd_campaign_folder *wanted,
+                             sd_campaign_folder *out, sd_error *err) {
   if (sd_make_dirs(path, err) != SD_OK || access(path, W_OK) != 0) {
     if (errno == ENOSPC || errno == EDQUOT) return sd_error_status(err);
     return sd_fail(err, SD_INVALID,
@@ -68,20 +77,38 @@ sd_status sd_campaign_folder_make(const char *path, const sd_conditions *conditi
   }
   sd_status status = sd_campaign_folder_open(path, out, err);
   if (status == SD_OK) {
-    SD_TRY(sd_campaign_folder_check(out, conditions->defect, conditions->device, err));
-    if (out->shard_count == shard_count) return SD_OK;
+    SD_TRY(sd_campaign_folder_check(out, wanted, err));
+    if (out->shard_count == wanted->shard_count) return SD_OK;
     sd_campaign_folder_free(out);
   } else if (status != SD_NOT_FOUND) {
     return status;
   }
   SD_AUTO(json_t) *json = sd_must(json_object());
   sd_json_set_integer(json, "format", SD_CAMPAIGN_FORMAT);
-  sd_json_set_text(json, "defect", conditions->defect);
-  sd_json_set_text(json, "device", conditions->device);
-  sd_json_set_integer(json, "shards", shard_count);
+  sd_json_set_text(json, "defect", wanted->defect);
+  sd_json_set_text(json, "device", wanted->device);
+  sd_json_set_text(json, "command", wanted->command);
+  sd_json_set_integer(json, "shards", wanted->shard_count);
   SD_AUTO_FREE char *description = sd_format("%s/campaign.json", path);
   SD_TRY(sd_json_save(description, json, err));
   return sd_campaign_folder_open(path, out, err);
+}
+
+sd_status sd_campaign_folder_make(const char *path, const sd_conditions *conditions,
+                                  int shard_count, sd_campaign_folder *out, sd_error *err) {
+  SD_AUTO_CAMPAIGN_FOLDER wanted = {.defect = sd_copy_text(conditions->defect),
+                                    .device = sd_copy_text(conditions->device),
+                                    .shard_count = shard_count};
+  return make_folder(path, &wanted, out, err);
+}
+
+sd_status sd_job_campaign_folder_make(const char *path, const char *const *command, int shard_count,
+                                      sd_campaign_folder *out, sd_error *err) {
+  SD_AUTO_BUFFER line = {0};
+  sd_append_command(&line, command);
+  SD_AUTO_CAMPAIGN_FOLDER wanted = {.command = sd_copy_text(sd_buffer_text(&line)),
+                                    .shard_count = shard_count};
+  return make_folder(path, &wanted, out, err);
 }
 
 void sd_campaign_list_shards(const sd_campaign_folder *folder, sd_strings *out) {

@@ -1,7 +1,8 @@
 // folder.h: a campaign's folder. Only the shard that owns a subfolder writes to it.
 //
-//   campaign.json                 the format, the defect, the device and the number of shards
-//   shards/N/state.json           runs, coverage over time, and what went wrong
+//   campaign.json                 the format, the defect, device or command, and the number of
+//   shards shards/N/state.json           runs, coverage over time, and what went wrong
+//   shards/N/points.json          what `fuzz job` has tried: see job/search.h
 //   shards/N/finished             there once the latest run has used its time
 //   shards/N/corpus/TARGET/       inputs that reach new code
 //   shards/N/finds/, fixed/       see triage/finds.h
@@ -17,21 +18,25 @@ enum { SD_CAMPAIGN_FORMAT = 1, SD_SHARDS_MAX = 10000 };
 typedef struct sd_campaign_folder {
   char *path; // absolute
   char *defect, *device;
+  char *command; // of `fuzz job`, as a shell line; else NULL
   int shard_count;
 } sd_campaign_folder;
 
 void sd_campaign_folder_free(sd_campaign_folder *folder);
 #define SD_AUTO_CAMPAIGN_FOLDER SD_CLEANUP(sd_campaign_folder_free) sd_campaign_folder
 
-// For all three, *out must be zero.
+// For these three, *out must be zero.
 SD_MUST_USE sd_status sd_campaign_folder_open(const char *path, sd_campaign_folder *out,
                                               sd_error *err);
-// Makes it if need be. Refuses one that was made with another defect or device.
+// These two make it if need be, and refuse one that has another defect, device or command.
 SD_MUST_USE sd_status sd_campaign_folder_make(const char *path, const sd_conditions *conditions,
                                               int shard_count, sd_campaign_folder *out,
                                               sd_error *err);
-SD_MUST_USE sd_status sd_campaign_folder_check(const sd_campaign_folder *folder, const char *defect,
-                                               const char *device, sd_error *err);
+SD_MUST_USE sd_status sd_job_campaign_folder_make(const char *path, const char *const *command,
+                                                  int shard_count, sd_campaign_folder *out,
+                                                  sd_error *err);
+SD_MUST_USE sd_status sd_campaign_folder_check(const sd_campaign_folder *folder,
+                                               const sd_campaign_folder *wanted, sd_error *err);
 
 // Appends the path of each shard's folder.
 void sd_campaign_list_shards(const sd_campaign_folder *folder, sd_strings *out);

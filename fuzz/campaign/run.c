@@ -151,12 +151,8 @@ static sd_status retire_if_fixed(sd_campaign *campaign, sd_finding **finding, sd
     SD_TRY(sd_triage_is_fixed(&(sd_run_setup){subject, engine, &campaign->options->conditions},
                               *finding, &is_fixed, err));
     if (!is_fixed) return SD_OK;
-    uint64_t name = (*finding)->fingerprint;
-    SD_AUTO_FREE char *from = sd_format("%s/%016" PRIx64, campaign->triage.finds_folder, name);
-    SD_AUTO_FREE char *to = sd_format("%s/fixed/%016" PRIx64, campaign->shard_path, name);
-    sd_remove_tree(to);
-    SD_TRY(sd_make_dirs(to, err));
-    if (rename(from, to) != 0) return sd_fail_errno(err, "cannot move %s", from);
+    SD_AUTO_FREE char *to = NULL;
+    SD_TRY(sd_find_retire(campaign->shard_path, *finding, &to, err));
     sd_strings_add(&report->notes, "no longer fails, and is moved to %s: %s", to,
                    (*finding)->summary);
     sd_finding_free(*finding);

@@ -45,14 +45,19 @@ static sd_status submit_shards(const sd_submit_options *options, const char *pro
                                const sd_campaign_folder *folder, long *job, sd_error *err) {
   const sd_campaign_options *campaign = options->campaign;
   SD_AUTO_STRINGS words = {0};
-  sd_strings_add_all(&words, (const char *[]){program, "fuzz", "run", NULL});
+  sd_strings_add_all(&words,
+                     (const char *[]){program, "fuzz", options->command ? "job" : "run", NULL});
   sd_strings_add_all(&words, options->run_words);
   // Without cgroups a task may see every core of its node.
   int jobs = campaign->jobs ? campaign->jobs : 1;
-  if (!campaign->jobs) sd_strings_add(&words, "--jobs=%d", jobs);
+  if (!campaign->jobs && !options->command) sd_strings_add(&words, "--jobs=%d", jobs);
   SD_AUTO_BUFFER script = {0};
   sd_append_command(&script, sd_strings_argv(&words));
   sd_buffer_printf(&script, " --shard=\"$SLURM_ARRAY_TASK_ID/%d\"", campaign->shard_count);
+  if (options->command) {
+    sd_buffer_printf(&script, " -- ");
+    sd_append_command(&script, options->command);
+  }
 
   SD_AUTO_STRINGS argv = {0};
   SD_AUTO_FREE char *log = log_option(folder, "shard-%a");
@@ -105,7 +110,8 @@ sd_status sd_fuzz_submit(const sd_submit_options *options, sd_report *report, sd
   const sd_campaign_options *campaign = options->campaign;
   char program[PATH_MAX];
   SD_AUTO_SUBJECTS subjects = {0};
-  SD_TRY(sd_subjects_choose(campaign->targets, campaign->engine, &subjects, err));
+  if (!options->command)
+    SD_TRY(sd_subjects_choose(campaign->targets, campaign->engine, &subjects, err));
   SD_TRY(sd_conditions_check(&campaign->conditions, &subjects, err));
   if (sd_find_program("sbatch", program, err) != SD_OK)
     return sd_fail(err, SD_ABSENT,
@@ -113,8 +119,10 @@ sd_status sd_fuzz_submit(const sd_submit_options *options, sd_report *report, sd
                    "install slurm-client");
   SD_TRY(sd_install_path("bin/shakedown", program, err));
   SD_AUTO_CAMPAIGN_FOLDER folder = {0};
-  SD_TRY(sd_campaign_folder_make(campaign->folder, &campaign->conditions, campaign->shard_count,
-                                 &folder, err));
+  SD_TRY(options->command ? sd_job_campaign_folder_make(campaign->folder, options->command,
+                                                        campaign->shard_count, &folder, err)
+                          : sd_campaign_folder_make(campaign->folder, &campaign->conditions,
+                                                    campaign->shard_count, &folder, err));
   SD_TRY(forget_last_results(&folder, err));
 
   long shards_job, merge_job;

@@ -54,6 +54,16 @@ static void append_lines(sd_buffer *out, const sd_strings *lines, size_t columns
   }
 }
 
+void sd_status_draw(sd_status_display *display, const sd_strings *news, const sd_strings *status) {
+  size_t columns = terminal_columns();
+  SD_AUTO_BUFFER text = {0};
+  if (display->lines_drawn) sd_buffer_printf(&text, "\x1b[%dA\x1b[J", display->lines_drawn);
+  append_lines(&text, news, 0);
+  append_lines(&text, status, columns);
+  display->lines_drawn = columns ? (int)status->count : 0;
+  sd_log(sd_buffer_text(&text));
+}
+
 static void draw(sd_status_display *display, sd_campaign *campaign, bool with_status) {
   SD_AUTO_STRINGS news = {0};
   SD_AUTO_STRINGS status = {0};
@@ -62,23 +72,21 @@ static void draw(sd_status_display *display, sd_campaign *campaign, bool with_st
   campaign->news = (sd_strings){0};
   if (with_status) describe(campaign, &status);
   pthread_mutex_unlock(&campaign->lock);
-
-  size_t columns = terminal_columns();
-  SD_AUTO_BUFFER text = {0};
-  if (display->lines_drawn) sd_buffer_printf(&text, "\x1b[%dA\x1b[J", display->lines_drawn);
-  append_lines(&text, &news, 0);
-  append_lines(&text, &status, columns);
-  display->lines_drawn = columns ? (int)status.count : 0;
-  sd_log(sd_buffer_text(&text));
+  sd_status_draw(display, &news, &status);
 }
 
-void sd_status_show(sd_status_display *display, sd_campaign *campaign) {
+bool sd_status_is_due(sd_status_display *display, double seconds) {
   bool is_terminal = terminal_columns() > 0;
-  double log_interval_s = fmax(log_interval_s_min, campaign->options->seconds / log_lines_wanted);
+  double log_interval_s = fmax(log_interval_s_min, seconds / log_lines_wanted);
   if (!display->next_draw.ns) display->next_draw = sd_deadline_in(is_terminal ? 0 : 2);
   bool is_due = sd_deadline_passed(display->next_draw);
   if (is_due) display->next_draw = sd_deadline_in(is_terminal ? redraw_interval_s : log_interval_s);
-  if (is_due || !is_terminal) draw(display, campaign, is_due);
+  return is_due;
+}
+
+void sd_status_show(sd_status_display *display, sd_campaign *campaign) {
+  bool is_due = sd_status_is_due(display, campaign->options->seconds);
+  if (is_due || !terminal_columns()) draw(display, campaign, is_due);
 }
 
 void sd_status_clear(sd_status_display *display, sd_campaign *campaign) {

@@ -10,6 +10,12 @@ typedef struct sd_status_display {
   sd_deadline next_draw;
 } sd_status_display;
 
+// Whether it is time to draw the status of a campaign that is to last `seconds`. Saying so once
+// starts the next interval.
+bool sd_status_is_due(sd_status_display *display, double seconds);
+// Prints lines of news, and puts `status` in the place of the last one.
+void sd_status_draw(sd_status_display *display, const sd_strings *news, const sd_strings *status);
+
 // Prints the news, and the status if it is due. Takes the campaign's lock.
 void sd_status_show(sd_status_display *display, sd_campaign *campaign);
 // Prints the news, and takes the status off a terminal.

@@ -19,7 +19,16 @@ sd_duration_text sd_short_duration(double seconds) {
   return out;
 }
 
-void sd_summary_free(sd_summary *summary) { sd_shard_state_free(&summary->totals); }
+void sd_summary_free(sd_summary *summary) {
+  sd_shard_state_free(&summary->totals);
+  sd_job_search_free(&summary->search);
+}
+
+void sd_summary_add_search(sd_summary *summary, const sd_job_search *search) {
+  summary->is_of_job = true;
+  sd_job_search_merge(&summary->search, search, true);
+  if (search->failure) sd_set_text(&summary->search.failure, "%s", search->failure);
+}
 
 static void add_lane(sd_summary *summary, int shard, const sd_fuzz_lane *lane,
                      double shard_seconds) {
@@ -74,7 +83,7 @@ static void add_row(sd_table *table, const sd_fuzz_lane *lane) {
   sd_table_add_row(table, sd_strings_argv(&cells));
 }
 
-void sd_summary_finish(sd_summary *summary) {
+static void report_lanes(sd_summary *summary) {
   sd_report *report = summary->report;
   __auto_type lanes = &summary->totals.lanes;
   int64_t runs = 0;
@@ -91,12 +100,20 @@ void sd_summary_finish(sd_summary *summary) {
     }
   }
   sd_json_set_integer(report->details, "runs", runs);
-  sd_set_text(&report->summary, "%" PRId64 " runs of %zu target%s in %s", runs, targets,
-              targets == 1 ? "" : "s", sd_short_duration(summary->totals.seconds).text);
-  if (summary->shard_count > 1)
-    sd_set_text(&report->summary, "%s, over %d shards", report->summary, summary->shard_count);
+  sd_set_text(&report->summary, "%" PRId64 " runs of %zu target%s", runs, targets,
+              targets == 1 ? "" : "s");
   if (!runs && !report->unseen.count && !report->findings.count)
     sd_strings_add(&report->unseen, "no input was executed");
+}
+
+void sd_summary_finish(sd_summary *summary) {
+  sd_report *report = summary->report;
+  if (summary->is_of_job) sd_job_search_report(&summary->search, report);
+  else report_lanes(summary);
+  sd_set_text(&report->summary, "%s in %s", report->summary,
+              sd_short_duration(summary->totals.seconds).text);
+  if (summary->shard_count > 1)
+    sd_set_text(&report->summary, "%s, over %d shards", report->summary, summary->shard_count);
 }
 
 static void merge_shard(sd_summary *summary, const char *path, int shard) {
@@ -105,6 +122,10 @@ static void merge_shard(sd_summary *summary, const char *path, int shard) {
   sd_error err;
   if (sd_shard_state_load(path, &state, &err) != SD_OK)
     sd_strings_add(&state.problems, "%s", err.message);
+  SD_AUTO_JOB_SEARCH search = {0};
+  if (summary->is_of_job && sd_job_search_load(path, &search, &err) != SD_OK)
+    sd_strings_add(&state.problems, "%s", err.message);
+  if (summary->is_of_job) sd_summary_add_search(summary, &search);
   if (!sd_shard_is_finished(path) && !state.problems.count)
     sd_strings_add(&state.problems, "it has not finished: it is running, or was killed\n  Run its "
                                     "command again to resume it");
@@ -117,7 +138,7 @@ static sd_status merge_folder(sd_summary *summary, const char *path, sd_campaign
                               bool seen[SD_SHARDS_MAX + 1], sd_error *err) {
   SD_AUTO_CAMPAIGN_FOLDER folder = {0};
   SD_TRY(sd_campaign_folder_open(path, &folder, err));
-  SD_TRY(sd_campaign_folder_check(&folder, first->defect, first->device, err));
+  SD_TRY(sd_campaign_folder_check(&folder, first, err));
   if (folder.shard_count > first->shard_count) first->shard_count = folder.shard_count;
   SD_AUTO_STRINGS shards = {0};
   sd_campaign_list_shards(&folder, &shards);
@@ -134,6 +155,7 @@ sd_status sd_fuzz_merge(const char *const *folders, sd_report *report, sd_error 
   SD_AUTO_SUMMARY summary = {.report = report};
   SD_AUTO_CAMPAIGN_FOLDER first = {0};
   SD_TRY(sd_campaign_folder_open(*folders, &first, err));
+  summary.is_of_job = first.command != NULL;
   bool seen[SD_SHARDS_MAX + 1] = {0};
   for (; *folders; folders++) SD_TRY(merge_folder(&summary, *folders, &first, seen, err));
   for (int shard = 1; shard <= first.shard_count; shard++) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fuzz/campaign/state.h"
+#include "fuzz/job/search.h"
 #include "fuzz/triage/finds.h"
 #include "report/report.h"
 
@@ -10,6 +11,8 @@ typedef struct sd_summary {
   sd_report *report;
   sd_shard_state totals;
   int shard_count;
+  bool is_of_job;
+  sd_job_search search;
 } sd_summary;
 
 void sd_summary_free(sd_summary *summary);
@@ -19,6 +22,8 @@ void sd_summary_free(sd_summary *summary);
 // one.
 void sd_summary_add_shard(sd_summary *summary, int shard, const sd_shard_state *state,
                           sd_finds *finds);
+// For a shard of `fuzz job`, besides that.
+void sd_summary_add_search(sd_summary *summary, const sd_job_search *search);
 void sd_summary_finish(sd_summary *summary);
 
 typedef struct sd_duration_text {

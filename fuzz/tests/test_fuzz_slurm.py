@@ -77,3 +77,11 @@ def test_shards_run_as_an_array_and_merge(slurm, shakedown, build_planted, tmp_p
 
     refused = shakedown(*words, "--time", 1, "--sbatch=--partition=none")
     assert refused.status == 3 and "invalid partition" in refused.stderr.lower()
+
+
+@pytest.mark.nightly
+def test_a_command_is_fuzzed_as_an_array(slurm, shakedown, tmp_path):
+    job = ["sh", "-c", "echo it\\'s | cat"]
+    words = ["--dir", tmp_path / "d", "--time", "1m", "--runs", 3, "--only", "kill", "--wait"]
+    outcome = shakedown("fuzz", "submit", *words, "--", *job)
+    assert (outcome.status, outcome.report["job"]["attempts"]["kill"]) == (0, 6)

@@ -37,6 +37,15 @@ sd_status sd_find_save(const sd_finding *finding, sd_bytes input, sd_bytes origi
   return sd_json_save(record, json, err);
 }
 
+sd_status sd_find_retire(const char *shard_path, const sd_finding *finding, char **to,
+                         sd_error *err) {
+  SD_AUTO_FREE char *from = sd_format("%s/finds/%016" PRIx64, shard_path, finding->fingerprint);
+  *to = sd_format("%s/fixed/%016" PRIx64, shard_path, finding->fingerprint);
+  sd_remove_tree(*to);
+  SD_TRY(sd_make_dirs(*to, err));
+  return rename(from, *to) == 0 ? SD_OK : sd_fail_errno(err, "cannot move %s", from);
+}
+
 sd_status sd_find_load(const char *folder, sd_finding **out, sd_error *err) {
   SD_AUTO_FREE char *record = sd_format("%s/find.json", folder);
   SD_AUTO(json_t) *json = NULL;

@@ -17,6 +17,10 @@ char *sd_find_input_path(const char *finds_folder, const sd_finding *finding, co
 SD_MUST_USE sd_status sd_find_save(const sd_finding *finding, sd_bytes input, sd_bytes original,
                                    sd_bytes output, sd_error *err);
 
+// Moves a find from the shard's finds to its fixed ones. The caller frees *to, its new folder.
+SD_MUST_USE sd_status sd_find_retire(const char *shard_path, const sd_finding *finding, char **to,
+                                     sd_error *err);
+
 // Reads one find's folder, wherever it has been moved to. The caller owns *out.
 SD_MUST_USE sd_status sd_find_load(const char *folder, sd_finding **out, sd_error *err);
 // Appends every find. One that cannot be read is described in `problems`.

@@ -8,6 +8,7 @@
 
 static const double STACKS_PATIENCE_S = 5; // once the job is to be ended
 static const double DISTURBANCE_INTERVAL_S = 0.003, SETTLING_S = 0.5, LEFTOVER_PAUSE_S = 0.1;
+static const double HOLD_PAUSE_S = 0.02;
 
 typedef struct monitor {
   sd_hang_options options;
@@ -15,7 +16,8 @@ typedef struct monitor {
   const sd_job *job;
   sd_watcher watcher;
   sd_notices notices;
-  sd_disturbance disturbance;
+  sd_placement placement;
+  sd_disturbance *turns;
   sd_deadline next_look;
   bool warned, leftovers_hung;
 } monitor;
@@ -23,13 +25,17 @@ typedef struct monitor {
 static sd_status prepare(void *context, sd_watch *watch, sd_strings *environment, sd_error *err) {
   monitor *self = context;
   self->watch = self->notices.watch = watch;
-  if (self->options.disturb) self->disturbance = sd_disturbance_begin(self->options.seed);
+  if (!self->options.disturb) return SD_OK;
+  sd_disturb_plan plan = {.has_schedule = true, .seed = self->options.seed};
+  SD_TRY(sd_disturbance_open(&plan, (sd_disturbance_options){0}, environment, &self->turns, err));
+  self->options.disturbance = self->turns;
+  self->placement = sd_placement_begin(self->options.seed);
   return SD_OK;
 }
 
 static void start(void *context, const sd_job *job) {
   monitor *self = context;
-  if (self->options.disturb) sd_disturbance_spare_caller(&self->disturbance);
+  if (self->options.disturb) sd_placement_spare_caller(&self->placement);
   self->job = job;
   self->watcher = (sd_watcher){sd_observer_of_job(job), &self->options, !self->options.keep};
   sd_observer_hurry(self->watcher.observer,
@@ -75,6 +81,9 @@ static sd_tick look_at_leftovers(monitor *self) {
 
 static sd_tick tick(void *context) {
   monitor *self = context;
+  // A thread that is held for its turn would pass for one in a timed wait of the job's own.
+  if (self->options.disturbance && sd_disturbance_is_holding(self->options.disturbance))
+    return (sd_tick){sd_deadline_in(HOLD_PAUSE_S)};
   if (sd_job_has_exited(self->job)) return look_at_leftovers(self);
   if (sd_deadline_passed(self->next_look)) {
     if (sd_watcher_tick(&self->watcher)) return (sd_tick){SD_NO_DEADLINE, .ends_job = true};
@@ -83,7 +92,7 @@ static sd_tick tick(void *context) {
     self->next_look = sd_deadline_in(self->watcher.pause_s);
   }
   if (!self->options.disturb) return (sd_tick){self->next_look};
-  sd_disturb(&self->disturbance, self->watcher.snapshot);
+  sd_placement_change(&self->placement, self->watcher.snapshot);
   return (sd_tick){sd_deadline_min(self->next_look, sd_deadline_in(DISTURBANCE_INTERVAL_S))};
 }
 
@@ -102,6 +111,10 @@ static void last_look(void *context, sd_ending ending, sd_deadline deadline) {
 static void finish(void *context, sd_ending ending, sd_report *report) {
   monitor *self = context;
   bool hung = is_hung(self, ending);
+  if (self->turns && !sd_disturbance_was_loaded(self->turns))
+    sd_strings_add(&report->notes,
+                   "the command is static or setuid, so its threads were only moved "
+                   "between CPUs and priorities");
   size_t first = report->findings.count;
   if (hung) sd_explain_causes(&self->watcher.diagnosis, SD_LEVEL_ERROR, report);
   for (size_t i = first; i < report->findings.count; i++)
@@ -116,6 +129,7 @@ static void free_monitor(void *context) {
   monitor *self = context;
   sd_watcher_free(&self->watcher);
   sd_notices_free(&self->notices);
+  sd_disturbance_free(self->turns);
   free(context);
 }
 

@@ -64,6 +64,17 @@ void sd_runner_init(sd_runner *runner, sd_monitor monitor, sd_wakeup watch) {
   *runner = (sd_runner){monitor, watch, {-1}, PTHREAD_MUTEX_INITIALIZER};
 }
 
+// Two monitors may each add to a list such as LD_PRELOAD.
+static void add_setting(sd_strings *environment, const char *setting) {
+  size_t name_size = strcspn(setting, "=") + 1;
+  SD_EACH(earlier, environment) {
+    if (strncmp(*earlier, setting, name_size) != 0) continue;
+    sd_set_text(earlier, "%s:%s", setting, *earlier + name_size);
+    return;
+  }
+  sd_strings_add(environment, "%s", setting);
+}
+
 sd_status sd_runner_prepare(sd_runner *runner, sd_watch *watch, sd_strings *environment,
                             sd_error *err) {
   const sd_monitor_ops *ops = runner->monitor.ops;
@@ -73,8 +84,9 @@ sd_status sd_runner_prepare(sd_runner *runner, sd_watch *watch, sd_strings *envi
   if (status == SD_OK && ops->prepare)
     status = ops->prepare(runner->monitor.self, watch, &added, err);
   if (status == SD_INVALID || status == SD_NOT_FOUND) return status;
-  if (status == SD_OK) sd_strings_add_all(environment, sd_strings_argv(&added));
-  else sd_runner_fail(runner, err);
+  if (status != SD_OK) sd_runner_fail(runner, err);
+  for (size_t i = 0; status == SD_OK && i < added.count; i++)
+    add_setting(environment, added.items[i]);
   return SD_OK;
 }
 

@@ -27,7 +27,7 @@ struct sd_watch {
        runner++)
 
 void sd_watch_say(sd_watch *watch, const char *lines) {
-  sd_output_say(&watch->reader.output, lines);
+  if (!watch->options.output_fd) sd_output_say(&watch->reader.output, lines);
 }
 char *sd_watch_phase(sd_watch *watch) { return sd_reader_phase(&watch->reader); }
 uint64_t sd_watch_trials(const sd_watch *watch) { return watch->reader.trials; }
@@ -53,13 +53,20 @@ static sd_status prepare_monitors(sd_watch *watch, sd_strings *environment, sd_e
   return SD_OK;
 }
 
+static void set_apart(sd_spawn_options *command, int output_fd) {
+  command->stdin_fd = SD_FD_NULL;
+  command->stdout_fd = command->stderr_fd = output_fd;
+  command->own_group = true;
+}
+
 static sd_status start(sd_watch *watch, const sd_monitor *monitors, sd_error *err) {
   const sd_watch_options *options = &watch->options;
   sd_status status = sd_wakeup_open(&watch->wakeup, err);
   for (size_t i = 0; i < watch->runner_count; i++)
     sd_runner_init(&watch->runners[i], monitors[i], watch->wakeup);
   watch->reader = (sd_reader){watch->runners, watch->runner_count, .wakeup = {-1}};
-  sd_spawn_options command = {.argv = options->command};
+  sd_spawn_options command = {.argv = options->command, .directory = options->directory};
+  if (options->output_fd) set_apart(&command, options->output_fd);
   SD_AUTO_STRINGS environment = {0};
   SD_TRY(sd_reader_open(&watch->reader, options->mark, options->reads_errors, &command,
                         &environment, err));
@@ -70,7 +77,8 @@ static sd_status start(sd_watch *watch, const sd_monitor *monitors, sd_error *er
       .forwards_signals = true, .may_be_left = options->keep, .grace_s = SD_JOB_GRACE_S};
   SD_TRY(sd_job_start_with(&command, settings, &watch->job, err));
 
-  watch->status = sd_status_line_begin();
+  watch->status =
+      options->output_fd ? (sd_status_line){.due = SD_NO_DEADLINE} : sd_status_line_begin();
   sd_output_started(&watch->reader.output);
   EACH_RUNNER(runner, watch) sd_runner_start(runner, watch->job);
   sd_reader_begin(&watch->reader, watch->job);

@@ -11,8 +11,12 @@ typedef struct sd_watch_options {
   double timeout_s;           // after which the job counts as hung; INFINITY for none
   double duration_s;          // after which it is ended with no blame; INFINITY for none
   double linger_s;            // that processes which outlive the command get to finish
-  double last_look_s; // the longest that a monitor can keep a job past its end; 0 for the usual
-  bool keep;          // leave the job's processes running at the end
+  double last_look_s;    // the longest that a monitor can keep a job past its end; 0 for the usual
+  bool keep;             // leave the job's processes running at the end
+  const char *directory; // of the job, or NULL for ours
+  // If not 0 the job runs apart: all that it prints goes here, it has no input and a process group
+  // of its own, and the watch prints nothing. Not with `mark` or `reads_errors`.
+  int output_fd;
 } sd_watch_options;
 
 enum { SD_MONITORS_MAX = 4 };

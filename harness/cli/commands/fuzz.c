@@ -1,6 +1,6 @@
 // The commands that run a campaign, and the one that runs a find again.
 #include "fuzz/fuzz.h"
-#include "cli/tool.h"
+#include "cli/fuzz_job_options.h"
 #include "fuzz/campaign/folder.h"
 
 #define TEXT_OF(number) #number
@@ -73,21 +73,8 @@ static sd_status read_campaign(const sd_arguments *arguments, sd_strings *seed_f
   return SD_OK;
 }
 
-static sd_status read_shard(const char *text, sd_campaign_options *out, sd_error *err) {
-  char *end;
-  long shard = strtol(text, &end, 10);
-  long count = *end == '/' ? strtol(end + 1, &end, 10) : 0;
-  if (*end || shard < 1 || shard > count || count > SD_SHARDS_MAX)
-    return sd_fail(err, SD_INVALID,
-                   "--shard '%.40s' is not I/N, with I from 1 to N and N at most %d", text,
-                   SD_SHARDS_MAX);
-  out->shard = (int)shard;
-  out->shard_count = (int)count;
-  return SD_OK;
-}
-
 static sd_status check_run_usage(const sd_arguments *arguments, sd_error *err) {
-  SD_TRY(read_shard(sd_option_text(arguments, "shard"), &(sd_campaign_options){0}, err));
+  SD_TRY(sd_read_shard(arguments, &(int){0}, &(int){0}, err));
   sd_conditions conditions = read_conditions(arguments);
   return sd_conditions_check(&conditions, &(sd_subjects){0}, err);
 }
@@ -96,15 +83,11 @@ static sd_status run(const sd_arguments *arguments, sd_report *report, sd_error 
   SD_AUTO_STRINGS seed_folders = {0};
   sd_campaign_options options;
   SD_TRY(read_campaign(arguments, &seed_folders, &options, err));
-  SD_TRY(read_shard(sd_option_text(arguments, "shard"), &options, err));
+  SD_TRY(sd_read_shard(arguments, &options.shard, &options.shard_count, err));
   return sd_fuzz_run(&options, report, err);
 }
 
-static const sd_option run_options[] = {
-    CAMPAIGN_OPTIONS,
-    {"shard", SD_OPTION_TEXT, "I/N", .fallback = "1/1",
-     .help = "Be one of N machines or CI jobs; `fuzz merge` joins them"},
-    {0}};
+static const sd_option run_options[] = {CAMPAIGN_OPTIONS, SD_SHARD_OPTION, {0}};
 
 // A missing program or engine is no mistake in a gate file: the check will say that it cannot run.
 static sd_status check_target(const char *name, sd_error *err) {
@@ -134,10 +117,36 @@ static const sd_tool fuzz_run = {
     .check = {"fuzz", "targets", .needs = {{"dir"}, {"time"}}, .check_operand = check_target}};
 SD_REGISTER_TOOL(fuzz_run)
 
-static bool is_run_option(const sd_option *option) {
-  for (const sd_option *known = run_options; known->name; known++)
-    if (strcmp(known->name, option->name) == 0) return true;
-  return false;
+static bool is_among(const char *name, const char *const *names) {
+  while (*names && strcmp(*names, name) != 0) names++;
+  return *names != NULL;
+}
+
+// Appends the options that each shard gets, and refuses those of the other kind of campaign.
+static sd_status add_shard_options(const sd_arguments *arguments, sd_strings *words,
+                                   sd_error *err) {
+  static const char *const own[] = {"shards", "sbatch", "wait", NULL};
+  static const char *const of_both[] = {"dir", "time", "seed", "until-find", NULL};
+  static const char *const of_job[] = {"runs", "only", "stall", "timeout", NULL};
+  for (size_t i = 0; i < arguments->given_count; i++) {
+    const sd_given_option *given = &arguments->given[i];
+    const char *name = given->option->name;
+    bool is_common = false;
+    for (const sd_option *common = arguments->common; common->name; common++)
+      is_common |= given->option == common;
+    // For a command, --jobs only says how many cores to ask for.
+    if (is_common || is_among(name, own) || (arguments->command && strcmp(name, "jobs") == 0))
+      continue;
+    if (!is_among(name, of_both) && is_among(name, of_job) != (arguments->command != NULL))
+      return sd_fail(err, SD_INVALID, "--%s is only for %s\n  Leave it out", name,
+                     arguments->command ? "fuzz targets" : "-- COMMAND...");
+    if (given->option->type == SD_OPTION_FLAG) sd_strings_add(words, "--%s", name);
+    else sd_strings_add(words, "--%s=%s", name, given->value);
+  }
+  if (!arguments->command) return SD_OK;
+  if (arguments->operand_count)
+    return sd_fail(err, SD_INVALID, "both targets and a command were given\n  Submit each apart");
+  return sd_read_fuzz_job_options(arguments, &(sd_fuzz_job_options){0}, err);
 }
 
 static sd_status submit(const sd_arguments *arguments, sd_report *report, sd_error *err) {
@@ -148,16 +157,11 @@ static sd_status submit(const sd_arguments *arguments, sd_report *report, sd_err
   SD_TRY(read_campaign(arguments, &seed_folders, &campaign, err));
   campaign.shard_count = (int)sd_option_integer(arguments, "shards");
   sd_option_all(arguments, "sbatch", &sbatch_options);
-  for (size_t i = 0; i < arguments->given_count; i++) {
-    const sd_given_option *given = &arguments->given[i];
-    if (!is_run_option(given->option)) continue;
-    if (given->option->type == SD_OPTION_FLAG)
-      sd_strings_add(&run_words, "--%s", given->option->name);
-    else sd_strings_add(&run_words, "--%s=%s", given->option->name, given->value);
-  }
+  SD_TRY(add_shard_options(arguments, &run_words, err));
   sd_strings_add_all(&run_words, arguments->operands);
   sd_submit_options options = {.campaign = &campaign,
                                .run_words = sd_strings_argv(&run_words),
+                               .command = arguments->command,
                                .sbatch_options = sd_strings_argv(&sbatch_options),
                                .waits = sd_option_given(arguments, "wait")};
   return sd_fuzz_submit(&options, report, err);
@@ -169,6 +173,7 @@ static bool only_submits(const sd_arguments *arguments) {
 
 static const sd_option submit_options[] = {
     CAMPAIGN_OPTIONS,
+    SD_FUZZ_JOB_OPTIONS,
     {"shards", SD_OPTION_INTEGER, "N", .min = 1, .max = SD_SHARDS_MAX, .fallback = "2",
      .help = "The size of the job array"},
     {"sbatch", SD_OPTION_TEXT, "OPTION", .repeatable = true, .help = "An option for sbatch"},
@@ -177,15 +182,17 @@ static const sd_option submit_options[] = {
 
 static const sd_tool fuzz_submit = {
     .command = {.name = "fuzz submit",
-                .usage = "[TARGET...] --dir DIR --time S",
+                .usage = "--dir DIR --time S ([TARGET...] | -- COMMAND...)",
                 .summary = "Run a campaign as a Slurm job array, with a job that merges it",
                 .description =
                     "DIR, shakedown and the current folder must have the same paths on every node. "
                     "Each shard asks for --jobs cores, or one. The merge writes DIR/report.json "
-                    "and DIR/report.html, and the logs are in DIR/logs.",
+                    "and DIR/report.html, and the logs are in DIR/logs. With a command, each shard "
+                    "is a `fuzz job`.",
                 .examples =
                     "shakedown fuzz submit --dir /shared/night --time 8h --shards 16 --jobs 4",
                 .options = submit_options,
+                .takes_command = true,
                 .operands_max = SIZE_MAX},
     .run = submit,
     .is_quiet = only_submits};
@@ -194,6 +201,8 @@ SD_REGISTER_TOOL(fuzz_submit)
 static sd_status repro(const sd_arguments *arguments, sd_report *report, sd_error *err) {
   if (!arguments->operand_count)
     return sd_fail(err, SD_INVALID, "no file was named\n  Give the \"input\" file of a find");
+  if (!sd_option_given(arguments, "target") && sd_is_plan_file(arguments->operands[0]))
+    return sd_fuzz_job_repro(arguments->operands[0], report, err);
   sd_conditions conditions = read_conditions(arguments);
   return sd_fuzz_repro(arguments->operands[0], sd_option_text(arguments, "target"),
                        sd_option_text(arguments, "engine"), &conditions, report, err);
@@ -211,7 +220,8 @@ static const sd_tool fuzz_repro = {
                 .description =
                     "The file holds just the input, so a fuzzer also takes it directly. Its target "
                     "comes from the find.json beside it, which may name a program to run, or else "
-                    "from its name or folder; failing those, every installed target is tried.",
+                    "from its name or folder; failing those, every installed target is tried. A "
+                    "plan of `fuzz job` runs the command that it names.",
                 .examples =
                     "shakedown fuzz repro campaign/shards/1/finds/9f2c41d07ab35e66/streams.input",
                 .options = repro_options,

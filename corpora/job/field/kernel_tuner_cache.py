@@ -1,0 +1,15 @@
+"""Kernel Tuner on a C function, with the cache file from which an interrupted search resumes."""
+
+import os
+import tempfile
+
+import kernel_tuner
+import numpy
+
+SOURCE = 'extern "C" float scale(float *x) { x[0] = FACTOR; return FACTOR; }'
+
+os.chdir(tempfile.gettempdir())
+arguments = [numpy.zeros(4, numpy.float32)]
+kernel_tuner.tune_kernel(
+    "scale", SOURCE, 4, arguments, {"FACTOR": [1, 2]}, lang="C", cache="cache.json", quiet=True
+)

@@ -1,0 +1,6 @@
+sd_library(sd_disturb LINKS sd_process EXCEPT preload)
+if(NOT SHAKEDOWN_FUZZ_VARIANT)
+  add_subdirectory(preload)
+  add_dependencies(sd_disturb shakedown-disturb)
+endif()
+sd_tests(LINKS sd_disturb)

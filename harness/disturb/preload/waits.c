@@ -1,0 +1,40 @@
+// Signals, polls and sleeps.
+#include <poll.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/select.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "disturb/preload/preload.h"
+
+#define WRAP(style, function, parameters, arguments)                                               \
+  EXPORT int function parameters { return style(NEXT(function) arguments); }
+#define SLEEPS(expression) IN_TURN(TURN_WOKEN, NULL, expression, TURN_ORDINARY)
+
+WRAP(WAKES, kill, (pid_t pid, int number), (pid, number))
+WRAP(WAKES, pthread_kill, (pthread_t id, int number), (id, number))
+WRAP(WAITS, pause, (void), ())
+WRAP(WAITS, sigsuspend, (const sigset_t *set), (set))
+WRAP(WAITS, sigwait, (const sigset_t *set, int *number), (set, number))
+WRAP(SLEEPS, sched_yield, (void), ())
+WRAP(SLEEPS, usleep, (useconds_t time), (time))
+WRAP(SLEEPS, nanosleep, (const struct timespec *time, struct timespec *left), (time, left))
+WRAP(SLEEPS, clock_nanosleep,
+     (clockid_t clock, int flags, const struct timespec *time, struct timespec *left),
+     (clock, flags, time, left))
+
+#define POLLS(expression, waits)                                                                   \
+  WAITS(AT_POINT(expression, -1, "poll", .blocks = (waits), .never_restarts = true))
+
+EXPORT int poll(struct pollfd *events, nfds_t count, int timeout_ms) {
+  return POLLS(NEXT(poll)(events, count, timeout_ms), timeout_ms != 0);
+}
+EXPORT int epoll_wait(int fd, struct epoll_event *events, int count, int timeout_ms) {
+  return POLLS(NEXT(epoll_wait)(fd, events, count, timeout_ms), timeout_ms != 0);
+}
+EXPORT int select(int count, fd_set *reads, fd_set *writes, fd_set *errors,
+                  struct timeval *timeout) {
+  return POLLS(NEXT(select)(count, reads, writes, errors, timeout),
+               !timeout || timeout->tv_sec || timeout->tv_usec);
+}
