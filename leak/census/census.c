@@ -1,6 +1,6 @@
 #include "leak/census/internal.h"
 
-enum { PROBES_PER_SAMPLE = 64, NEWBORN_MARKS = 2, NEWBORN_TIMED_SAMPLES = 7 };
+enum { PROBES_PER_SAMPLE = 64 };
 
 sd_status sd_census_open(bool preload, sd_census **out, sd_error *err) {
   *out = NULL;
@@ -11,7 +11,6 @@ sd_status sd_census_open(bool preload, sd_census **out, sd_error *err) {
   census->proc_hides = sd_proc_hides_processes();
   census->tree.lifetime = sd_history_add_lifetime(&census->history, 0, "");
   if (preload) SD_TRY(sd_census_share(census, err));
-  if (census->shared) census->shared->newborn_epochs = NEWBORN_TIMED_SAMPLES;
   *out = SD_MOVE(census);
   return SD_OK;
 }
@@ -85,7 +84,7 @@ static void take_sample(sd_census *census, uint64_t trials, bool at_mark) {
       (sd_sample){sd_seconds_since(census->start_ns), trials, at_mark, census->phase};
   history->trials = trials;
   history->by_marks |= at_mark;
-  if (at_mark && census->shared) census->shared->newborn_epochs = NEWBORN_MARKS;
+  if (at_mark) sd_census_count_age_in_marks(census);
   sd_census_find_members(census);
   sd_census_find_hidden(census);
   count_members(census);

@@ -29,6 +29,8 @@ void sd_counters_repeat(sd_member *process, sd_resource resource) {
 }
 
 void sd_counters_free(sd_member *process) {
+  free(process->site_counters.items);
+  memset(&process->site_counters, 0, sizeof process->site_counters);
   sd_counter *counter = process->counters;
   HASH_CLEAR(hh, process->counters);
   while (counter) {

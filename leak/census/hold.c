@@ -11,6 +11,8 @@ void sd_hold_on_pipe(sd_census *census, int fd) {
   if (!census->shared || fstat(fd, &status) != 0) return;
   uint64_t *inodes = census->shared->hold.pipe_inodes;
   inodes[inodes[0] != 0] = status.st_ino;
+  // Marks are coming, and until they do an import is start-up however long it takes.
+  census->shared->import_epochs = UINT32_MAX;
 }
 
 void sd_hold_begin_read(sd_census *census) {

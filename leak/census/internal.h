@@ -35,6 +35,7 @@ typedef struct sd_member {
   uint32_t claim;
   sd_lifetime *lifetime; // NULL for an outsider or a zombie
   sd_counter *counters;
+  SD_LIST(sd_counter *) site_counters; // those of the shim's tallies, by site; NULL for none
   size_t fd_count;
   uint32_t fds_made;
   uint64_t mapped_at_size; // its virtual size when its maps were last read
@@ -85,6 +86,7 @@ void sd_census_forget_processes(sd_census *census);
 // Sets `shared` and `environment`, or else `no_shim`.
 sd_status sd_census_share(sd_census *census, sd_error *err);
 void sd_census_unshare(sd_census *census);
+void sd_census_count_age_in_marks(sd_census *census);
 // NULL if it has none. Valid until another process's is asked for.
 const sd_slot *sd_census_slot(sd_census *census, const sd_member *process);
 // The SD_OWNER_ flags of a process that has a slot.

@@ -10,6 +10,9 @@
 #include "base/install.h"
 #include "leak/census/internal.h"
 
+// A process's age is in epochs, which are samples by the clock until the first mark.
+enum { NEWBORN_TIMED_SAMPLES = 7, NEWBORN_MARKS = 2, IMPORT_TIMED_SAMPLES = 14, IMPORT_MARKS = 4 };
+
 static rlim_t limit_on(__rlimit_resource_t resource) {
   struct rlimit limit;
   return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
@@ -35,6 +38,8 @@ static sd_shared *map_shared(sd_census *census, uint32_t slots) {
   shared->slot_count = slots;
   snprintf(shared->temporary_folder, sizeof shared->temporary_folder, "%s/", sd_temp_root());
   shared->epoch = 1;
+  shared->newborn_epochs = NEWBORN_TIMED_SAMPLES;
+  shared->import_epochs = IMPORT_TIMED_SAMPLES;
   shared->words_used = 1;
   shared->sites_used = SD_RESOURCES;
   return shared;
@@ -70,6 +75,12 @@ sd_status sd_census_share(sd_census *census, sd_error *err) {
   else if (!(census->shared = map_shared(census, slots)))
     census->no_shim = sd_format("we could not make memory to share with it: %s", strerror(errno));
   return census->shared ? prepare_environment(census, err) : SD_OK;
+}
+
+void sd_census_count_age_in_marks(sd_census *census) {
+  if (!census->shared) return;
+  census->shared->newborn_epochs = NEWBORN_MARKS;
+  census->shared->import_epochs = IMPORT_MARKS;
 }
 
 static void unmap_slots(sd_census *census) {

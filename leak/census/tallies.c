@@ -37,12 +37,20 @@ static void probe_if_growing(sd_census *census, const sd_member *process, sd_cou
   if (earlier != block) sd_probe_block(census, process, earlier, counter->series);
 }
 
+// A large program holds blocks from 100,000 sites, so each is looked up only once.
+static sd_counter *counter_of_site(const sd_census *census, sd_member *process, uint32_t site) {
+  while (process->site_counters.count <= site) *SD_PUSH(&process->site_counters) = NULL;
+  sd_counter **counter = &process->site_counters.items[site];
+  if (*counter) return *counter;
+  sd_counter_key key = {.resource = sd_site_resource(census->shared, site),
+                        .stack = sd_site_stack(census->shared, site)};
+  return *counter = key.resource == SD_RESOURCES ? NULL : sd_counter_of(process, key);
+}
+
 static void count_site(sd_census *census, sd_member *process, uint32_t site, const site_sum *sum) {
-  sd_resource resource = sd_site_resource(census->shared, site);
-  if (resource == SD_RESOURCES) return;
-  sd_counter *counter =
-      sd_counter_of(process, (sd_counter_key){.resource = resource,
-                                              .stack = sd_site_stack(census->shared, site)});
+  sd_counter *counter = counter_of_site(census, process, site);
+  if (!counter) return;
+  sd_resource resource = counter->key.resource;
   counter->amount.of[SD_BYTES] += (int64_t)sum->bytes;
   counter->amount.of[SD_OLD_BYTES] += (int64_t)sum->old_bytes;
   counter->amount.of[SD_ITEMS] += (int32_t)sum->count;

@@ -24,7 +24,7 @@ static bool has_run_for_long(const sd_py *py, uint64_t code) {
   uint64_t key = shim_mix(shim_code_identity(code), SHIM_KEY_FIRST_EPOCH);
   uint32_t now = SHIM_READ(shim_shared->epoch), first = shim_recall(key);
   if (!first) first = shim_remember(key, now);
-  return now - first > 2 * shim_shared->newborn_epochs;
+  return now - first > shim_shared->import_epochs;
 }
 
 // A frame's fields as they lie in memory. Decoding them would take longer than the allocation.
@@ -148,9 +148,20 @@ typedef struct new_callers {
 } new_callers;
 #define IS_PYTHON (UINT32_C(1) << 31)
 
-// When the table is crowded only the user's own Python frames are added, and the innermost one.
+// A few lines, deep in libraries, are reached by most of the stacks. When the table is crowded, these
+// get no more whole ones.
+static bool has_enough_stacks(uint32_t line) {
+  enum { STACKS_FOR_EACH_LINE = 8, SIXTEENTHS_FULL = 15 };
+  uint32_t sixteenths = sd_shared_sixteenths_full(shim_shared);
+  uint64_t key = shim_mix(line, SHIM_KEY_STACK_COUNT);
+  uint32_t stacks = shim_recall(key);
+  if (stacks < STACKS_FOR_EACH_LINE) shim_remember(key, stacks + 1);
+  return sixteenths >= (stacks < STACKS_FOR_EACH_LINE ? SIXTEENTHS_FULL : SD_SIXTEENTHS_CROWDED);
+}
+
+// A stack that is thinned gains only the user's own Python frames, and the innermost one.
 static uint32_t store_callers(new_callers *fresh, uint32_t callers, bool may_thin) {
-  bool thins = may_thin && sd_shared_sixteenths_full(shim_shared) >= SD_SIXTEENTHS_CROWDED;
+  bool thins = may_thin && fresh->count && has_enough_stacks(fresh->frames[0]);
   while (fresh->count) {
     uint32_t frame = fresh->frames[--fresh->count];
     uint64_t key = frame & IS_PYTHON ? fresh->keys[--fresh->key_count] : 0;
