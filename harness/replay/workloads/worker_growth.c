@@ -15,12 +15,15 @@ static const char kernel[] = "const float weights[1 << 16] = {SCALE};\n"
 static sd_status compile_with_cache(const mrt_invocation *call, mrt_value *artifact,
                                     sd_error *err) {
   mrt_array *cache = mrt_worker_store();
-  for (size_t i = 0; i < cache->count; i += 2)
-    if (strcmp(mrt_value_text(cache->items[i]), mrt_value_text(call->args[0])) == 0)
-      return mrt_value_copy(cache->items[i + 1], artifact, err);
+  for (size_t i = 0; i < cache->count; i++) {
+    const mrt_value *pair = MRT_VALUE_AS(mrt_array, cache->items[i])->items;
+    if (strcmp(mrt_value_text(pair[0]), mrt_value_text(call->args[0])) == 0)
+      return mrt_value_copy(pair[1], artifact, err);
+  }
   SD_TRY(mrt_registry_call(MRT_COMPILE_C, call->args, call->count, call->deadline, artifact, err));
-  SD_TRY(mrt_array_push(cache, call->args[0], err));
-  return mrt_array_push(cache, *artifact, err);
+  MRT_AUTO mrt_array *entry = NULL;
+  SD_TRY(mrt_array_from((mrt_value[]){call->args[0], *artifact}, 2, &entry, err));
+  return mrt_array_push(cache, mrt_object_value(entry), err);
 }
 
 static sd_status build_batch(mrt_builder *builder, int batch, sd_error *err) {
