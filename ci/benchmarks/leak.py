@@ -102,7 +102,9 @@ def native_code() -> None:
     (short_native,) = least([bare(short)], 3)
     for name, program in (("heaptrack", "heaptrack"), ("Valgrind Memcheck", "valgrind")):
         there = shutil.which(program)
-        rows.append([name, ratio(cost(bare(program, short)), short_native, 0) if there else "-", ""])
+        rows.append(
+            [name, ratio(cost(bare(program, short)), short_native, 0) if there else "-", ""]
+        )
     measure: list[object] = [MRT, "measure", *MEASURE_OPTIONS]
     # Its few large trials may look like anything, and only the cost is wanted.
     native, leak = least([bare(*measure), watched(*measure, mark=None, statuses=(0, 1, 3))], 3)

@@ -170,9 +170,9 @@ static void keep_only(void *start, size_t head_size, size_t size) {
 
 // The slot's first page keeps its lock, so the census can still read why.
 bool shim_step_aside(uint32_t reason) {
-  bool is_vfork_child =
-      shim_process && shim_process->generation && shim_process->pid != SHIM_SYSCALL(SYS_getpid);
-  if (!has_tables || is_vfork_child) return false;
+  if (!has_tables || !shim_process) return false;
+  bool is_vfork_child = shim_process->generation && shim_process->pid != SHIM_SYSCALL(SYS_getpid);
+  if (is_vfork_child) return false;
   if (!atomic_exchange(&shim_counts, false)) {
     for (int naps = 0; has_tables && naps < 1000; naps++) // another thread is at it
       SHIM_SYSCALL(SYS_nanosleep, &(struct timespec){.tv_nsec = 1000000});

@@ -143,7 +143,7 @@ typedef struct sd_shared {
   _Atomic uint32_t epoch;                    // never 0, which is the epoch of an untouched tally
   char temporary_folder[SD_LOGGED_PATH_MAX]; // with its last slash
   uint32_t newborn_epochs; // for how long a new process records only the caller of malloc
-  uint32_t import_epochs; // for how long a Python module's memory is put down to its import
+  uint32_t import_epochs;  // for how long a Python module's memory is put down to its import
   _Alignas(SD_CACHE_LINE) sd_hold hold;
   _Alignas(SD_CACHE_LINE) _Atomic uint32_t slots_used, sites_used, words_used, files_logged;
   sd_owner owners[SD_SLOTS];

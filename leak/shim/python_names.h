@@ -9,7 +9,7 @@
 enum { SHIM_IN_LIBRARY = SD_RECORD_WORDS };
 
 // What keeps the keys of the record cache apart.
-enum { SHIM_KEY_FRAME = 64, SHIM_KEY_FILE, SHIM_KEY_NAME, SHIM_KEY_FIRST_EPOCH, SHIM_KEY_IMPORT, SHIM_KEY_STACK_COUNT };
+enum { SHIM_KEY_FRAME = 64, SHIM_KEY_FILE, SHIM_KEY_NAME, SHIM_KEY_FIRST_EPOCH, SHIM_KEY_IMPORT };
 
 enum { SHIM_UNKNOWN_TEXT = 3 }; // no pointer, and not 0, which fields often are
 

@@ -148,20 +148,9 @@ typedef struct new_callers {
 } new_callers;
 #define IS_PYTHON (UINT32_C(1) << 31)
 
-// A few lines, deep in libraries, are reached by most of the stacks. When the table is crowded, these
-// get no more whole ones.
-static bool has_enough_stacks(uint32_t line) {
-  enum { STACKS_FOR_EACH_LINE = 8, SIXTEENTHS_FULL = 15 };
-  uint32_t sixteenths = sd_shared_sixteenths_full(shim_shared);
-  uint64_t key = shim_mix(line, SHIM_KEY_STACK_COUNT);
-  uint32_t stacks = shim_recall(key);
-  if (stacks < STACKS_FOR_EACH_LINE) shim_remember(key, stacks + 1);
-  return sixteenths >= (stacks < STACKS_FOR_EACH_LINE ? SIXTEENTHS_FULL : SD_SIXTEENTHS_CROWDED);
-}
-
-// A stack that is thinned gains only the user's own Python frames, and the innermost one.
+// When the table is crowded only the user's own Python frames are added, and the innermost one.
 static uint32_t store_callers(new_callers *fresh, uint32_t callers, bool may_thin) {
-  bool thins = may_thin && fresh->count && has_enough_stacks(fresh->frames[0]);
+  bool thins = may_thin && sd_shared_sixteenths_full(shim_shared) >= SD_SIXTEENTHS_CROWDED;
   while (fresh->count) {
     uint32_t frame = fresh->frames[--fresh->count];
     uint64_t key = frame & IS_PYTHON ? fresh->keys[--fresh->key_count] : 0;

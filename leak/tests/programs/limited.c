@@ -143,6 +143,7 @@ static void handle_with_little_left(int unused) {
   size_t used = (size_t)(&here - handler_stack) - handler_left;
   kept = memset(alloca(used), 1, used);
   work_on_small_stack(0);
+  kept = NULL;
 }
 
 // Below the stack lies other data, and no guard page.
