@@ -17,5 +17,6 @@
 static inline sd_watch_options sd_read_watch_options(const sd_arguments *arguments) {
   bool given = sd_option_given(arguments, "linger");
   return (sd_watch_options){arguments->command, .timeout_s = INFINITY, .duration_s = INFINITY,
-                            .linger_s = given ? sd_option_seconds(arguments, "linger") : 10};
+                            .linger_s = given ? sd_option_seconds(arguments, "linger") : 10,
+                            .arguments = arguments};
 }

@@ -1,10 +1,13 @@
 #include "process/keeper.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/io.h"
@@ -19,7 +22,10 @@ static const double SAME_SIGNAL_S = 0.02;
 // How late the tool may be in telling us of a signal to the group.
 static const double TOOL_LAG_S = 5;
 
+enum { SIGNALS_REMEMBERED = 64 };
+
 typedef struct witnessed_signal {
+  int number;
   pid_t sender;
   int64_t when_ns;
   bool matched; // with the tool's copy
@@ -28,7 +34,8 @@ typedef struct witnessed_signal {
 typedef struct keeper {
   int link, signal_fd;
   pid_t command; // -1 once it is reaped
-  witnessed_signal witnessed[NSIG];
+  witnessed_signal witnessed[SIGNALS_REMEMBERED];
+  size_t witnessed_count; // ever
 } keeper;
 
 // Reaps what has ended, and says whether any child is left.
@@ -56,17 +63,21 @@ static void report_loss(int link) {
 static void read_signals(keeper *self) {
   struct signalfd_siginfo info;
   while (read(self->signal_fd, &info, sizeof info) == sizeof info)
-    self->witnessed[info.ssi_signo] = (witnessed_signal){(pid_t)info.ssi_pid, sd_now_ns()};
+    if (sd_signal_is_forwarded((int)info.ssi_signo))
+      self->witnessed[self->witnessed_count++ % SIGNALS_REMEMBERED] =
+          (witnessed_signal){(int)info.ssi_signo, (pid_t)info.ssi_pid, sd_now_ns()};
 }
 
 static bool job_has_had(keeper *self, const sd_caught_signal *caught) {
-  witnessed_signal *seen = &self->witnessed[caught->number];
-  double allowed_s = seen->matched ? SAME_SIGNAL_S : TOOL_LAG_S;
-  if (!seen->when_ns || seen->sender != caught->sender ||
-      caught->when_ns > sd_deadline_after(seen->when_ns, allowed_s).ns)
-    return false;
-  seen->matched = true;
-  return getpgid(self->command) == getpgrp();
+  bool was_seen = false;
+  for (witnessed_signal *seen = self->witnessed; seen < self->witnessed + SIGNALS_REMEMBERED;
+       seen++) {
+    double allowed_s = seen->matched ? SAME_SIGNAL_S : TOOL_LAG_S;
+    if (seen->number == caught->number && seen->sender == caught->sender &&
+        caught->when_ns <= sd_deadline_after(seen->when_ns, allowed_s).ns)
+      was_seen = seen->matched = true;
+  }
+  return was_seen && getpgid(self->command) == getpgrp();
 }
 
 // False when the tool has closed its end.
@@ -76,7 +87,9 @@ static bool serve_tool(keeper *self) {
   if (caught.number == SD_KEEPER_LET_GO) _exit(0);
   sd_sleep_until(sd_deadline_after(caught.when_ns, SAME_SIGNAL_S));
   read_signals(self);
-  if (self->command > 0 && !job_has_had(self, &caught)) kill(self->command, caught.number);
+  if (self->command < 0 || job_has_had(self, &caught)) return true;
+  if (caught.is_queued) sigqueue(self->command, caught.number, caught.value);
+  else kill(self->command, caught.number);
   return true;
 }
 
@@ -112,6 +125,18 @@ static sd_status start_command(keeper *self, sd_spawn_options options,
   return sd_spawn(&options, &self->command, err);
 }
 
+// A descriptor opened with O_PATH is neither end of its pipe, until it is opened again.
+static int reopen(int fd, int flags) {
+  char path[32];
+  snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+  return open(path, flags | O_CLOEXEC);
+}
+
+static int remember_pipe(int fd) {
+  struct stat status;
+  return fd > 0 && fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode) ? reopen(fd, O_PATH) : -1;
+}
+
 // `guard` gives one byte once the guard is safe from signals to our group, and ends with it.
 static _Noreturn void keeper_main(const sd_spawn_options *options, const sd_job_settings *settings,
                                   int link, int guard) {
@@ -122,7 +147,8 @@ static _Noreturn void keeper_main(const sd_spawn_options *options, const sd_job_
   start.pid = start_command(&self, *options, settings, &start.err) == SD_OK ? self.command : -1;
   sd_proc_take_name("sd-keeper");
   // It must hold no pipe or socket of the job's, or their ends would never be seen.
-  int kept[] = {link, guard, self.signal_fd, sd_scratch_hold_fd()};
+  int outputs[] = {remember_pipe(options->stdout_fd), remember_pipe(options->stderr_fd)};
+  int kept[] = {link, guard, self.signal_fd, sd_scratch_hold_fd(), outputs[0], outputs[1]};
   sd_close_other_fds(0, kept, SD_COUNT(kept));
   send(link, &start, sizeof start, MSG_NOSIGNAL);
 
@@ -133,6 +159,8 @@ static _Noreturn void keeper_main(const sd_spawn_options *options, const sd_job_
     read_signals(&self);
   }
   if (events[2].revents) report_loss(link);
+  // If the tool was killed, a line that the job prints as it cleans up must not break its pipe.
+  for (size_t i = 0; i < SD_COUNT(outputs); i++) reopen(outputs[i], O_RDONLY | O_NONBLOCK);
   sd_end_descendants((sd_reaper){reap, &self}, settings->grace_s);
   _exit(0);
 }

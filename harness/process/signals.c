@@ -36,18 +36,18 @@ void sd_signals_restore(void) {
 
 bool sd_signal_is_forwarded(int number) {
   switch (number) {
-  case SIGHUP:
-  case SIGINT:
-  case SIGQUIT:
-  case SIGABRT:
-  case SIGUSR1:
-  case SIGUSR2:
-  case SIGALRM:
-  case SIGTERM:
-  case SIGXCPU:
-  case SIGWINCH:
-  case SIGPWR: return true;
-  default: return number >= SIGRTMIN && number <= SIGRTMAX;
+  case SIGKILL: // these cannot be caught,
+  case SIGSTOP:
+  case SIGTSTP: // these stop and continue us with our group,
+  case SIGTTIN:
+  case SIGTTOU:
+  case SIGCONT:
+  case SIGCHLD: // and these are about us
+  case SIGSEGV:
+  case SIGBUS:
+  case SIGFPE:
+  case SIGILL: return false;
+  default: return number < FIRST_HIDDEN || number >= SIGRTMIN;
   }
 }
 

@@ -3,6 +3,7 @@
 #include "base/ci_log.h"
 #include "base/file.h"
 #include "base/io.h"
+#include "process/interrupt.h"
 #include "report/formats.h"
 #include "report/terminal.h"
 
@@ -84,6 +85,7 @@ sd_status sd_outputs_write(const sd_arguments *arguments, const sd_report *repor
   sd_status status = SD_OK;
   // The files come first: they must not depend on anyone still reading our output.
   for (int to_output = 0; to_output <= 1; to_output++) {
+    if (to_output) sd_interrupt_release();
     if (to_output && flush_standard_output(err) != SD_OK) status = err->status;
     for (const sd_format_entry *format = sd_formats; format->name; format++) {
       const char *path = sd_option_text(arguments, format->name);

@@ -11,7 +11,7 @@
 #include "base/io.h"
 #include "process/proc.h"
 
-enum { LINE_SIZE = SD_PHASE_NAME_MAX + 16, CLIENTS_MAX = 256, EVENTS_AT_ONCE = 16 };
+enum { LINE_SIZE = SD_PHASE_NAME_MAX + 16, CLIENTS_MAX = 4096, EVENTS_AT_ONCE = 16 };
 
 static const char *const words[] = {
     [SD_REQUEST_MARK] = "mark", [SD_REQUEST_BEGIN] = "begin", [SD_REQUEST_END] = "end"};
@@ -89,12 +89,20 @@ static bool may_speak(int fd, pid_t keeper) {
   return stat.parent == keeper;
 }
 
+// The monitors need descriptors too.
+static size_t clients_max(void) {
+  size_t share = (size_t)sysconf(_SC_OPEN_MAX) / 4;
+  return share < CLIENTS_MAX ? share : CLIENTS_MAX;
+}
+
 static void admit(sd_channel *channel, pid_t keeper) {
   int fd = accept4(channel->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+  // Clients that cannot be accepted would wait for ever.
+  if (fd < 0 && (errno == EMFILE || errno == ENFILE)) sd_close(&channel->listener);
   if (fd < 0) return;
   client *added = *SD_PUSH(&channel->clients) = sd_alloc(1, sizeof *added);
   added->fd = fd;
-  if (channel->clients.count > CLIENTS_MAX || !may_speak(fd, keeper) ||
+  if (channel->clients.count > clients_max() || !may_speak(fd, keeper) ||
       !listen_to(channel, fd, added))
     drop(channel, added);
 }
@@ -150,14 +158,15 @@ sd_status sd_channel_send(sd_request request, const char *name, sd_error *err) {
   struct sockaddr_un address;
   socklen_t size = address_of(watch, &address);
   SD_AUTO_FD fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  if (connect(fd, (struct sockaddr *)&address, size) != 0)
-    return sd_fail_errno(err, "cannot reach the watch that " SD_CHANNEL_VARIABLE " names");
   SD_AUTO_FREE char *line =
       sd_format("%s%s%s\n", words[request], name ? " " : "", name ? name : "");
-  SD_TRY(sd_write_all(fd, line, strlen(line), SD_NO_DEADLINE, err));
   char answer[100] = "";
   size_t got = 0;
-  SD_TRY(sd_read_some(fd, answer, sizeof answer - 1, SD_NO_DEADLINE, &got, err));
+  // A job that was left running has outlived its watch.
+  if (connect(fd, (struct sockaddr *)&address, size) != 0 ||
+      sd_write_all(fd, line, strlen(line), SD_NO_DEADLINE, err) != SD_OK ||
+      sd_read_some(fd, answer, sizeof answer - 1, SD_NO_DEADLINE, &got, err) != SD_OK)
+    return SD_OK;
   if (strcmp(answer, "ok\n") == 0) return SD_OK;
   const char *reason = answer + strlen("error ");
   return sd_fail(err, SD_INVALID, "%.*s", (int)strcspn(reason, "\n"), reason);

@@ -49,7 +49,6 @@ static sd_status open_pipe(sd_output_stream *stream, int *job_fd, sd_error *err)
 sd_status sd_output_open(sd_output *output, size_t count, sd_wakeup room, sd_spawn_options *job,
                          sd_error *err) {
   sd_output_stream *errors = &output->streams[0], *results = &output->streams[1];
-  *errors = *results = (sd_output_stream){.from = -1, .job_end = -1};
   SD_TRY(sd_writer_start(STDERR_FILENO, room, &errors->writer, err));
   if (count >= 1 && is_open_for_writing(STDERR_FILENO))
     SD_TRY(open_pipe(errors, &job->stderr_fd, err));
@@ -67,6 +66,7 @@ void sd_output_started(sd_output *output) {
 }
 
 void sd_output_say(sd_output *output, const char *lines) {
+  if (!output->streams[0].writer) return;
   SD_AUTO_BUFFER safe = {0};
   sd_append_log_safe(&safe, sd_bytes_of(lines), SD_ESCAPE_TEXT);
   sd_writer_put_lines(output->streams[0].writer, sd_buffer_text(&safe));
@@ -102,12 +102,14 @@ sd_bytes sd_output_relay(sd_output *output, size_t index) {
   return bytes;
 }
 
-static bool flush(sd_writer *writer, sd_deadline deadline) {
+static bool flush(sd_writer *writer, sd_deadline deadline, int64_t interrupts_from_ns) {
   for (uint64_t unsent = sd_writer_state_of(writer).unsent;
        !sd_writer_flush(writer, sd_deadline_in(READER_PATIENCE_S));) {
     uint64_t before = unsent;
     unsent = sd_writer_state_of(writer).unsent;
-    if (unsent == before && (sd_deadline_passed(deadline) || sd_interrupted())) return false;
+    if (unsent == before &&
+        (sd_deadline_passed(deadline) || sd_interrupted_since(interrupts_from_ns)))
+      return false;
   }
   return true;
 }
@@ -125,17 +127,29 @@ static void report_loss(sd_writer_state state, const char *name, bool job_was_cu
   else report->failure = SD_MOVE(text);
 }
 
-bool sd_output_flush(sd_output *output, sd_deadline deadline, bool job_was_cut_short,
-                     sd_report *report) {
+bool sd_output_flush(sd_output *output, sd_deadline deadline, int64_t interrupts_from_ns,
+                     bool job_was_cut_short, sd_report *report) {
   bool flushed = true;
   for (size_t i = 0; i < SD_STREAMS; i++) {
     sd_output_stream *stream = &output->streams[i];
-    if (stream->writer) flushed &= flush(stream->writer, deadline);
+    if (stream->writer) flushed &= flush(stream->writer, deadline, interrupts_from_ns);
     if (stream->buffer)
       report_loss(sd_writer_state_of(stream->writer), destinations[i].name, job_was_cut_short,
                   report);
   }
   return flushed;
+}
+
+void sd_output_hand_over(sd_output *output) {
+  for (size_t i = 0; i < SD_STREAMS; i++) {
+    int from = output->streams[i].from;
+    if (from < 0 || fcntl(from, F_SETFL, 0) != 0) continue;
+    sd_spawn_options cat = {(const char *[]){"cat", NULL}, .stdin_fd = from,
+                            .stdout_fd = destinations[i].fd, .stderr_fd = SD_FD_NULL};
+    pid_t pid;
+    sd_error ignored;
+    if (sd_spawn(&cat, &pid, &ignored) != SD_OK) return;
+  }
 }
 
 void sd_output_close(sd_output *output) {

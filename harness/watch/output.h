@@ -39,7 +39,9 @@ void sd_output_say(sd_output *output, const char *lines);
 
 // Waits for our readers, and reports any output that was lost. Once `deadline` has passed or after
 // an interrupt, it gives up on a reader that takes nothing, and returns false.
-bool sd_output_flush(sd_output *output, sd_deadline deadline, bool job_was_cut_short,
-                     sd_report *report);
+bool sd_output_flush(sd_output *output, sd_deadline deadline, int64_t interrupts_from_ns,
+                     bool job_was_cut_short, sd_report *report);
+// For a job that is left running: starts a cat for each pipe, which ends with the job.
+void sd_output_hand_over(sd_output *output);
 // Only after a successful flush.
 void sd_output_close(sd_output *output);

@@ -90,14 +90,20 @@ static void *read_all(void *argument) {
   return NULL;
 }
 
+sd_reader sd_reader_of(sd_runner *runners, size_t runner_count) {
+  sd_output_stream closed = {.from = -1, .job_end = -1};
+  return (sd_reader){runners,
+                     runner_count,
+                     {{closed, closed}},
+                     .wakeup = {-1},
+                     .phase_lock = PTHREAD_MUTEX_INITIALIZER};
+}
+
 sd_status sd_reader_open(sd_reader *reader, const char *mark, bool reads_errors,
                          sd_spawn_options *job, sd_strings *environment, sd_error *err) {
-  reader->phase_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-  sd_status status = sd_wakeup_open(&reader->wakeup, err);
-  if (sd_output_open(&reader->output, mark ? SD_STREAMS : reads_errors, reader->wakeup, job, err) !=
-          SD_OK ||
-      status != SD_OK)
-    return sd_error_status(err);
+  SD_TRY(sd_wakeup_open(&reader->wakeup, err));
+  SD_TRY(
+      sd_output_open(&reader->output, mark ? SD_STREAMS : reads_errors, reader->wakeup, job, err));
   if (mark) SD_TRY(sd_compile_mark(mark, &reader->pattern, err));
   reader->has_pattern = mark != NULL;
   // Python would otherwise keep its lines back, now that they go to a pipe.
@@ -136,4 +142,5 @@ void sd_reader_close(sd_reader *reader) {
   sd_channel_close(reader->channel);
   sd_strings_free(&reader->phases);
   sd_close(&reader->wakeup.fd);
+  *reader = sd_reader_of(reader->runners, reader->runner_count);
 }

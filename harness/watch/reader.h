@@ -7,7 +7,6 @@
 #include "watch/output.h"
 #include "watch/runner.h"
 
-// Zero it, then set `runners` and `runner_count`.
 typedef struct sd_reader {
   sd_runner *runners;
   size_t runner_count;
@@ -26,6 +25,8 @@ typedef struct sd_reader {
   atomic_bool phases_frozen;
 } sd_reader;
 
+// A closed reader, on which all of these may be called too.
+sd_reader sd_reader_of(sd_runner *runners, size_t runner_count);
 // Adds its pipes to the job's options, and the channel to its environment. `mark` may be NULL.
 // Close the reader whatever the status.
 SD_MUST_USE sd_status sd_reader_open(sd_reader *reader, const char *mark, bool reads_errors,

@@ -1,15 +1,22 @@
 #include "watch/watch.h"
 
 #include <assert.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 
+#include "process/ending.h"
 #include "process/interrupt.h"
+#include "process/signals.h"
+#include "watch/inherited.h"
 #include "watch/reader.h"
 #include "watch/status.h"
 
 static const double LAST_LOOK_S = 10;
 // Whoever interrupts us may soon kill us, and the report must be out by then.
 static const double LINGER_AFTER_INTERRUPT_S = 2;
-enum { LEFTOVERS_NAMED = 4 };
+// A job that fails this soon after an interrupt is taken to have been ended by it.
+static const double INTERRUPT_EFFECT_S = 10;
+enum { LEFTOVERS_NAMED = 4, DESCRIPTORS_NEEDED = 32 };
 
 struct sd_watch {
   sd_watch_options options;
@@ -20,6 +27,7 @@ struct sd_watch {
   sd_reader reader;
   sd_status_line status;
   sd_job *job;
+  int64_t interrupts_from_ns; // earlier ones were the job's business, and it went on
 };
 
 #define EACH_RUNNER(runner, watch)                                                                 \
@@ -40,16 +48,38 @@ static sd_deadline time_limit(const sd_watch *watch) {
   return sd_deadline_min(watch->timeout, watch->end_of_duration);
 }
 
-static sd_status prepare_monitors(sd_watch *watch, sd_strings *environment, sd_error *err) {
-  bool can_see = sd_proc_is_usable();
-  EACH_RUNNER(runner, watch) {
+static void drop_monitors(sd_watch *watch, const sd_error *reason) {
+  EACH_RUNNER(runner, watch) sd_runner_fail(runner, reason);
+}
+
+static sd_status open_reader(sd_watch *watch, sd_spawn_options *command, sd_strings *environment,
+                             sd_error *err) {
+  if (sysconf(_SC_OPEN_MAX) < DESCRIPTORS_NEEDED)
+    return sd_fail(err, SD_LIMIT, "the limit on descriptors is too low\n  Raise it: ulimit -n %d",
+                   DESCRIPTORS_NEEDED);
+  return sd_reader_open(&watch->reader, watch->options.mark, watch->options.reads_errors, command,
+                        environment, err);
+}
+
+// Where there is no room for us, the job runs unwatched.
+static sd_status prepare(sd_watch *watch, sd_spawn_options *command, sd_strings *environment,
+                         sd_error *err) {
+  sd_spawn_options alone = *command;
+  sd_status status = open_reader(watch, command, environment, err);
+  if (status == SD_INVALID) return status;
+  if (status != SD_OK) {
+    drop_monitors(watch, err);
+    *command = alone;
+    sd_strings_free(environment);
+    sd_reader_close(&watch->reader);
+  } else if (!sd_proc_is_usable()) {
     sd_error_set(err, SD_ABSENT,
                  "%s cannot be seen, since /proc is missing or is another pid namespace's\n"
                  "  Mount it: mount -t proc proc /proc",
                  watch->options.command[0]);
-    if (!can_see) sd_runner_fail(runner, err);
-    SD_TRY(sd_runner_prepare(runner, watch, environment, err));
+    drop_monitors(watch, err);
   }
+  EACH_RUNNER(runner, watch) SD_TRY(sd_runner_prepare(runner, watch, environment, err));
   return SD_OK;
 }
 
@@ -64,14 +94,14 @@ static sd_status start(sd_watch *watch, const sd_monitor *monitors, sd_error *er
   sd_status status = sd_wakeup_open(&watch->wakeup, err);
   for (size_t i = 0; i < watch->runner_count; i++)
     sd_runner_init(&watch->runners[i], monitors[i], watch->wakeup);
-  watch->reader = (sd_reader){watch->runners, watch->runner_count, .wakeup = {-1}};
+  watch->reader = sd_reader_of(watch->runners, watch->runner_count);
   sd_spawn_options command = {.argv = options->command, .directory = options->directory};
   if (options->output_fd) set_apart(&command, options->output_fd);
   SD_AUTO_STRINGS environment = {0};
-  SD_TRY(sd_reader_open(&watch->reader, options->mark, options->reads_errors, &command,
-                        &environment, err));
   SD_TRY(status);
-  SD_TRY(prepare_monitors(watch, &environment, err));
+  SD_TRY(prepare(watch, &command, &environment, err));
+  // The last resort, for when the keeper and the guard are both killed.
+  if (options->arguments) prctl(PR_SET_CHILD_SUBREAPER, 1);
   command.env = sd_strings_argv(&environment);
   sd_job_settings settings = {
       .forwards_signals = true, .may_be_left = options->keep, .grace_s = SD_JOB_GRACE_S};
@@ -81,6 +111,10 @@ static sd_status start(sd_watch *watch, const sd_monitor *monitors, sd_error *er
       options->output_fd ? (sd_status_line){.due = SD_NO_DEADLINE} : sd_status_line_begin();
   sd_output_started(&watch->reader.output);
   EACH_RUNNER(runner, watch) sd_runner_start(runner, watch->job);
+  if (options->arguments) {
+    sd_release_descriptors(options->arguments, sd_watch_output_pipe(watch, 1) >= 0);
+    sd_release_limits();
+  }
   sd_reader_begin(&watch->reader, watch->job);
   EACH_RUNNER(runner, watch) sd_runner_begin_ticks(runner);
   return SD_OK;
@@ -119,8 +153,9 @@ static void follow_leftovers(sd_watch *watch) {
   sd_deadline end = sd_deadline_min(time_limit(watch), sd_deadline_in(watch->options.linger_s));
   EACH_RUNNER(runner, watch) sd_runner_tick_now(runner);
   while (sd_job_fd(watch->job) >= 0 && !has_verdict(watch) && !sd_deadline_passed(end)) {
-    if (sd_interrupted()) end = sd_deadline_min(end, sd_deadline_in(LINGER_AFTER_INTERRUPT_S));
-    wait_for_news(watch, end);
+    if (sd_interrupted_since(watch->interrupts_from_ns))
+      end = sd_deadline_min(end, sd_deadline_in(LINGER_AFTER_INTERRUPT_S));
+    wait_for_news(watch, sd_deadline_min(end, sd_deadline_in(1)));
   }
 }
 
@@ -153,6 +188,12 @@ static char *name_processes(const sd_pids *pids) {
   return sd_copy_text(sd_buffer_text(&names));
 }
 
+static bool reap_adopted(void *unused) {
+  pid_t reaped = 0;
+  while ((reaped = waitpid(-1, NULL, WNOHANG)) > 0) continue;
+  return reaped == 0;
+}
+
 static void end_job(sd_watch *watch, sd_ending ending, sd_strings *notes) {
   SD_AUTO_PIDS left = {0};
   if (ending == SD_ENDING_EXIT) list_living(watch, &left);
@@ -167,6 +208,9 @@ static void end_job(sd_watch *watch, sd_ending ending, sd_strings *notes) {
   if (!sd_job_end(watch->job))
     sd_strings_add(notes, "some processes outlasted SIGKILL: they are another user's, or asleep "
                           "in the kernel");
+  if (!watch->options.arguments || !sd_job_lost_keeper(watch->job)) return;
+  SD_AUTO_BLOCKED_SIGNALS before = sd_signals_block();
+  sd_end_descendants((sd_reaper){reap_adopted}, 0);
 }
 
 static const sd_finding *first_error(const sd_report *report) {
@@ -199,6 +243,9 @@ static void report_ending(const sd_watch *watch, sd_ending ending, sd_report *re
 
 static void follow(sd_watch *watch, sd_ending *ending, sd_report *report) {
   *ending = follow_command(watch);
+  bool succeeded = *ending == SD_ENDING_EXIT && sd_job_wait_status(watch->job) == 0;
+  watch->interrupts_from_ns =
+      sd_now_ns() - (succeeded ? 0 : (int64_t)INTERRUPT_EFFECT_S * SD_NS_PER_S);
   if (*ending == SD_ENDING_EXIT) follow_leftovers(watch);
   take_last_looks(watch, *ending);
   if (*ending != SD_ENDING_LOST && sd_job_exited(watch->job) && !sd_job_lost_keeper(watch->job))
@@ -222,12 +269,13 @@ static sd_watch *volatile abandoned;
 static void close_watch(sd_watch *watch, sd_ending ending, sd_report *report) {
   bool is_unused = sd_reader_stop(&watch->reader, sd_deadline_in(watch->job ? 0 : LAST_LOOK_S));
   EACH_RUNNER(runner, watch) is_unused &= !runner->is_stuck;
-  is_unused &=
-      sd_output_flush(&watch->reader.output, time_limit(watch), ending != SD_ENDING_EXIT, report);
+  is_unused &= sd_output_flush(&watch->reader.output, time_limit(watch), watch->interrupts_from_ns,
+                               ending != SD_ENDING_EXIT, report);
   if (!is_unused) {
     abandoned = watch;
     return;
   }
+  if (watch->options.keep && watch->job) sd_output_hand_over(&watch->reader.output);
   EACH_RUNNER(runner, watch) sd_runner_free(runner);
   sd_reader_close(&watch->reader);
   sd_job_free(watch->job);

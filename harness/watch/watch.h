@@ -1,6 +1,7 @@
 // watch.h: one watch over one job: its start, output, signals, marks, timeout and end.
 #pragma once
 
+#include "base/options.h"
 #include "watch/monitor.h"
 
 // Strings are borrowed for the call.
@@ -17,6 +18,8 @@ typedef struct sd_watch_options {
   // If not 0 the job runs apart: all that it prints goes here, it has no input and a process group
   // of its own, and the watch prints nothing. Not with `mark` or `reads_errors`.
   int output_fd;
+  // If set, this is the only job of the process that has these arguments: see inherited.h.
+  const sd_arguments *arguments;
 } sd_watch_options;
 
 enum { SD_MONITORS_MAX = 4 };

@@ -1,12 +1,13 @@
 #include "watch/writer.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
+#include <sys/stat.h>
 
 #include "base/memory.h"
 
-// A small chunk shows even a slow reader's progress.
-enum { QUEUE_SIZE = 256 << 10, CHUNK_SIZE = 16 << 10 };
+enum { QUEUE_SIZE = 256 << 10 };
 
 struct sd_writer {
   int fd;
@@ -16,13 +17,22 @@ struct sd_writer {
   pthread_cond_t changed;
   sd_buffer queue;
   sd_writer_state state;
-  bool within_line, closing;
+  bool is_file, within_line, closing;
 };
 
+// A pipe takes up to PIPE_BUF bytes in one piece, so lines stay whole beside other writers'. Small
+// pieces also show a slow reader's progress.
+static size_t piece_size(const sd_writer *writer, const uint8_t *data, size_t size) {
+  if (writer->is_file || size <= PIPE_BUF) return size;
+  const uint8_t *line_end = memrchr(data, '\n', PIPE_BUF);
+  return line_end ? (size_t)(line_end + 1 - data) : PIPE_BUF;
+}
+
 // Returns how much was written, or minus the errno.
-static ssize_t write_some(int fd, const uint8_t *data, size_t size) {
+static ssize_t write_some(const sd_writer *writer, const uint8_t *data, size_t size) {
+  int fd = writer->fd;
   for (;;) {
-    ssize_t written = write(fd, data, size < CHUNK_SIZE ? size : CHUNK_SIZE);
+    ssize_t written = write(fd, data, piece_size(writer, data, size));
     if (written >= 0) return written;
     if (errno == EAGAIN) poll(&(struct pollfd){fd, POLLOUT}, 1, -1);
     else if (errno != EINTR) return -errno;
@@ -33,7 +43,7 @@ static ssize_t write_some(int fd, const uint8_t *data, size_t size) {
 static void write_batch(sd_writer *writer, const sd_buffer *batch) {
   for (size_t done = 0; done < batch->size;) {
     pthread_mutex_unlock(&writer->lock);
-    ssize_t written = write_some(writer->fd, batch->data + done, batch->size - done);
+    ssize_t written = write_some(writer, batch->data + done, batch->size - done);
     pthread_mutex_lock(&writer->lock);
     sd_writer_state before = writer->state;
     size_t step = written < 0 ? batch->size - done : (size_t)written;
@@ -71,6 +81,8 @@ sd_status sd_writer_start(int fd, sd_wakeup progress, sd_writer **out, sd_error 
   *out = NULL;
   SD_AUTO_FREE sd_writer *writer = sd_alloc(1, sizeof *writer);
   *writer = (sd_writer){fd, progress, .lock = PTHREAD_MUTEX_INITIALIZER};
+  struct stat status;
+  writer->is_file = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
   pthread_condattr_t monotonic;
   pthread_condattr_init(&monotonic);
   pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);

@@ -239,15 +239,16 @@ static void finish(void *context, sd_ending ending, sd_report *report) {
                    "failed to start\n  Lower vm.mmap_rnd_bits to 28, or use a newer compiler");
 }
 
-static sd_status check(run *self, const sd_strings *prefix, double timeout_s, sd_error *err) {
+static sd_status check(run *self, const sd_strings *prefix, const sd_memcheck_options *memcheck,
+                       sd_error *err) {
   static const sd_monitor_ops ops = {"memory errors",     prepare,         start, tick,
                                      .mark = read_errors, .finish = finish};
   SD_AUTO_STRINGS command = {0};
   sd_strings_add_all(&command, sd_strings_argv(prefix));
   sd_strings_add_all(&command, self->argv);
-  sd_watch_options options = {sd_strings_argv(&command), .reads_errors = true,
-                              .timeout_s = timeout_s, .duration_s = INFINITY,
-                              .linger_s = stragglers_s};
+  sd_watch_options options = {sd_strings_argv(&command),        .reads_errors = true,
+                              .timeout_s = memcheck->timeout_s, .arguments = memcheck->arguments,
+                              .duration_s = INFINITY,           .linger_s = stragglers_s};
   return sd_watch_job(&options, &(sd_monitor){&ops, self}, 1, self->report, err);
 }
 
@@ -265,7 +266,7 @@ sd_status sd_memcheck_run(const char *const *argv, const sd_memcheck_options *op
   if (!found)
     return sd_fail(err, SD_INVALID,
                    "cannot run %s\n  Check the command's name, PATH and permissions", argv[0]);
-  SD_TRY(check(&self, &prefix, options->timeout_s, err));
+  SD_TRY(check(&self, &prefix, options, err));
   if (self.bad_suppressions)
     return sd_fail(err, SD_INVALID,
                    "Valgrind refused a suppression file; its message is above\n  valgrind "

@@ -1,6 +1,7 @@
 // memcheck.h: runs a process tree under Valgrind, or under the sanitizers that it was built with.
 #pragma once
 
+#include "base/options.h"
 #include "report/report.h"
 
 typedef enum sd_checker {
@@ -17,6 +18,7 @@ typedef struct sd_memcheck_options {
   const char *const *skipped;          // patterns for programs that run unchecked
   const char *const *valgrind_options; // passed on as they are
   double timeout_s;                    // INFINITY for none
+  const sd_arguments *arguments;       // as in sd_watch_options
 } sd_memcheck_options;
 
 // Blocks until the command ends, and then ends what is left of its tree. SD_ABSENT without

@@ -37,8 +37,12 @@ static sd_status run(const sd_arguments *arguments, sd_report *report, sd_error 
   sd_option_all(arguments, "skip", &skipped);
   SD_AUTO_STRINGS passed = {0};
   sd_option_all(arguments, "valgrind-option", &passed);
-  sd_memcheck_options memcheck = {SD_CHECKER_AUTO, sd_strings_argv(&suppressions),
-                                  sd_strings_argv(&skipped), sd_strings_argv(&passed), INFINITY};
+  sd_memcheck_options memcheck = {SD_CHECKER_AUTO,
+                                  sd_strings_argv(&suppressions),
+                                  sd_strings_argv(&skipped),
+                                  sd_strings_argv(&passed),
+                                  INFINITY,
+                                  arguments};
   if (sd_option_given(arguments, "timeout"))
     memcheck.timeout_s = sd_option_seconds(arguments, "timeout");
   for (sd_checker checker = 0; checkers[checker]; checker++)

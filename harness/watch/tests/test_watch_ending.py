@@ -12,7 +12,9 @@ import pytest
 from sdtest import SHAKEDOWN, own_processes, wait_until
 from watchtest import TRIALS, WATCHES, parent_of, python, report_in, shell
 
-CLEANS_UP = "trap 'sleep 0.2; touch cleaned; exit' TERM; echo $PPID; sleep 600 & wait"
+CLEANS_UP = (
+    "trap 'sleep 0.2; echo cleaning; touch cleaned; exit' TERM; echo $PPID; sleep 600 & wait"
+)
 
 
 def in_namespaces(script, folder, flags):
@@ -34,6 +36,16 @@ def test_a_writer_that_outlives_the_command_finishes(shakedown, tmp_path, watch)
 def test_one_that_takes_too_long_is_ended_and_named(shakedown, watch):
     outcome = shakedown(*watch, "--linger", "0.3", "--", "sh", "-c", "sleep 600 &")
     assert any("outlived the command" in n and "(sleep)" in n for n in outcome.report["notes"])
+
+
+def test_a_signal_that_the_job_handled_does_not_hurry_what_outlives_it(background, tmp_path):
+    job = "trap 'stop=1' HUP; echo; until [ $stop ]; do sleep 0.01; done; (sleep 2.5; touch late) &"
+    watch = background(
+        SHAKEDOWN, "hang", "--", "sh", "-c", job, stdout=subprocess.PIPE, cwd=tmp_path
+    )
+    watch.stdout.readline()
+    watch.send_signal(signal.SIGHUP)
+    assert (watch.wait(60), (tmp_path / "late").exists()) == (0, True)
 
 
 def test_idle_leftovers_are_not_waited_for(shakedown):
@@ -59,11 +71,21 @@ def test_a_janitor_outlives_a_job_that_must_be_killed(shakedown, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "victims", ["tool", "keeper", "guard", "tool keeper", "tool guard", "group", "stopped tool"]
+    "victims",
+    [
+        "tool",
+        "keeper",
+        "guard",
+        "tool keeper",
+        "tool guard",
+        "guard keeper",
+        "group",
+        "stopped tool",
+    ],
 )
 def test_nothing_survives_whichever_of_ours_is_killed(background, tmp_path, victims):
     job = ["bash", "-c", "setsid sleep 600 & " + CLEANS_UP]
-    words = [SHAKEDOWN, "run", "--json", "r.json", "--", *job]
+    words = [SHAKEDOWN, "run", "--mark", "^trial", "--json", "r.json", "--", *job]
     watch = background(*words, stdout=subprocess.PIPE, cwd=tmp_path)
     keeper = int(watch.stdout.readline())
     wait_until(lambda: list(own_processes().values()).count("sleep 600 ") == 2, "both sleepers")
@@ -75,7 +97,7 @@ def test_nothing_survives_whichever_of_ours_is_killed(background, tmp_path, vict
             os.kill(pids[victim], signal.SIGKILL)
     status = watch.wait(60)
     wait_until(lambda: not own_processes(), "every process to end")
-    if victims in ("keeper", "guard"):
+    if victims in ("keeper", "guard", "guard keeper"):
         assert status == 3
         assert any("someone killed" in reason for reason in report_in(tmp_path)["unseen"])
     if victims in ("tool", "guard"):
@@ -106,7 +128,9 @@ def test_without_proc_the_job_is_ended_in_time_and_is_not_clean(tmp_path, proc):
     assert all("sh cannot be seen" in reason for reason in report["unseen"])
 
 
-@pytest.mark.parametrize("limits", ["-v 200000", "-s 1000000 -v 900000", "-s 256", "-f 100"])
+@pytest.mark.parametrize(
+    "limits", ["-v 200000", "-s 1000000 -v 900000", "-s 256", "-f 100", "-n 20", "-d 9000"]
+)
 def test_the_jobs_limits_do_not_stop_it(tmp_path, limits):
     job = f"{sys.executable} -c 'print(7)'"
     done = shell(f"ulimit {limits}; $SD run --mark ^trial --json r.json -- {job}", tmp_path)

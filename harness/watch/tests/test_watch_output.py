@@ -3,6 +3,7 @@
 import os
 import pty
 import subprocess
+import sys
 
 import pytest
 from sdtest import SHAKEDOWN, wait_until
@@ -71,3 +72,38 @@ def test_only_a_terminal_is_shown_that_the_job_is_watched(background, tmp_path):
     (tmp_path / "go").touch()
     assert (shown.wait(60), logged.wait(60)) == (0, 0)
     assert "watching" not in (tmp_path / "log").read_text()
+
+
+def test_a_lock_that_the_job_drops_is_free(tmp_path):
+    job = "exec 9>&-; flock lock true"
+    script = f"(flock 9; exec $SD run --timeout 60 --json r.json -- bash -c '{job}') 9>lock"
+    assert shell(script, tmp_path).returncode == 0
+
+
+def test_a_stream_that_the_job_closes_ends_and_one_for_the_report_does_not(tmp_path):
+    job = "exec >&-; until [ -e ended ]; do sleep 0.01; done"
+    watch = f"$SD hang --timeout 60 --json /dev/fd/7 -- sh -c '{job}' 7>r.json"
+    shell(f"{watch} | (cat; touch ended)", tmp_path)
+    assert report_in(tmp_path)["verdict"] == "clean"
+
+
+def test_lines_stay_whole_in_a_pipe_that_is_shared(tmp_path):
+    job = "import os, sys; [os.write(1, sys.argv[1].encode() * 99 + b'\\n') for _ in range(9000)]"
+    (tmp_path / "job.py").write_text(job)
+    watch = f"$SD run --mark ^trial -- {sys.executable} job.py"
+    done = shell(f"({watch} a & {watch} b; wait) | (sleep 0.5; cat)", tmp_path)
+    assert set(done.stdout.split()) == {"a" * 99, "b" * 99}
+
+
+def test_a_kept_job_can_still_print_and_mark(tmp_path):
+    job = 'until [ -e r.json ]; do sleep 0.05; done; "$0" mark && echo on'
+    done = shell(f"{RUN} --keep --duration 0.2 -- sh -c '{job}' $SD", tmp_path)
+    assert done.stdout == "on\n"
+
+
+def test_a_report_that_nobody_reads_can_be_interrupted(background, tmp_path):
+    words = ["run", "--mark", "^trial", "--duration", "0.3", "--json", tmp_path / "r.json"]
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    watch = background(SHAKEDOWN, *words, "--", "yes", **streams)
+    wait_until((tmp_path / "r.json").exists, "the report's file")
+    wait_until(lambda: watch.terminate() or watch.poll(), "shakedown to end")
