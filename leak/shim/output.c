@@ -2,6 +2,7 @@
 // census has read it. A mark is then counted where it was printed, however late the census runs and
 // however the program buffers. At other times printing costs one addition and a look at the clock.
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <poll.h>
 #include <stdarg.h>
@@ -43,18 +44,24 @@ static bool sample_is_wanted(int fd) {
          (status.st_ino == hold->pipe_inodes[0] || status.st_ino == hold->pipe_inodes[1]);
 }
 
+// When shakedown has been killed, the pipe is kept open for the job to clean up, but not read.
+static _Atomic bool census_is_gone;
+
 // Each read empties the pipe, so our line is in the read under way or in the next.
 static void wait_for_census(int fd) {
   sd_hold *hold = &shim_shared->hold;
   int64_t start = now_ns();
   uint32_t first = hold->reads;
-  for (uint32_t reads = first; reads - first < 2; reads = hold->reads) {
+  for (uint32_t reads = first; reads - first < 2 && !census_is_gone; reads = hold->reads) {
     int unread = 0;
     if (SHIM_SYSCALL(SYS_ioctl, fd, FIONREAD, &unread) != 0 || (!unread && !hold->reading)) break;
     // An error means that nobody reads the pipe any more.
     if (SHIM_SYSCALL(SYS_ppoll, &(struct pollfd){fd}, 1, &(struct timespec){0}) != 0) break;
     if (now_ns() - start > 10 * second_ns) break;
-    SHIM_SYSCALL(SYS_futex, &hold->reads, FUTEX_WAIT, reads, &(struct timespec){.tv_sec = 1});
+    struct timespec patience = {.tv_nsec = second_ns / 5};
+    if (SHIM_SYSCALL(SYS_futex, &hold->reads, FUTEX_WAIT, reads, &patience) == -ETIMEDOUT)
+      census_is_gone =
+          SHIM_SYSCALL(SYS_faccessat, AT_FDCWD, strchr(shim_census_entry, '=') + 1, F_OK) != 0;
   }
   hold->held_ns += now_ns() - start;
 }

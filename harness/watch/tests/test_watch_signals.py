@@ -56,7 +56,8 @@ def test_a_signal_arrives_once(background, number, send, own_session):
 def test_every_signal_that_can_be_meant_for_the_job_is_passed_on(background):
     watch = background(SHAKEDOWN, "run", "--", *python(COUNTER), stdout=subprocess.PIPE)
     assert watch.stdout.readline() == b"ready\n"
-    for name in "QUIT TRAP ABRT PIPE ALRM URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS".split():
+    names = "QUIT TRAP ABRT PIPE ALRM URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS"
+    for name in names.split():
         watch.send_signal(signal.Signals["SIG" + name])
         assert signal.Signals(int(watch.stdout.readline())).name == "SIG" + name
 
