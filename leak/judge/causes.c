@@ -121,7 +121,7 @@ static bool is_same_leak(const sd_growth *a, chain a_chain, const sd_growth *b, 
   const sd_series *first = sd_growth_series(a), *second = sd_growth_series(b);
   if (first->stack == second->stack)
     return first->stack ||
-           (first->type == second->type && strcmp(a->holder->name, b->holder->name) == 0);
+           ((first->type == second->type || a->resource == SD_RESOURCE_FILE) && strcmp(a->holder->name, b->holder->name) == 0);
   if (a_chain.line ? a_chain.line == b_chain.line : a_chain.hash && a_chain.hash == b_chain.hash)
     return true;
   // Files in one folder may come from any line.

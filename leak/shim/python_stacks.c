@@ -149,15 +149,16 @@ typedef struct new_callers {
 #define IS_PYTHON (UINT32_C(1) << 31)
 
 // When the table is crowded only the user's own Python frames are added, and the innermost one.
-static uint32_t store_callers(new_callers *fresh, uint32_t callers, bool may_thin) {
-  bool thins = may_thin && sd_shared_sixteenths_full(shim_shared) >= SD_SIXTEENTHS_CROWDED;
+// A library's frame then stands for its callers alone, or their chains would multiply as before.
+static uint32_t store_callers(new_callers *fresh, uint32_t callers, bool thins) {
   while (fresh->count) {
     uint32_t frame = fresh->frames[--fresh->count];
     uint64_t key = frame & IS_PYTHON ? fresh->keys[--fresh->key_count] : 0;
-    if (thins && fresh->count && (!key || frame & SHIM_IN_LIBRARY)) continue;
+    bool is_left_out = thins && callers && (!key || frame & SHIM_IN_LIBRARY);
     uint32_t words[SD_CALLERS_WORDS] = {frame % SD_RECORD_WORDS, callers};
-    callers = shim_intern(words, SD_CALLERS_WORDS);
+    if (!is_left_out) callers = shim_intern(words, SD_CALLERS_WORDS);
     if (key) shim_remember(key, callers);
+    if (is_left_out && !fresh->count) return shim_intern(words, SD_CALLERS_WORDS);
   }
   return callers;
 }
@@ -167,14 +168,15 @@ static uint32_t find_callers(interleaving *both, uint64_t at, uint64_t hash, boo
   new_callers fresh;
   fresh.count = fresh.key_count = 0;
   uint32_t known = 0;
+  bool thins = may_thin && sd_shared_sixteenths_full(shim_shared) >= SD_SIXTEENTHS_CROWDED;
   for (int depth = 0; at && depth < FRAMES_MAX; depth++) {
     sd_py_frame frame;
     uint64_t identity = read_raw(both->py, &both->py->layout, at).identity;
     at = sd_py_read_frame(both->py, at, &frame);
     if (frame.code) {
       // Different native calls between the same Python frames nearly always differ in depth.
-      uint64_t key = shim_mix(hash, (uintptr_t)both->walk->frame.return_at ^ both->walk->version);
-      known = shim_recall(key);
+      uint64_t key = shim_mix(hash + thins, (uintptr_t)both->walk->frame.return_at ^ both->walk->version);
+      known = thins && !fresh.count ? 0 : shim_recall(key);
       if (known) break;
       fresh.keys[fresh.key_count++] = key;
       fresh.frames[fresh.count++] = shim_name_frame(both->py, &frame) | IS_PYTHON;
@@ -185,7 +187,7 @@ static uint32_t find_callers(interleaving *both, uint64_t at, uint64_t hash, boo
       fresh.count += pass_evaluator(both, at, false, &fresh.frames[fresh.count],
                                     room < SD_STACK_DEPTH ? room : SD_STACK_DEPTH);
   }
-  return store_callers(&fresh, known, may_thin);
+  return store_callers(&fresh, known, thins);
 }
 
 static interleaving start_interleaving(const shim_python_frames *frames, shim_walk *walk) {

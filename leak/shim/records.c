@@ -56,17 +56,22 @@ uint32_t shim_intern_text(uint32_t *words, size_t size) {
   return shim_intern(words, (uint32_t)count);
 }
 
+static bool is_memory(sd_resource resource) {
+  return resource == SD_RESOURCE_HEAP || resource == SD_RESOURCE_PYTHON_OBJECTS;
+}
+
 static uint32_t words_with_room(sd_resource resource) {
   uint32_t sixteenths_full = sd_shared_sixteenths_full(shim_shared);
-  bool is_memory = resource == SD_RESOURCE_HEAP || resource == SD_RESOURCE_PYTHON_OBJECTS;
-  if (!is_memory || sixteenths_full < SD_SIXTEENTHS_CROWDED) return SD_SITE_WORDS_MAX;
+  if (!is_memory(resource) || sixteenths_full < SD_SIXTEENTHS_CROWDED) return SD_SITE_WORDS_MAX;
   return SD_SITE_FRAMES + (sixteenths_full < 15 ? 8 : 2);
 }
 
 uint32_t shim_intern_site(const uint32_t *words, uint32_t size) {
   uint32_t allowed = words_with_room(words[SD_SITE_RESOURCE]);
   uint32_t position = size > allowed ? look_up(words, size, FIND, true) : 0;
-  if (!position) position = look_up(words, size < allowed ? size : allowed, STORE, true);
+  // The last sites are kept for descriptors, files and the like, whose stacks are few.
+  bool is_full = is_memory(words[SD_SITE_RESOURCE]) && shim_shared->sites_used >= SD_SITES / 64 * 63;
+  if (!position) position = look_up(words, size < allowed ? size : allowed, is_full ? FIND : STORE, true);
   const sd_record *record = sd_shared_record(shim_shared, position);
   return record ? record->site % SD_SITES : words[SD_SITE_RESOURCE];
 }
