@@ -32,8 +32,14 @@ bool sd_frame_is_own_code(const sd_frame *frame) {
          !matches_any(frame->function, checker_functions);
 }
 
-// Such as a dataclass's __init__, or the text of `python -c`.
-static bool is_generated(const sd_frame *frame) { return !frame->file || frame->file[0] == '<'; }
+// Such as a dataclass's __init__, the text of `python -c`, or a compiler's cache, where a file is
+// named by a hash.
+static bool is_generated(const sd_frame *frame) {
+  enum { HASH_LETTERS_MIN = 32 };
+  return !frame->file || frame->file[0] == '<' ||
+         strspn(sd_base_name(frame->file), "abcdefghijklmnopqrstuvwxyz0123456789") >=
+             HASH_LETTERS_MIN;
+}
 
 // What pip puts in bin/ for a package's command.
 static bool is_launcher(const sd_frame *frame) {

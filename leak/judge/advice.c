@@ -123,6 +123,9 @@ static const char *advice_for(const sd_growth *lead, bool has_objects) {
   case SD_GROWTH_THREAD: return "Tell each thread when its work is over, and join or detach it.";
   case SD_GROWTH_PROCESS: return for_processes(lead);
   case SD_GROWTH_FILE:
+    if (lead->in_bytes)
+      return "The same files keep getting larger. If they are results or a log, keep them outside "
+             "the temporary folder; otherwise empty them after each trial.";
     return "Remove each trial's files when it ends, even if the process that made them was killed. "
            "If they are a cache that is meant to stay, keep it outside the temporary folder.";
   default: return for_heap(lead, has_objects);

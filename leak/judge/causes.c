@@ -120,8 +120,8 @@ static bool is_same_leak(const sd_growth *a, chain a_chain, const sd_growth *b, 
     return false;
   const sd_series *first = sd_growth_series(a), *second = sd_growth_series(b);
   if (first->stack == second->stack)
-    return first->stack ||
-           ((first->type == second->type || a->resource == SD_RESOURCE_FILE) && strcmp(a->holder->name, b->holder->name) == 0);
+    return first->stack || ((first->type == second->type || a->resource == SD_RESOURCE_FILE) &&
+                            strcmp(a->holder->name, b->holder->name) == 0);
   if (a_chain.line ? a_chain.line == b_chain.line : a_chain.hash && a_chain.hash == b_chain.hash)
     return true;
   // Files in one folder may come from any line.

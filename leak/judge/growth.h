@@ -136,7 +136,7 @@ const sd_frame *sd_package_frame(const sd_stack *stack);
 sd_stack sd_from_users_line(const sd_stack *stack);
 // Equal for stacks that end in the same line of the user's, or else of a package; 0 without Python.
 uint64_t sd_python_line(const sd_stack *stack);
-// Makes one growth of all the heap that a process takes on one such line.
+// Makes one growth of all the heap that a process takes on one such line, and one of its files.
 void sd_merge_python_lines(sd_growths *growths);
 
 // causes.c: sorts the growths by importance, and sets `cause` and `is_side_effect`.

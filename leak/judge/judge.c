@@ -172,6 +172,17 @@ static void summarise(const sd_history *history, const sd_axis *axis, sd_report 
   report->series = sd_plot_totals(history, axis);
 }
 
+// One of which not even the command line could be read.
+static bool has_hidden_process(const sd_history *history) {
+  SD_EACH(each, &history->lifetimes) {
+    const sd_lifetime *lifetime = *each;
+    if (lifetime->unseen && !lifetime->title &&
+        lifetime->last_sample - lifetime->first_sample >= SD_LIFE_SAMPLES_MIN)
+      return true;
+  }
+  return false;
+}
+
 static void report_gaps(const sd_leak_suspects *suspects, const sd_leak_rules *rules,
                         sd_report *report) {
   const char *const *unseen = sd_strings_argv(&suspects->unseen);
@@ -180,8 +191,9 @@ static void report_gaps(const sd_leak_suspects *suspects, const sd_leak_rules *r
         &report->notes,
         "no trials were marked, so growth is at most a warning\n  To have it judged, give "
         "--mark with a pattern for the line that the job prints after each trial");
-    // Growth could not have changed the verdict, so not seeing it does not either.
-    sd_strings_add_all(&report->notes, unseen);
+    // Growth could not have changed the verdict, so counts that are missing do not either.
+    sd_strings_add_all(has_hidden_process(suspects->history) ? &report->unseen : &report->notes,
+                       unseen);
     return;
   }
   // A hang cuts a run short, and may be one that a baseline accepts.

@@ -34,7 +34,8 @@ uint64_t sd_python_line(const sd_stack *stack) {
 }
 
 static bool can_merge(const sd_growth *a, const sd_growth *b) {
-  return a->holder == b->holder && a->axis.x == b->axis.x && a->axis.count == b->axis.count &&
+  return sd_growth_kind_of(a) == sd_growth_kind_of(b) && a->in_bytes == b->in_bytes &&
+         a->holder == b->holder && a->axis.x == b->axis.x && a->axis.count == b->axis.count &&
          a->downgrade == b->downgrade && a->suppressed_by == b->suppressed_by;
 }
 
@@ -56,7 +57,8 @@ void sd_merge_python_lines(sd_growths *growths) {
   SD_AUTO_FREE uint64_t *lines = sd_alloc(growths->count + 1, sizeof *lines);
   size_t kept = 0;
   SD_EACH(growth, growths) {
-    uint64_t line = sd_is_heap(growth->resource) ? sd_python_line(&growth->stack) : 0;
+    bool is_mergeable = sd_is_heap(growth->resource) || growth->resource == SD_RESOURCE_FILE;
+    uint64_t line = is_mergeable ? sd_python_line(&growth->stack) : 0;
     size_t at = line ? 0 : kept;
     while (at < kept && !(lines[at] == line && can_merge(&growths->items[at], growth))) at++;
     if (at < kept) {

@@ -20,7 +20,7 @@ static void follow(sd_sampler *sampler, const sd_proc_stat *root, const regex_t 
   sd_mark_reader lines = {0};
   struct pollfd events[] = {{pattern ? STDIN_FILENO : -1, POLLIN}, {sd_interrupt_fd(), POLLIN}};
   while (still_runs(root) && !sd_interrupted() && !sd_deadline_passed(end)) {
-    int wait_ms = sd_deadline_poll_ms(sd_deadline_min(end, sd_sampler_tick(sampler)));
+    int wait_ms = sd_deadline_poll_ms(sd_deadline_min(end, sd_sampler_tick(sampler, true)));
     if (poll(events, SD_COUNT(events), wait_ms) <= 0 || !events[0].revents) continue;
     uint8_t text[65536];
     ssize_t size = read(STDIN_FILENO, text, sizeof text);

@@ -5,6 +5,7 @@
 #include "leak/conclude.h"
 #include "leak/leak.h"
 #include "leak/monitor/sampler.h"
+#include "process/tree.h"
 
 typedef struct monitor {
   const sd_leak_options *options;
@@ -30,15 +31,27 @@ static void start(void *context, const sd_job *job) {
   sd_census_watch_job(self->sampler.census, job);
 }
 
+static bool has_living_process(const sd_job *job) {
+  SD_AUTO_PIDS orphans = {0};
+  sd_proc_children(sd_job_keeper(job), &orphans);
+  SD_EACH(pid, &orphans) {
+    if (sd_is_alive(*pid)) return true;
+  }
+  return false;
+}
+
+// A worker that outlives the command may go on with the trials.
 static bool is_running(const monitor *self) {
-  return !self->is_over && !sd_job_has_exited(self->job);
+  return !self->is_over && (!sd_job_has_exited(self->job) || has_living_process(self->job));
 }
 
 static sd_tick tick(void *context) {
   monitor *self = context;
+  if (self->is_over) return (sd_tick){SD_NO_DEADLINE};
   SD_AUTO_FREE char *phase = sd_watch_phase(self->watch);
   sd_sampler_set_phase(&self->sampler, phase);
-  return (sd_tick){is_running(self) ? sd_sampler_tick(&self->sampler) : SD_NO_DEADLINE};
+  // Samples of idle leftovers would push all that the command did into the first half of the run.
+  return (sd_tick){sd_sampler_tick(&self->sampler, !sd_job_has_exited(self->job))};
 }
 
 // The shim cannot tell a mark from another line, so it is told how many lines to let pass.
@@ -58,7 +71,7 @@ static void mark(void *context, const sd_news *news) {
   monitor *self = context;
   sd_sampler *sampler = &self->sampler;
   sd_sampler_set_phase(sampler, news->phase);
-  sd_sampler_add_marks(sampler, news->marks, is_running(self));
+  sd_sampler_add_marks(sampler, news->marks, news->marks && is_running(self));
   if (news->phase_changes) sd_sampler_leave_phase(sampler, is_running(self));
   if (news->by_request) return;
   bool saw_line = false;

@@ -49,7 +49,8 @@ static void sample(sd_sampler *sampler, bool at_mark) {
   sd_pace_after_sample(&sampler->pace, sd_seconds_since(sampler->start_ns), took_s);
 }
 
-sd_deadline sd_sampler_tick(sd_sampler *sampler) {
+sd_deadline sd_sampler_tick(sd_sampler *sampler, bool by_clock) {
+  if (!by_clock) sampler->pace.due_seconds = INFINITY;
   if (sd_seconds_since(sampler->start_ns) >= sampler->pace.due_seconds) sample(sampler, false);
   sd_census_tend(sampler->census);
   return sd_deadline_min(sd_deadline_after(sampler->start_ns, sampler->pace.due_seconds),

@@ -20,8 +20,8 @@ SD_MUST_USE sd_status sd_sampler_open(sd_sampler *sampler, bool preload, sd_erro
 // Accepts a zeroed one.
 void sd_sampler_close(sd_sampler *sampler);
 
-// Samples if the clock says so, and returns when to call again.
-sd_deadline sd_sampler_tick(sd_sampler *sampler);
+// Samples if `by_clock` and the clock says so, and returns when to call again.
+sd_deadline sd_sampler_tick(sd_sampler *sampler, bool by_clock);
 // Samples if these marks reach the next trial that is due, and the tree is `alive`.
 void sd_sampler_add_marks(sd_sampler *sampler, uint64_t marks, bool alive);
 // The phase that the job is in, or NULL. It is copied.

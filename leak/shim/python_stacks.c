@@ -175,7 +175,8 @@ static uint32_t find_callers(interleaving *both, uint64_t at, uint64_t hash, boo
     at = sd_py_read_frame(both->py, at, &frame);
     if (frame.code) {
       // Different native calls between the same Python frames nearly always differ in depth.
-      uint64_t key = shim_mix(hash + thins, (uintptr_t)both->walk->frame.return_at ^ both->walk->version);
+      uint64_t key =
+          shim_mix(hash + thins, (uintptr_t)both->walk->frame.return_at ^ both->walk->version);
       known = thins && !fresh.count ? 0 : shim_recall(key);
       if (known) break;
       fresh.keys[fresh.key_count++] = key;

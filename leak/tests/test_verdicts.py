@@ -44,6 +44,12 @@ def test_a_process_is_judged_whenever_it_runs(shakedown, built, script, shape):
     assert outcome.status == (shape == "steady")
 
 
+@pytest.mark.parametrize("shape", ["steady", "none"])
+def test_a_worker_that_outlives_the_command_is_judged(shakedown, built, shape):
+    script = f"(while kill -0 $$ 2>/dev/null; do :; done; exec {built(SHAPES)[0]} {shape} 0) &"
+    assert shakedown(*LEAK, "--linger", 60, "--", "sh", "-c", script).status == (shape == "steady")
+
+
 @pytest.mark.parametrize(
     ("stages", "phases"),
     [

@@ -28,6 +28,8 @@ SD_TEST(names_the_users_line_before_a_packages) {
   } rows[] = {
       {STACK(LIBC, STDLIB, PACKAGE, USER, LAUNCHER), "tune", true},
       {STACK(PY("__init__", "<string>", 2), USER), "tune", true},
+      {STACK(PY("call", "/tmp/cache/c3fell5y5pudm3qzog665aygj7twwlpwzb.py", 2), USER), "tune",
+       true},
       {STACK(NATIVE("inflate", "/env/lib/libz.so.1.3", 3), USER), "tune", true},
       {STACK({(char *)"step", (char *)"ext.c", 3, (char *)"/a/ext.so"}, USER), "step", true},
       {STACK(STDLIB, PACKAGE, LAUNCHER), "acquire", false},
