@@ -9,7 +9,6 @@
 #include "process/scratch.h"
 
 enum { LINE_SHOWN = 300, STACK_DEPTH = 2 };
-static const double undisturbed_timeout_s = 3600;
 
 // What each class lets a job do.
 static const struct {
@@ -42,7 +41,7 @@ static sd_execution_limits limits_for(const sd_job_target *target, const sd_dist
                                       bool is_patient) {
   double patient_s = target->timeout_s ? target->timeout_s
                      : target->usual_s ? 10 * target->usual_s + 25 * target->stall_s
-                                       : undisturbed_timeout_s;
+                                       : fmax(target->first_run_s, 25 * target->stall_s);
   double brief_s = fmin(3 * target->usual_s + 2 * target->stall_s, patient_s);
   bool awaits_leftovers = !target->leaves_processes && sd_plan_class(plan) != SD_CLASS_FREEZE;
   double linger_s = is_patient ? 2 * brief_s : brief_s / 2;
@@ -78,6 +77,15 @@ static sd_finding *describe_ending(const char *kind, const char *subject, const 
   return finding;
 }
 
+// The hang detector's summary is a headline, such as "Stuck in ..." or "No progress in ...".
+static void make_clause(char **summary) {
+  static const char *const leads[][2] = {{"stuck", "the job was"}, {"no progress", "there was"}};
+  if (isupper((unsigned char)**summary)) **summary = (char)tolower(**summary);
+  for (size_t i = 0; i < SD_COUNT(leads); i++)
+    if (strncmp(*summary, leads[i][0], strlen(leads[i][0])) == 0)
+      sd_set_text(summary, "%s %s", leads[i][1], *summary);
+}
+
 static bool is_crash(int wait_status) {
   int number = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
   return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
@@ -97,6 +105,7 @@ static void judge(const sd_job_target *target, sd_execution *run, sd_job_attempt
   out->needs_patience = run->timed_out;
   out->finding = sd_execution_take_hang(run);
   out->is_hang = out->finding != NULL;
+  if (out->is_hang) make_clause(&out->finding->summary);
   if (out->is_hang) return;
   if (sd_plan_is_empty(&out->plan)) {
     SD_AUTO_FREE char *line = last_line(&run->output);
@@ -126,6 +135,7 @@ static sd_status follow_up(const sd_job_target *target, const char *temp_dir, bo
   sd_finding *hang = sd_execution_take_hang(&run);
   if (hang) {
     sd_set_text(&hang->kind, "no-recovery");
+    make_clause(&hang->summary);
     sd_set_text(&hang->summary, "%shung: %s", subject, hang->summary);
     sd_fingerprint_add(hang, hang->kind);
   }
@@ -163,8 +173,7 @@ static void tell_story(const sd_execution *run, sd_job_attempt *out) {
   }
   const char *fault_class = sd_plan_is_empty(plan) ? "none" : sd_class_names[sd_plan_class(plan)];
   sd_set_text(&finding->summary, "%s%s",
-              sd_plan_is_empty(plan) ? "undisturbed, the command hung: " : sd_buffer_text(&story),
-              finding->summary);
+              sd_plan_is_empty(plan) ? "undisturbed, " : sd_buffer_text(&story), finding->summary);
   if (islower((unsigned char)*finding->summary))
     *finding->summary = (char)toupper(*finding->summary);
   sd_fingerprint_add(finding, fault_class);
@@ -243,10 +252,19 @@ sd_status sd_job_learn(sd_job_target *target, sd_job_attempt *out, sd_strings *n
   const sd_disturb_plan nothing = {0};
   SD_TRY(sd_scratch_dir("t", temp_dir, err));
   SD_TRY(run_plan(target, &nothing, true, temp_dir, &first, out, err));
+  if (out->finding && strcmp(out->finding->kind, "timeout") == 0) {
+    sd_finding_free(SD_MOVE(out->finding));
+    return sd_fail(err, SD_TIMEOUT,
+                   "undisturbed, the command was still running after %.0f s\n  Give a shorter job, "
+                   "or a longer --timeout",
+                   first.seconds);
+  }
   if (out->finding || out->failure) return SD_OK;
   SD_TRY(learn_habits(target, &first, notes, err));
   SD_TRY(run_plan(target, &nothing, true, temp_dir, &second, &again, err));
   target->fails_second_run = again.finding || again.failure;
+  // The first run was mostly the wait for them.
+  if (target->leaves_processes && !target->fails_second_run) target->usual_s = second.seconds;
   if (target->fails_second_run)
     sd_strings_add(notes, "recovery is not checked, since even undisturbed the command does not "
                           "succeed a second time with the same TMPDIR");

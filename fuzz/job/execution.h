@@ -10,7 +10,8 @@ typedef struct sd_job_target {
   const char *const *command;
   const char *directory; // or NULL
   double stall_s;
-  double timeout_s; // 0 to go by `usual_s`
+  double timeout_s;   // 0 to go by `usual_s`
+  double first_run_s; // the limit while `usual_s` is not known
   // Called now and then, from another thread, while a run lasts. May be NULL.
   void (*on_tick)(void *context);
   void *context;

@@ -5,7 +5,7 @@
 #include "disturb/plan.h"
 #include "report/report.h"
 
-#define SD_JOB_USUAL_STALL_S 3
+enum { SD_JOB_USUAL_STALL_S = 3, SD_JOB_FIRST_RUN_S = 600 };
 
 typedef struct sd_fuzz_job_options {
   const char *const *command; // ends with NULL

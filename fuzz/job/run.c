@@ -273,8 +273,13 @@ static sd_status fuzz(campaign *self, const sd_job_search *earlier, sd_error *er
 sd_status sd_fuzz_job(const sd_fuzz_job_options *options, sd_report *report, sd_error *err) {
   SD_CLEANUP(campaign_free)
   campaign self = {options, report, .lock_fd = -1, .start_ns = sd_now_ns()};
-  self.target = (sd_job_target){options->command,   NULL,        options->stall_s,
-                                options->timeout_s, show_status, &self};
+  self.target = (sd_job_target){options->command,
+                                NULL,
+                                options->stall_s,
+                                options->timeout_s,
+                                isfinite(options->seconds) ? options->seconds : SD_JOB_FIRST_RUN_S,
+                                show_status,
+                                &self};
   char program[PATH_MAX];
   if (sd_find_program(options->command[0], program, err) != SD_OK)
     return sd_fail(err, SD_INVALID,

@@ -89,18 +89,31 @@ static bool is_lower(rank a, rank b) {
   return a.lateness != b.lateness ? a.lateness < b.lateness : a.chance < b.chance;
 }
 
+// Within a round, what programs are least ready for comes first: a message cut in two, then a fault
+// while they write, hold a lock or start a worker. "Before" is much like the last call's "after".
+static int64_t lateness_of(const sd_plan_step *step) {
+  enum { QUIET_CALL = 3 };
+  static const int of_action[SD_ACTION_COUNT] = {
+      [SD_KILL_AFTER] = 1, [SD_FREEZE_AFTER] = 1, [SD_KILL_BEFORE] = 2, [SD_FREEZE_BEFORE] = 2};
+  static const char *const weighty[] = {"write", "sem_wait", "mutex_lock",
+                                        "flock", "lockf",    "rename",
+                                        "fork",  "spawn",    "pthread_create"};
+  int64_t lateness = of_action[step->action] + QUIET_CALL;
+  for (size_t i = 0; i < SD_COUNT(weighty); i++)
+    if (strcmp(step->point.call, weighty[i]) == 0) lateness -= QUIET_CALL;
+  // Deep in the tree are the compiler's own helpers.
+  for (const char *at = step->point.process; *at; at++) lateness += *at == '.';
+  return lateness;
+}
+
 static rank rank_of(const sd_job_search *search, const sd_job_candidate *candidate,
                     sd_search_order order) {
-  // A message cut in two is what programs are least ready for. "Before" is much like the last
-  // "after".
-  static const int lateness[SD_ACTION_COUNT] = {
-      [SD_KILL_AFTER] = 1, [SD_FREEZE_AFTER] = 1, [SD_KILL_BEFORE] = 2, [SD_FREEZE_BEFORE] = 2};
   const sd_plan_step *step = &candidate->step;
   uint64_t name = sd_mix(sd_mix_text(step->point.stack, step->point.process), step->action);
   bool is_other_shards = name % (uint64_t)order.shard_count != (uint64_t)order.shard - 1;
   bool is_used_up = candidate->tries >= step->occurrence;
   return (rank){(is_used_up ? 3 : 1) * candidate->tries + candidate->has_first + is_other_shards,
-                search->attempts[sd_step_actions[step->action].fault_class], lateness[step->action],
+                search->attempts[sd_step_actions[step->action].fault_class], lateness_of(step),
                 sd_mix(name, order.seed)};
 }
 

@@ -141,6 +141,11 @@ def test_a_command_that_is_broken_undisturbed_is_reported_as_that(shakedown, fuz
     assert finding["summary"].startswith("Undisturbed") and finding["class"] == "none"
 
 
+def test_a_command_that_is_only_too_long_is_no_finding(fuzz):
+    outcome = fuzz("sleep", 60, only="kill", options=["--timeout", 0.5])
+    assert (outcome.status, outcome.errors) == (3, []) and "longer --timeout" in outcome.stderr
+
+
 def test_what_a_command_does_undisturbed_is_not_held_against_it(fuzz):
     job = 'set -e; mkdir "$TMPDIR/once"; mkfifo "$TMPDIR/p"; cat "$TMPDIR/p" & /bin/true'
     outcome = fuzz("sh", "-c", job, only="kill", runs=4)

@@ -109,6 +109,7 @@ typedef struct sd_shared_schedule {
   int64_t start_ns;
   _Atomic uint32_t turn; // a futex; changes whenever a thread is held or let go
   _Atomic uint32_t demotions, pauses, expiries, threads_used, threads_alive;
+  _Atomic int64_t looks; // at a thread's state
   sd_shared_thread threads[SD_DISTURB_THREADS];
 } sd_shared_schedule;
 

@@ -1,10 +1,13 @@
 """Kernel Tuner on a C function, with the cache file from which an interrupted search resumes."""
 
 import os
+import sys
 import tempfile
 
-import kernel_tuner
 import numpy
+
+sys.modules["torch"] = None  # it is optional, and slow to import
+import kernel_tuner  # noqa: E402
 
 SOURCE = 'extern "C" float scale(float *x) { x[0] = FACTOR; return FACTOR; }'
 

@@ -102,6 +102,7 @@ static void choose_action(call *it) {
     if (++step->met != planned->occurrence && planned->occurrence != SD_EVERY_OCCURRENCE) continue;
     it->action = planned->action;
     it->step = step;
+    it->pid = process->pid;
   }
 }
 
@@ -141,7 +142,7 @@ bool begin_call(call *it) {
 }
 
 void end_call(call *it) {
-  // The child of a fork returns here too, with `process` zeroed.
+  // The child of a fork returns here too.
   bool is_due = it->action == SD_KILL_AFTER || it->action == SD_FREEZE_AFTER;
-  if (is_due && process->pid) take_step(it, it->size);
+  if (is_due && process->pid == it->pid) take_step(it, it->size);
 }

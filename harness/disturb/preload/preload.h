@@ -76,6 +76,8 @@ uint32_t python_frames(uint32_t depth, uint64_t *hash, sd_shared_frame *out);
 bool python_is_housekeeping(void);
 // Whether `threading` is taking a lock of its own making: to start a thread, or to sleep on.
 bool python_lock_is_internal(void);
+// Before Python starts a thread. From 3.13 its locks make no call, so they need a hook to be turns.
+void python_hook_locks(void);
 // Lets other Python threads run, if this one has the GIL. Pass the result to python_take_gil.
 void *python_drop_gil(void);
 void python_take_gil(void *state);
@@ -95,6 +97,7 @@ typedef struct call {
   size_t size;
   sd_step_action action;
   sd_shared_step *step;
+  pid_t pid; // of the process that chose the action
 } call;
 
 // Whether begin_call could do anything. It is cheap, and describing a call may not be.

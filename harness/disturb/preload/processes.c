@@ -136,6 +136,7 @@ static int create_thread(pthread_t *id, const pthread_attr_t *attributes, void *
 
 EXPORT int pthread_create(pthread_t *id, const pthread_attr_t *attributes,
                           void *(*function)(void *), void *argument) {
+  if (is_scheduled() && is_interpreter(CALLER)) python_hook_locks();
   return IN_TURN(
       TURN_WOKEN, NULL,
       AT_POINT(create_thread(id, attributes, function, argument), EAGAIN, "pthread_create", EAGAIN),

@@ -14,6 +14,7 @@ static struct {
   int (*is_finalizing)(void), (*has_gil)(void);
   void *(*drop_gil)(void);
   void (*take_gil)(void *);
+  void (*set_profile)(int (*)(void *, void *, int, void *), void *);
   bool is_readable;
 } python;
 
@@ -31,6 +32,7 @@ void python_attach(void) {
   python.start = (uintptr_t)module.dlfo_map_start;
   python.end = (uintptr_t)module.dlfo_map_end;
   python.py.symbol = own_symbol;
+  FIND(set_profile, "PyEval_SetProfileAllThreads");
   python.is_readable =
       sd_py_identify(&python.py) == SD_PY_READABLE &&
       FIND(thread_state, "PyGILState_GetThisThreadState") && FIND(has_gil, "PyGILState_Check") &&
@@ -89,6 +91,25 @@ bool python_lock_is_internal(void) {
       return true;
   }
   return false;
+}
+
+// A builtin method is an object's head, then its definition, which begins with its name, then
+// `self`.
+static int on_profile_event(void *unused, void *frame, int event, void *method) {
+  enum { BEFORE_BUILTIN = 4 };
+  if (event != BEFORE_BUILTIN) return 0;
+  const sd_py *py = &python.py;
+  uint64_t definition_at = (uintptr_t)method + py->layout.object_type + sizeof(uint64_t);
+  const char *name = (const char *)sd_py_pointer(py, sd_py_pointer(py, definition_at));
+  const void *lock = (const void *)sd_py_pointer(py, definition_at + sizeof(uint64_t));
+  if (strcmp(name, "acquire") == 0 || strcmp(name, "__enter__") == 0)
+    take_turn_at(TURN_ORDINARY, lock, 0, true);
+  return 0;
+}
+
+void python_hook_locks(void) {
+  if (python.py.layout.minor >= 13 && python.set_profile && top_frame() && python.has_gil())
+    python.set_profile(on_profile_event, NULL);
 }
 
 void *python_drop_gil(void) { return top_frame() && python.has_gil() ? python.drop_gil() : NULL; }

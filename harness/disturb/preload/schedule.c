@@ -17,6 +17,9 @@ enum {
   PATIENCE_NS = 1000 * MS,
   EXPIRIES_FREE = 20, // and then one for each EXPIRY_EVERY_NS
   EXPIRY_EVERY_NS = 250 * MS,
+  LOOKS_FREE = 200000, // and then one for each LOOK_EVERY_NS
+  LOOK_EVERY_NS = 40000,
+  SWEEP_EVERY = 64, // turns, for threads that ended while they were ignored
   PAUSES_MAX = 4,
   SHORT_PAUSE_NS = 25 * MS,
   LONG_PAUSE_NS = 120 * MS,
@@ -97,6 +100,7 @@ static activity read_activity(pid_t tid) {
 // Frees the slot of one that has ended.
 static activity look_at(sd_shared_thread *other) {
   pid_t tid = other->tid;
+  shared->schedule.looks++;
   activity seen = tid ? read_activity(tid) : (activity){'R'};
   if (seen.state == 'X' && atomic_compare_exchange_strong(&other->tid, &tid, 0))
     free_thread_slot(other);
@@ -116,7 +120,8 @@ static void give_up_on(sd_shared_thread *other) {
 
 static bool is_anyone_running(obstacle *last, bool is_out_of_patience) {
   EACH_OTHER(other) {
-    if (other->held || other->ignored) continue;
+    if (other->ignored && shared->schedule.turn % SWEEP_EVERY == 0) look_at(other);
+    if (!other->used || other->held || other->ignored) continue;
     activity seen = look_at(other);
     if (seen.state != 'R' && seen.state != 'D') continue;
     if (last->slot != other) *last = (obstacle){other, seen.ticks};
@@ -199,8 +204,9 @@ static void change_priority(turn_kind kind, const void *object, uint64_t draw, u
 
 static bool is_within_budget(void) {
   const sd_shared_schedule *all = &shared->schedule;
-  return all->expiries < EXPIRIES_FREE ||
-         all->expiries < EXPIRIES_FREE + (now_ns() - all->start_ns) / EXPIRY_EVERY_NS;
+  int64_t elapsed_ns = now_ns() - all->start_ns;
+  return all->expiries < EXPIRIES_FREE + elapsed_ns / EXPIRY_EVERY_NS &&
+         all->looks < LOOKS_FREE + elapsed_ns / LOOK_EVERY_NS;
 }
 
 // The same in every run: a page's offset survives randomised addresses, and so does stack depth,

@@ -53,3 +53,12 @@ def test_other_builds_still_run(shakedown, tmp_path, flags):
     outcome = shakedown("hang", "--seed", 3, "--", *job, "fixed")
     assert outcome.status == 0
     assert ("static" in outcome.stderr) == ("-static" in flags)
+
+
+@pytest.mark.nightly
+def test_every_python_takes_turns(shakedown, pythons):
+    race = ROOT / "corpora/job/races/lost_wakeup.py"
+    for version, python in pythons.items():
+        words = ["hang", "--stall", 0.5, "--repeat"]
+        assert shakedown(*words, 100, "--", python, race).kinds == ["no-waker"], version
+        assert shakedown(*words, 16, "--", python, race, "fixed").status == 0, version
