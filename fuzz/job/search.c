@@ -94,7 +94,7 @@ static bool is_lower(rank a, rank b) {
 static int64_t lateness_of(const sd_plan_step *step) {
   enum { QUIET_CALL = 3 };
   static const int of_action[SD_ACTION_COUNT] = {
-      [SD_KILL_AFTER] = 1, [SD_FREEZE_AFTER] = 1, [SD_KILL_BEFORE] = 2, [SD_FREEZE_BEFORE] = 2};
+      [SD_KILL_INSIDE] = -4, [SD_FREEZE_INSIDE] = -4, [SD_KILL_BEFORE] = 1, [SD_FREEZE_BEFORE] = 1};
   static const char *const weighty[] = {"write", "sem_wait", "mutex_lock",
                                         "flock", "lockf",    "rename",
                                         "fork",  "spawn",    "pthread_create"};
@@ -117,10 +117,12 @@ static rank rank_of(const sd_job_search *search, const sd_job_candidate *candida
                 sd_mix(name, order.seed)};
 }
 
-// The first call, then the last, then any.
+// The first call, then the last, then any. A full disk lasts, and libraries retry a write at once.
 static sd_plan_step with_occurrence(const sd_job_candidate *candidate, uint64_t draw) {
   sd_plan_step step = candidate->step;
-  if (candidate->tries == 0) step.occurrence = step.action == SD_SHORTEN ? SD_EVERY_OCCURRENCE : 1;
+  bool lasts = step.action == SD_SHORTEN ||
+               (step.action == SD_FAIL && strcmp(step.point.call, "write") == 0);
+  if (candidate->tries == 0) step.occurrence = lasts ? SD_EVERY_OCCURRENCE : 1;
   else if (candidate->tries > 1) step.occurrence = 1 + (uint32_t)(draw % step.occurrence);
   return step;
 }

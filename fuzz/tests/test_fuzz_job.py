@@ -78,6 +78,25 @@ def test_its_healthy_twin_is_clean(fuzz, build, name, only):
     assert outcome.report["job"]["points"]["survived"] or name == "interrupted_wait"
 
 
+@pytest.mark.parametrize(("size", "kinds"), [(4096, []), (8000, ["wrong-result"])])
+def test_a_pipe_divides_only_what_is_not_atomic(fuzz, size, kinds):
+    job = f"dd if=/dev/zero bs={size} count=1 | dd bs=9000 count=1 | wc -c | grep -x {size}"
+    outcome = fuzz("sh", "-c", job, only="io", runs=8, options=["--until-find"])
+    assert outcome.kinds == kinds
+
+
+def test_a_full_disk_outlasts_the_retry_in_close(fuzz):
+    job = """if True:
+        import json, os
+        path = os.environ["TMPDIR"] + "/cache"
+        runs = json.load(open(path)) if os.path.exists(path) else 0
+        with open(path, "w") as cache:
+            json.dump(runs + 1, cache)
+    """
+    outcome = fuzz(sys.executable, "-S", "-c", job, only="fail", options=["--until-find"])
+    assert outcome.kinds == ["no-recovery"] and "ENOSPC" in outcome.errors[0]["summary"]
+
+
 def test_a_job_gets_time_for_its_own_timeout(fuzz, build):
     program, limit = build("slow_recovery"), ["--timeout", 4, "--until-find"]
     healthy = fuzz(program, "fixed", only="kill", runs=2, options=limit, folder="healthy")

@@ -8,7 +8,7 @@
 // Past this many calls a process records one in every SAMPLE_EVERY, to bound the cost.
 enum { RECORDED_IN_FULL = 5000, SAMPLE_EVERY = 61, PROBES_MAX = 32 };
 
-static bool is_recording(void) {
+bool is_recording(void) {
   return shared->records && (!shared->step_count || shared->steps[shared->step_count - 1].taken);
 }
 
@@ -106,7 +106,7 @@ static void choose_action(call *it) {
   }
 }
 
-void take_step(call *it, size_t moved) {
+void note_step(const call *it, size_t moved) {
   sd_shared_step *step = it->step;
   if (!atomic_exchange(&step->claimed, true)) {
     step->process = process->number;
@@ -117,6 +117,9 @@ void take_step(call *it, size_t moved) {
     hash_stack(it->name, step);
     step->taken = true;
   }
+}
+
+void strike(const call *it) {
   switch (it->action) {
   case SD_KILL_BEFORE:
   case SD_KILL_INSIDE:
@@ -135,7 +138,10 @@ bool begin_call(call *it) {
   choose_action(it);
   bool fails = it->action == SD_FAIL || it->action == SD_INTERRUPT;
   if (it->action == SD_INTERRUPT) it->error = EINTR;
-  if (fails || it->action == SD_KILL_BEFORE || it->action == SD_FREEZE_BEFORE) take_step(it, 0);
+  if (fails || it->action == SD_KILL_BEFORE || it->action == SD_FREEZE_BEFORE) {
+    note_step(it, 0);
+    strike(it);
+  }
   thread.inside = false;
   errno = fails ? it->error : saved;
   return !fails;
@@ -144,5 +150,7 @@ bool begin_call(call *it) {
 void end_call(call *it) {
   // The child of a fork returns here too.
   bool is_due = it->action == SD_KILL_AFTER || it->action == SD_FREEZE_AFTER;
-  if (is_due && process->pid == it->pid) take_step(it, it->size);
+  if (!is_due || process->pid != it->pid) return;
+  note_step(it, it->size);
+  strike(it);
 }

@@ -100,13 +100,17 @@ typedef struct call {
   pid_t pid; // of the process that chose the action
 } call;
 
+bool is_recording(void);
 // Whether begin_call could do anything. It is cheap, and describing a call may not be.
 bool is_wanted(const char *name);
 // Records the call, chooses its action, and carries out one that comes before it. False, with errno
 // set, if the call is to fail.
 bool begin_call(call *it);
-// Says that the call's action happens now, and does not return from a kill or a freeze.
-void take_step(call *it, size_t moved);
+// Says that the call's action is under way. It must come before anything that the job can notice,
+// which may get this process killed.
+void note_step(const call *it, size_t moved);
+// Does not return if the action is a kill or a freeze.
+void strike(const call *it);
 void end_call(call *it);
 
 // Runs `expression` as a point, or yields `failure`. The rest are fields of `call`.

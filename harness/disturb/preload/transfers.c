@@ -25,6 +25,8 @@ static bool is_socket(const transfer *it) {
   return it->channel.kind == OWN_UNIX || it->channel.kind == OWN_TCP;
 }
 
+static bool is_torn(const transfer *it) { return set_has(shared->torn_pipes, it->channel.inode); }
+
 static bool is_ready(const transfer *it, int timeout_ms) {
   struct pollfd event = {it->fd, it->direction == WRITES ? POLLOUT : POLLIN};
   return SHIM_SYSCALL(SYS_ppoll, &event, 1, timeout_ms < 0 ? NULL : &(struct timespec){0}) > 0;
@@ -38,6 +40,7 @@ static void describe(transfer *it) {
                                         [OWN_UNIX] = "a socket",
                                         [OWN_TCP] = "a socket"};
   call *out = &it->call;
+  *out = (call){out->name, .action = SD_NO_ACTION};
   for (size_t i = 0; i < it->part_count; i++) out->size += it->parts[i].iov_len;
   out->object = objects[it->channel.kind];
   bool writes = it->direction == WRITES, is_file = it->channel.kind == OWN_FILE;
@@ -47,7 +50,9 @@ static void describe(transfer *it) {
   if (writes && is_large) out->possible |= BIT(SD_KILL_INSIDE) | BIT(SD_FREEZE_INSIDE);
   if (it->channel.kind == OWN_TCP)
     out->possible |= BIT(SD_CUT_BEFORE) | (writes && divides ? BIT(SD_CUT_INSIDE) : 0);
-  if (!is_file && !uses_edge_triggers && (is_socket(it) ? divides : is_large))
+  // A step waits to see whether the pipe gets a large write. A point is recorded only if it has.
+  bool pipe_divides = is_large && (writes || !is_recording() || is_torn(it));
+  if (!is_file && !uses_edge_triggers && (is_socket(it) ? divides : pipe_divides))
     out->possible |= BIT(SD_SHORTEN);
   if (is_file && out->size) out->error = ENOSPC;
   out->blocks = !is_file && !(it->flags & MSG_DONTWAIT) && is_blocking(it->fd) && !is_ready(it, 0);
@@ -69,7 +74,7 @@ static ssize_t divisible_bytes(const transfer *it) {
   int waiting = 0;
   if (is_ready(it, is_blocking(it->fd) ? -1 : 0))
     SHIM_SYSCALL(SYS_ioctl, it->fd, FIONREAD, &waiting);
-  if (waiting <= PIPE_BUF || !set_has(shared->torn_pipes, it->channel.inode)) return 0;
+  if (waiting <= PIPE_BUF || !is_torn(it)) return 0;
   return (size_t)waiting < it->call.size ? waiting : (ssize_t)it->call.size;
 }
 
@@ -77,8 +82,12 @@ static bool move_half(transfer *it, ssize_t *result) {
   *result = it->direction == WRITES ? (ssize_t)it->call.size : divisible_bytes(it);
   if (*result < 2) return *result < 0;
   it->call.size = (size_t)*result;
-  *result = move(it, it->call.size / 2, 0);
-  if (*result > 0) take_step(&it->call, (size_t)*result);
+  size_t half = it->call.size / 2 < it->parts->iov_len ? it->call.size / 2 : it->parts->iov_len;
+  note_step(&it->call, half);
+  *result = move(it, half, 0);
+  // A socket that does not block may have taken less.
+  if (*result > 0 && (size_t)*result < half) it->call.step->moved = (size_t)*result;
+  strike(&it->call);
   return true;
 }
 
@@ -93,10 +102,10 @@ static bool disturb(transfer *it, ssize_t *result) {
   case SD_SHORTEN: return move_half(it, result);
   case SD_CUT_INSIDE:
     move_half(it, result);
-    if (*result > 0) reset_connection(it->fd);
-    return *result < 0;
+    reset_connection(it->fd);
+    return false;
   case SD_CUT_BEFORE:
-    take_step(&it->call, 0);
+    note_step(&it->call, 0);
     reset_connection(it->fd);
     return false;
   default: return false;
@@ -120,8 +129,15 @@ static bool begin_transfer(transfer *it, uintptr_t caller, ssize_t *result) {
   return wanted && matters && disturb(it, result);
 }
 
-static void end_transfer(transfer *it, uintptr_t caller) {
+static void end_transfer(transfer *it, uintptr_t caller, ssize_t result) {
   end_call(&it->call);
+  // The large write came while the read was waiting.
+  bool was_described = it->call.object != NULL;
+  if (was_described && it->direction == READS && result > PIPE_BUF && is_recording() &&
+      !(it->call.possible & BIT(SD_SHORTEN)) && is_torn(it) && !shared->step_count) {
+    describe(it);
+    begin_call(&it->call);
+  }
   if (is_scheduled_channel(it)) take_turn_at(TURN_RELEASED, NULL, ~caller, false);
 }
 
@@ -130,7 +146,7 @@ static void end_transfer(transfer *it, uintptr_t caller) {
   transfer it = {__VA_ARGS__};                                                                     \
   ssize_t result = 0;                                                                              \
   if (!begin_transfer(&it, CALLER, &result)) result = (expression);                                \
-  end_transfer(&it, CALLER);                                                                       \
+  end_transfer(&it, CALLER, result);                                                               \
   return result
 #define ONE_PART(data, size) &(struct iovec){(void *)(data), size}, 1
 
