@@ -107,7 +107,7 @@ static void admit(sd_channel *channel, pid_t keeper) {
     drop(channel, added);
 }
 
-static const char *obey(client *from, sd_request_handler *handle, void *context) {
+static const char *obey(client *from, const sd_channel_handler *handler, sd_question *question) {
   if (from->size == LINE_SIZE) return "the line is too long";
   from->line[from->size - (from->size && from->line[from->size - 1] == '\r')] = '\0';
   char *name = from->line;
@@ -115,36 +115,41 @@ static const char *obey(client *from, sd_request_handler *handle, void *context)
   for (size_t request = 0; request < SD_COUNT(words); request++) {
     bool takes_name = request == SD_REQUEST_BEGIN;
     if (strcmp(word, words[request]) == 0 && takes_name == (name && *name))
-      return handle(context, (sd_request)request, name);
+      return handler->obey(handler->context, (sd_request)request, name);
   }
-  return "send mark, begin NAME or end";
+  *question = (sd_question){word, name ? name : ""};
+  handler->ask(handler->context, question);
+  return question->is_known ? NULL : "send mark, begin NAME or end";
 }
 
-static void serve_client(sd_channel *channel, client *from, sd_request_handler *handle,
-                         void *context) {
+static void serve_line(client *from, const sd_channel_handler *handler) {
+  sd_question question = {0};
+  const char *refusal = obey(from, handler, &question);
+  const char *more = refusal ? refusal : sd_buffer_text(&question.answer);
+  SD_AUTO_FREE char *answer =
+      sd_format("%s%s%s\n", refusal ? "error" : "ok", *more ? " " : "", more);
+  // A job need not read the answers. One that does must not wait for the rest of a long one.
+  ssize_t sent = send(from->fd, answer, strlen(answer), MSG_NOSIGNAL);
+  if (*more && sent != (ssize_t)strlen(answer)) shutdown(from->fd, SHUT_WR);
+  sd_buffer_free(&question.answer);
+  from->size = 0;
+}
+
+static void serve_client(sd_channel *channel, client *from, const sd_channel_handler *handler) {
   char text[4096];
   ssize_t size = read(from->fd, text, sizeof text);
   if (size == 0 || (size < 0 && errno != EAGAIN)) drop(channel, from);
   for (ssize_t i = 0; i < size; i++) {
-    if (text[i] != '\n') {
-      if (from->size < LINE_SIZE) from->line[from->size++] = text[i];
-      continue;
-    }
-    const char *refusal = obey(from, handle, context);
-    from->size = 0;
-    char answer[100];
-    snprintf(answer, sizeof answer, "%s%s\n", refusal ? "error " : "ok", refusal ? refusal : "");
-    // A job need not read the answers.
-    send(from->fd, answer, strlen(answer), MSG_NOSIGNAL);
+    if (text[i] == '\n') serve_line(from, handler);
+    else if (from->size < LINE_SIZE) from->line[from->size++] = text[i];
   }
 }
 
-void sd_channel_serve(sd_channel *channel, pid_t keeper, sd_request_handler *handle,
-                      void *context) {
+void sd_channel_serve(sd_channel *channel, pid_t keeper, const sd_channel_handler *handler) {
   struct epoll_event events[EVENTS_AT_ONCE];
   int count = epoll_wait(channel->events, events, EVENTS_AT_ONCE, 0);
   for (int i = 0; i < count; i++) {
-    if (events[i].data.ptr) serve_client(channel, events[i].data.ptr, handle, context);
+    if (events[i].data.ptr) serve_client(channel, events[i].data.ptr, handler);
     else admit(channel, keeper);
   }
 }

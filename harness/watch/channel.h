@@ -9,8 +9,20 @@
 enum { SD_PHASE_NAME_MAX = 1000 };
 
 typedef enum sd_request { SD_REQUEST_MARK, SD_REQUEST_BEGIN, SD_REQUEST_END } sd_request;
-// Returns NULL, or why it refuses. `name` is the phase's, for SD_REQUEST_BEGIN.
-typedef const char *sd_request_handler(void *context, sd_request request, const char *name);
+
+// Any other request: a word and the rest of its line, which a monitor may know.
+typedef struct sd_question {
+  const char *word, *argument; // never NULL
+  bool is_known;               // set by whoever takes it
+  sd_buffer answer;            // one line, if there is more to say than "ok"
+} sd_question;
+
+typedef struct sd_channel_handler {
+  // Returns NULL, or why it refuses. `name` is the phase's, for SD_REQUEST_BEGIN.
+  const char *(*obey)(void *context, sd_request request, const char *name);
+  void (*ask)(void *context, sd_question *question);
+  void *context;
+} sd_channel_handler;
 
 typedef struct sd_channel sd_channel;
 
@@ -23,7 +35,7 @@ const char *sd_channel_setting(const sd_channel *channel);
 int sd_channel_fd(const sd_channel *channel);
 // Answers the requests that have come, without blocking. It takes them from processes of our own
 // user, and from the descendants of `keeper`.
-void sd_channel_serve(sd_channel *channel, pid_t keeper, sd_request_handler *handle, void *context);
+void sd_channel_serve(sd_channel *channel, pid_t keeper, const sd_channel_handler *handler);
 
 // The job's side: sends one request and waits for its answer. Outside a watch it does nothing.
 SD_MUST_USE sd_status sd_channel_send(sd_request request, const char *name, sd_error *err);

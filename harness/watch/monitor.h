@@ -7,6 +7,7 @@
 
 #include "process/job.h"
 #include "report/report.h"
+#include "watch/channel.h"
 
 typedef struct sd_watch sd_watch;
 
@@ -55,6 +56,8 @@ typedef struct sd_monitor_ops {
   // allocate.
   void (*give_up)(void *self);
   void (*free)(void *self);
+  // A request that the channel itself does not know. The sender waits for the call.
+  void (*answer)(void *self, sd_question *question);
 } sd_monitor_ops;
 
 typedef struct sd_monitor {

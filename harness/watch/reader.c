@@ -52,6 +52,16 @@ static const char *obey(void *context, sd_request request, const char *name) {
   return NULL;
 }
 
+static void ask_monitors(void *context, sd_question *question) {
+  sd_reader *reader = context;
+  for (size_t i = 0; i < reader->runner_count; i++) sd_runner_answer(&reader->runners[i], question);
+}
+
+static void serve(sd_reader *reader) {
+  sd_channel_serve(reader->channel, reader->keeper,
+                   &(sd_channel_handler){obey, ask_monitors, reader});
+}
+
 static bool has_request(const sd_reader *reader) {
   return poll(&(struct pollfd){sd_channel_fd(reader->channel), POLLIN}, 1, 0) > 0;
 }
@@ -60,8 +70,7 @@ static void read_the_rest(sd_reader *reader) {
   struct pollfd all[SD_STREAMS] = {{reader->output.streams[0].from},
                                    {reader->output.streams[1].from}};
   read_output(reader, all);
-  for (int round = 0; round < LAST_ROUNDS_MAX && has_request(reader); round++)
-    sd_channel_serve(reader->channel, reader->keeper, obey, reader);
+  for (int round = 0; round < LAST_ROUNDS_MAX && has_request(reader); round++) serve(reader);
 }
 
 static void *read_all(void *argument) {
@@ -84,7 +93,7 @@ static void *read_all(void *argument) {
     }
     // What was printed before a request comes before it.
     if (events[0].revents || events[1].revents) read_output(reader, events);
-    if (events[CHANNEL].revents) sd_channel_serve(reader->channel, reader->keeper, obey, reader);
+    if (events[CHANNEL].revents) serve(reader);
   }
   if (reader->keeper) read_the_rest(reader);
   return NULL;

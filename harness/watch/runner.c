@@ -45,6 +45,11 @@ static void call_mark(void *context) {
   it->ops->mark(it->self, it->argument);
 }
 
+static void call_answer(void *context) {
+  call *it = context;
+  it->ops->answer(it->self, (sd_question *)it->argument);
+}
+
 static void call_tick(void *context) {
   call *it = context;
   it->tick = it->ops->tick(it->self);
@@ -100,6 +105,10 @@ void sd_runner_before_read(sd_runner *runner) {
 
 void sd_runner_mark(sd_runner *runner, const sd_news *news) {
   if (runner->monitor.ops->mark) make_call(runner, call_mark, news);
+}
+
+void sd_runner_answer(sd_runner *runner, sd_question *question) {
+  if (runner->monitor.ops->answer) make_call(runner, call_answer, question);
 }
 
 static void *tick_until_stopped(void *argument) {

@@ -28,6 +28,7 @@ SD_MUST_USE sd_status sd_runner_prepare(sd_runner *runner, sd_watch *watch, sd_s
 void sd_runner_start(sd_runner *runner, const sd_job *job);
 void sd_runner_before_read(sd_runner *runner);
 void sd_runner_mark(sd_runner *runner, const sd_news *news);
+void sd_runner_answer(sd_runner *runner, sd_question *question);
 
 // The ticks begin. They wait for every monitor's start, which may change this thread's scheduling.
 void sd_runner_begin_ticks(sd_runner *runner);

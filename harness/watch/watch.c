@@ -107,8 +107,8 @@ static sd_status start(sd_watch *watch, const sd_monitor *monitors, sd_error *er
       .forwards_signals = true, .may_be_left = options->keep, .grace_s = SD_JOB_GRACE_S};
   SD_TRY(sd_job_start_with(&command, settings, &watch->job, err));
 
-  watch->status =
-      options->output_fd ? (sd_status_line){.due = SD_NO_DEADLINE} : sd_status_line_begin();
+  bool hides_status = options->hides_status || options->output_fd;
+  watch->status = hides_status ? (sd_status_line){.due = SD_NO_DEADLINE} : sd_status_line_begin();
   sd_output_started(&watch->reader.output);
   EACH_RUNNER(runner, watch) sd_runner_start(runner, watch->job);
   if (options->arguments) {

@@ -14,6 +14,7 @@ typedef struct sd_watch_options {
   double linger_s;            // that processes which outlive the command get to finish
   double last_look_s;    // the longest that a monitor can keep a job past its end; 0 for the usual
   bool keep;             // leave the job's processes running at the end
+  bool hides_status;     // print no status line, even on a terminal
   const char *directory; // of the job, or NULL for ours
   // If not 0 the job runs apart: all that it prints goes here, it has no input and a process group
   // of its own, and the watch prints nothing. Not with `mark` or `reads_errors`.
