@@ -31,6 +31,15 @@ function(sd_program target folder)
   install(TARGETS ${target} DESTINATION ${folder})
 endfunction()
 
+# Gives a preloaded library what an older glibc lacks.
+function(sd_preloaded target)
+  if(NOT SD_HAS_DL_FIND_OBJECT)
+    target_sources(${target} PRIVATE ${PROJECT_SOURCE_DIR}/ci/cmake/old_glibc/loader.c)
+    target_compile_definitions(${target} PRIVATE SD_PRELOADED)
+    target_link_options(${target} PRIVATE LINKER:--wrap=dl_iterate_phdr)
+  endif()
+endfunction()
+
 # sd_tests([LINKS target...] [LABELS label...]) adds what is in the tests folders below this one:
 # each NAME_test.c as the target and test NAME_test, and each test_NAME.py as a pytest run.
 # Other C files in a tests folder are shared by its unit tests; its subfolders are left alone.

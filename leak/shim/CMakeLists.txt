@@ -18,4 +18,5 @@ target_compile_options(shakedown-shim PRIVATE -O2 -U_FORTIFY_SOURCE -D__NO_INLIN
                        -fno-delete-null-pointer-checks -fno-optimize-sibling-calls -fno-lto)
 target_link_options(shakedown-shim PRIVATE -static-libgcc LINKER:-z,now LINKER:-z,defs
                     LINKER:--exclude-libs,ALL)
+sd_preloaded(shakedown-shim)
 install(TARGETS shakedown-shim DESTINATION libexec/shakedown)

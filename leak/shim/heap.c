@@ -19,6 +19,7 @@ static __thread bool looking_up __attribute__((tls_model("initial-exec")));
 static struct {
   void *(*malloc)(size_t);
   void *(*calloc)(size_t, size_t);
+  void *(*realloc)(void *, size_t);
   void (*free)(void *);
 } next;
 
@@ -38,6 +39,8 @@ static bool find_next(void) {
   looking_up = true;
   next.malloc = SHIM_NEXT(malloc);
   next.calloc = SHIM_NEXT(calloc);
+  // Before glibc 2.34, a lookup from inside dlerror would destroy the error that it is wording.
+  next.realloc = SHIM_NEXT(realloc);
   next.free = SHIM_NEXT(free);
   looking_up = false;
   return true;
@@ -210,12 +213,13 @@ static inline void *resize(void *block, size_t size, shim_caller caller) {
     size_t left = (size_t)(early_arena + sizeof early_arena - (char *)block);
     return moved ? memcpy(moved, block, size < left ? size : left) : NULL;
   }
+  if (!next.free && !find_next()) return block ? NULL : early_block(size);
   uint64_t *tag = valid_tag(block);
   uint64_t old_tag = tag ? *tag : 0;
   size_t old_usable = tag ? usable_size(block) : 0;
   bool frees = block && size == 0;
   if (tag) *tag = 0;
-  void *moved = WITH_ROOM(SHIM_NEXT(realloc)(block, frees ? 0 : padded(size)));
+  void *moved = WITH_ROOM(next.realloc(block, frees ? 0 : padded(size)));
   if (tag && !moved && !frees) *tag = old_tag;
   else if (tag) uncount(old_tag, old_usable);
   count(moved, size, holding_in(old_tag).epoch, caller);

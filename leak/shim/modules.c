@@ -106,10 +106,10 @@ static int read_loads(struct dl_phdr_info *module, size_t size, void *loads) {
 // If anything was loaded meanwhile, it may stand in the place of what has gone.
 SHIM_EXPORT int dlclose(void *handle) {
   unsigned long long loads_before = 0, loads_after = 0;
-  dl_iterate_phdr(read_loads, &loads_before);
+  SHIM_NEXT(dl_iterate_phdr)(read_loads, &loads_before);
   int result = SHIM_NEXT(dlclose)(handle);
   bool all_remain = all_modules_remain();
-  dl_iterate_phdr(read_loads, &loads_after);
+  SHIM_NEXT(dl_iterate_phdr)(read_loads, &loads_after);
   if (!all_remain || loads_after != loads_before) {
     module_count = 0;
     shim_code_version += SHIM_GOLDEN;

@@ -14,4 +14,5 @@ target_compile_options(shakedown-disturb PRIVATE -O2 -U_FORTIFY_SOURCE -D__NO_IN
                        -fno-delete-null-pointer-checks -fno-lto)
 target_link_options(shakedown-disturb PRIVATE -static-libgcc LINKER:-z,now LINKER:-z,defs
                     LINKER:--exclude-libs,ALL)
+sd_preloaded(shakedown-disturb)
 install(TARGETS shakedown-disturb DESTINATION libexec/shakedown)
