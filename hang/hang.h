@@ -15,6 +15,8 @@ typedef struct sd_hang_options {
   bool disturb;                      // have the command's threads take turns in a rare order
   uint64_t seed;                     // of that disturbance
   const sd_disturbance *disturbance; // the caller's own, or NULL; borrowed while the job runs
+  // Borrowed, or NULL: threads that can end no wait of the job's. It may change between ticks.
+  const sd_pids *ignored_threads;
 } sd_hang_options;
 
 // Has the watch end a job that hangs. It copies the options.

@@ -27,6 +27,9 @@ void sd_census_watch(sd_census *census, pid_t root);
 // The same for a job, whose orphans then stay in sight.
 void sd_census_watch_job(sd_census *census, const sd_job *job);
 
+// From now on, files made inside this folder are not counted. There is one such folder.
+void sd_census_ignore_folder(sd_census *census, const char *folder);
+
 // Takes a sample after `trials` trials in all. A verdict needs 20 samples; a sample may stand for
 // several trials, and growth is reported for one.
 void sd_census_sample(sd_census *census, uint64_t trials);

@@ -25,6 +25,7 @@ MAY_INCLUDE = {
     },
     "fuzz/engine": DETECTORS | {"fuzz", "runtime/defect.h"},
     "ci/gate": WATCH | {"ci/gate"},
+    "harness/suite": DETECTORS | {"suite", "ci/gate/baseline.h"},
 }
 
 

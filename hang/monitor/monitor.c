@@ -40,6 +40,7 @@ static void start(void *context, const sd_job *job) {
   self->watcher = (sd_watcher){sd_observer_of_job(job), &self->options, !self->options.keep};
   sd_observer_hurry(self->watcher.observer,
                     sd_deadline_in(self->options.timeout_s + STACKS_PATIENCE_S));
+  sd_observer_ignore(self->watcher.observer, self->options.ignored_threads);
 }
 
 // Without a timeout, a hang that we cannot see would otherwise pass in silence for ever.

@@ -9,6 +9,8 @@ typedef struct sd_observer sd_observer;
 
 // Borrows the job for as long as the observer lives.
 sd_observer *sd_observer_of_job(const sd_job *job);
+// Leaves these threads out of the snapshot, and the processes that they lead. Borrows the list.
+void sd_observer_ignore(sd_observer *observer, const sd_pids *tids);
 // Also follows waits to processes outside the tree.
 sd_observer *sd_observer_of_pid(pid_t pid);
 void sd_observer_free(sd_observer *observer);

@@ -76,7 +76,8 @@ typedef SD_LIST(sd_outside_end) sd_outside_ends;
 
 struct sd_observer {
   sd_snapshot snapshot;
-  const sd_job *job; // NULL when attached to a pid
+  const sd_job *job;              // NULL when attached to a pid
+  const sd_pids *ignored_threads; // or NULL
   sd_look look;
   sd_deadline stacks_deadline;
   int64_t last_look_ns, last_death_ns;

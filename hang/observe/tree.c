@@ -155,6 +155,14 @@ static bool read_stat(sd_observer *observer, sd_hang_process *process, sd_proc_s
   return true;
 }
 
+void sd_observer_ignore(sd_observer *observer, const sd_pids *tids) {
+  observer->ignored_threads = tids;
+}
+
+static bool is_ignored(const sd_observer *observer, pid_t tid) {
+  return observer->ignored_threads && sd_pids_contain(observer->ignored_threads, tid);
+}
+
 static void add_new_threads(sd_hang_process *process) {
   SD_AUTO_PIDS tids = {0};
   sd_proc_threads(process->pid, &tids);
@@ -174,7 +182,7 @@ static void look_at_threads(sd_observer *observer, sd_hang_process *process, siz
   size_t kept = first;
   for (size_t i = first; i < process->threads.count; i++) {
     sd_thread *thread = &process->threads.items[i];
-    if (sd_look_at_thread(observer, process, thread)) {
+    if (!is_ignored(observer, thread->tid) && sd_look_at_thread(observer, process, thread)) {
       process->threads.items[kept++] = *thread;
     } else {
       forget_thread(thread);
@@ -263,7 +271,7 @@ static void admit(sd_observer *observer, sd_pids *found, size_t known) {
     bool met = sd_find_process(&before, pid) || pid == getpid();
     for (size_t at = known; at < snapshot->processes.count && !met; at++)
       met = snapshot->processes.items[at].pid == pid;
-    if (met || is_buried(snapshot, pid)) continue;
+    if (met || is_ignored(observer, pid) || is_buried(snapshot, pid)) continue;
     sd_hang_process *process = SD_PUSH(&snapshot->processes);
     *process = (sd_hang_process){.pid = pid, .sampler = sd_alloc(1, sizeof(sd_process_sampler))};
     process->sampler->details_at_s = snapshot->watched_s;

@@ -16,7 +16,7 @@ sd_status sd_check_hang_options(const sd_arguments *arguments, sd_error *err) {
   return sd_refuse_options(arguments, (const char *[]){"jobs", "all", NULL}, "--repeat", err);
 }
 
-static double grace_of(const sd_arguments *arguments) {
+double sd_read_grace(const sd_arguments *arguments) {
   const double usual_s = 300;
   if (sd_option_given(arguments, "grace")) return sd_option_seconds(arguments, "grace");
   return sd_option_given(arguments, "stall") ? sd_option_seconds(arguments, "stall") : usual_s;
@@ -26,7 +26,7 @@ sd_status sd_read_hang_options(const sd_arguments *arguments, sd_hang_options *o
                                sd_watch_options *watch, sd_error *err) {
   bool seeded = sd_option_given(arguments, "seed");
   *out = (sd_hang_options){.stall_s = sd_option_seconds(arguments, "stall"),
-                           .grace_s = grace_of(arguments),
+                           .grace_s = sd_read_grace(arguments),
                            .timeout_s = sd_option_seconds(arguments, "timeout"),
                            .keep = sd_option_given(arguments, "keep"),
                            .snapshot_path = sd_option_text(arguments, "save-snapshot"),

@@ -29,6 +29,8 @@ SD_MUST_USE sd_status sd_refuse_options(const sd_arguments *arguments, const cha
                                         const char *needed, sd_error *err);
 // For `check_usage`.
 SD_MUST_USE sd_status sd_check_hang_options(const sd_arguments *arguments, sd_error *err);
+// From --grace and --stall.
+double sd_read_grace(const sd_arguments *arguments);
 // Also sets those that are the watch's.
 SD_MUST_USE sd_status sd_read_hang_options(const sd_arguments *arguments, sd_hang_options *out,
                                            sd_watch_options *watch, sd_error *err);

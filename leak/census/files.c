@@ -18,6 +18,7 @@ typedef struct made_file {
 struct sd_file_census {
   char root[PATH_MAX];
   char workplace[PATH_MAX]; // the working directory, if it is inside the root: results go there
+  char ignored[PATH_MAX];
   struct timespec began;
   uint32_t read, stuck_at;
   size_t prune_at;
@@ -38,6 +39,10 @@ sd_file_census *sd_file_census_new(void) {
   clock_gettime(CLOCK_REALTIME_COARSE, &files->began);
   files->prune_at = PRUNED_FROM;
   return files;
+}
+
+void sd_census_ignore_folder(sd_census *census, const char *folder) {
+  if (!realpath(folder, census->files->ignored)) *census->files->ignored = '\0';
 }
 
 static void forget(sd_file_census *files, made_file *file) {
@@ -92,7 +97,8 @@ static char *temporary_path(const sd_file_census *files, char *logged) {
   SD_AUTO_FREE char *path = sd_format("%s/%s", folder, slash + 1);
   bool temporary =
       is_inside(path, files->root) || is_inside(path, "/dev/shm") || hangs_from_tmp(files, folder);
-  return temporary && !is_inside(path, files->workplace) ? SD_MOVE(path) : NULL;
+  bool is_kept = is_inside(path, files->workplace) || is_inside(path, files->ignored);
+  return temporary && !is_kept ? SD_MOVE(path) : NULL;
 }
 
 static void remember(sd_census *census, const sd_logged_file *entry) {

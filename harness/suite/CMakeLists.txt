@@ -1,0 +1,1 @@
+sd_library(sd_suite LINKS sd_hang sd_leak sd_gate)
