@@ -14,11 +14,10 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXE
     GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 
 # Nothing is stripped: the stacks of `replay` and `fuzz` come from the debug information.
-# dpkg-shlibdeps finds the libraries. These are the programs that the commands run.
+# dpkg-shlibdeps finds the libraries. `run` needs no other program, and other commands these.
 # Without llvm-14 the stacks of a fuzz find have no names, and its fingerprint changes.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "gcc, libc6-dev, llvm-14, valgrind")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "afl++")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "afl++, gcc, libc6-dev, llvm-14, valgrind")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
     "libdlpack-dev, libjansson-dev, opencl-c-headers, pocl-opencl-icd, slurm-client")
 include(CPack)

@@ -1,5 +1,5 @@
-# Save as .github/workflows/shakedown.yml, and set the repository variable SHAKEDOWN_DEB to the
-# address of a package that you built (see docs/gate.md).
+# Save as .github/workflows/shakedown.yml. Set the repository variable SHAKEDOWN_WHEEL to the address
+# of a wheel that you built, and for the campaign SHAKEDOWN_DEB (see docs/gate.md).
 name: shakedown
 on:
   push:
@@ -9,19 +9,18 @@ on:
 permissions:
   contents: read
 env:
+  SHAKEDOWN_WHEEL: ${{ vars.SHAKEDOWN_WHEEL }}
   SHAKEDOWN_DEB: ${{ vars.SHAKEDOWN_DEB }}
 
 jobs:
   gate:
     if: github.event_name != 'schedule'
     runs-on: ubuntu-latest
-    container: debian:12
+    container: python:3.12
     steps:
       - uses: actions/checkout@v4
       - name: Install shakedown
-        run: |
-          apt-get update && apt-get install -y curl
-          curl -fsSL "$SHAKEDOWN_DEB" -o /tmp/shakedown.deb && apt-get install -y /tmp/shakedown.deb
+        run: pip install "$SHAKEDOWN_WHEEL"
       # Build or install your own program here.
       - name: Gate
         run: >
@@ -37,7 +36,7 @@ jobs:
             shakedown.sarif
 
   campaign:
-    if: github.event_name == 'schedule'
+    if: github.event_name == 'schedule' && vars.SHAKEDOWN_DEB != ''
     runs-on: ubuntu-latest
     container: debian:12
     steps:

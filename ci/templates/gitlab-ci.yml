@@ -1,14 +1,10 @@
-# Include this in .gitlab-ci.yml, add a nightly pipeline schedule, and set the CI/CD variable
-# SHAKEDOWN_DEB to the address of a package that you built (see docs/gate.md).
-.shakedown:
-  image: debian:12
-  before_script:
-    - apt-get update && apt-get install -y curl
-    - curl -fsSL "$SHAKEDOWN_DEB" -o /tmp/shakedown.deb && apt-get install -y /tmp/shakedown.deb
-    # Build or install your own program here.
-
+# Include this in .gitlab-ci.yml, and set the CI/CD variable SHAKEDOWN_WHEEL to the address of a wheel
+# that you built. For the campaign, add a nightly schedule and SHAKEDOWN_DEB (see docs/gate.md).
 gate:
-  extends: .shakedown
+  image: python:3.12
+  before_script:
+    - pip install "$SHAKEDOWN_WHEEL"
+    # Build or install your own program here.
   # For branches and tags, like a job without rules. If your project has merge request pipelines,
   # remove the second condition; otherwise it keeps them from being made of this job alone.
   rules:
@@ -22,9 +18,13 @@ gate:
       junit: shakedown.xml
 
 campaign:
-  extends: .shakedown
+  image: debian:12
+  before_script:
+    - apt-get update && apt-get install -y curl
+    - curl -fsSL "$SHAKEDOWN_DEB" -o /tmp/shakedown.deb && apt-get install -y /tmp/shakedown.deb
+    # Build your own fuzz targets here.
   rules:
-    - if: $CI_PIPELINE_SOURCE == "schedule"
+    - if: $CI_PIPELINE_SOURCE == "schedule" && $SHAKEDOWN_DEB
   timeout: 2h
   script:
     # Name your own fuzz targets after `run`.

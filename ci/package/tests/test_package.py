@@ -90,7 +90,8 @@ def test_it_depends_on_the_package_of_each_library(package, root):
     for library in needed:
         owners = re.findall(r"^[^: ]+", output("dpkg-query", "--search", f"*/{library}"), re.M)
         assert names & set(owners), library
-    assert {"gcc", "llvm-14", "valgrind"} <= names
+    recommended = output("dpkg-deb", "--field", package, "Recommends")
+    assert all(tool in recommended and tool not in names for tool in ("gcc", "llvm-14", "valgrind"))
 
 
 def test_nothing_refers_to_where_it_was_built(root, folder):
