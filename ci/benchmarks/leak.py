@@ -122,7 +122,7 @@ def native_code() -> None:
 
 def python_code() -> None:
     search: list[object] = [PROGRAMS / "search.py", SEARCH_TRIALS]
-    memray = ["-m", "memray", "run", "--quiet", "--force", "--output", os.devnull]
+    memray = ["-m", "memray", "run", "--quiet", "--force", "--output", "memray.bin"]
     checkers = {
         "`shakedown leak`": watched(PYTHON, *search),
         "`shakedown run`": watched(PYTHON, *search, tool="run"),
@@ -137,8 +137,8 @@ def python_code() -> None:
         "The cost of `shakedown leak` in Python",
         "`ci/benchmarks/programs/search.py` does little but make and drop small objects, and each "
         "checker counts them all with their Python stacks. CPU time of the whole tree against the "
-        "bare program: the least of three runs, or one for tracemalloc. memray's log is thrown "
-        "away, and the time to read it is left out.",
+        "bare program: the least of three runs, or one for tracemalloc. memray only writes its "
+        "log: the time to read it is left out.",
         ["Checker", "CPU time"],
         [[name, ratio(each, native)] for name, each in zip(names, costs, strict=True)],
     )

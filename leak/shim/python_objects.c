@@ -53,7 +53,7 @@ static inline void *count(sd_object_head *head, size_t size, uint32_t epoch, shi
   return object;
 }
 
-static inline void uncount(sd_object_head head) {
+__attribute__((always_inline)) static inline void uncount(sd_object_head head) {
   SHIM_ENTER(counting);
   if (counting && head.epoch)
     shim_tally((shim_holding){head.site % SD_SITES, head.epoch}, -head.size, -1);
