@@ -212,17 +212,17 @@ def test_it_is_a_check_of_the_gate(shakedown, build, tmp_path):
 @pytest.mark.parametrize(
     ("text", "status", "message"),
     [
-        ('\ufeffshakedown plan 1\r\n\r\n  command "true"  \r\nschedule 4\r\n', 0, "clean"),
+        ('\ufeffshakedown-plan 1\r\n\r\n  command "true"  \r\nschedule 4\r\n', 0, "clean"),
         (
-            'shakedown plan 1\ncommand "true"\nfail pipe in main at 12 call 1',
+            'shakedown-plan 1\ncommand "true"\nfail pipe in main at 12 call 1',
             3,
             "no longer reaches",
         ),
-        ('shakedown plan 1\ncommand "true"\nkill everything', 2, "line 3"),
-        ("shakedown plan 1\ncommand true", 2, "double quotes"),
-        ("shakedown plan 1\nschedule 4", 2, "no command"),
-        ('shakedown plan 1\ncommand "true"\ndirectory "gone"', 2, "gone"),
-        ("shakedown plan 2\n", 2, "format 1"),
+        ('shakedown-plan 1\ncommand "true"\nkill everything', 2, "line 3"),
+        ("shakedown-plan 1\ncommand true", 2, "double quotes"),
+        ("shakedown-plan 1\nschedule 4", 2, "no command"),
+        ('shakedown-plan 1\ncommand "true"\ndirectory "gone"', 2, "gone"),
+        ("shakedown-plan 2\n", 2, "format 1"),
     ],
 )
 def test_plans_as_people_edit_them(shakedown, tmp_path, text, status, message):

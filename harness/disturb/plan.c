@@ -5,7 +5,7 @@
 #include "base/deadline.h"
 #include "base/text.h"
 
-static const char heading[] = "shakedown plan ", byte_order_mark[] = "\xef\xbb\xbf";
+static const char heading[] = "shakedown-plan ", byte_order_mark[] = "\xef\xbb\xbf";
 
 const char *const sd_class_names[SD_CLASS_COUNT] = {
     [SD_CLASS_SCHEDULE] = "schedule", [SD_CLASS_IO] = "io",     [SD_CLASS_KILL] = "kill",

@@ -98,10 +98,10 @@ bool python_lock_is_internal(void) {
 static int on_profile_event(void *unused, void *frame, int event, void *method) {
   enum { BEFORE_BUILTIN = 4 };
   if (event != BEFORE_BUILTIN) return 0;
-  const sd_py *py = &python.py;
-  uint64_t definition_at = (uintptr_t)method + py->layout.object_type + sizeof(uint64_t);
-  const char *name = (const char *)sd_py_pointer(py, sd_py_pointer(py, definition_at));
-  const void *lock = (const void *)sd_py_pointer(py, definition_at + sizeof(uint64_t));
+  const char *const *const *fields =
+      (const void *)((char *)method + python.py.layout.object_type + sizeof(void *));
+  const char *name = *fields[0];
+  const void *lock = fields[1];
   if (strcmp(name, "acquire") == 0 || strcmp(name, "__enter__") == 0)
     take_turn_at(TURN_ORDINARY, lock, 0, true);
   return 0;
