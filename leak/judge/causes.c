@@ -91,6 +91,9 @@ static bool is_on_thread(const sd_growth *growth, const sd_growth *threads) {
 
 static bool points_to(const sd_growth *from, const sd_growth *to) {
   for (size_t i = 0; i < from->shares.count && i < PARTS_MAX; i++) {
+    // A stray object of a line's may have been reused by another, through Python's free lists.
+    bool is_stray = i > 0 && PARTS_MAX * from->shares.items[i].rate < sd_growth_rate(from);
+    if (is_stray && from->holder->runs_python) break;
     SD_EACH(stack, &from->shares.items[i].series->points_to) {
       for (size_t j = 0; j < to->shares.count && j < PARTS_MAX; j++)
         if (*stack == to->shares.items[j].series->stack) return true;
@@ -244,6 +247,9 @@ static void join_if_wrapper(sd_growth *items, size_t index, size_t compared) {
     const sd_growth *held = &items[i], *owner = &items[leader_of(items, i)];
     bool linked = points_to(growth, held) || (sd_growth_is_memory(growth) &&
                                               points_to(held, growth) && points_to(held, owner));
+    if (linked && sd_python_frame(&growth->stack) &&
+        !(owner->item_rate > 0 && grows_in_step(growth, owner)))
+      continue;
     growth->is_side_effect =
         held->is_side_effect && held->holder == growth->holder && linked && can_lead(owner, growth);
     if (growth->is_side_effect) growth->cause = i;
@@ -273,6 +279,34 @@ static void join_if_list(sd_growth *items, const chain *chains, size_t index) {
   }
 }
 
+static bool holds(const sd_series *array, const sd_growth *growth) {
+  SD_EACH(stack, &array->points_to) {
+    if (*stack == sd_growth_series(growth)->stack) return true;
+  }
+  return false;
+}
+
+// One native array joins its keys and values, even if it is enlarged too seldom to be a growth.
+static void join_by_arrays(sd_growth *items, const chain *chains, size_t count,
+                           const sd_lifetime *holder) {
+  SD_EACH(each, &holder->series) {
+    const sd_series *array = *each;
+    if (array->resource != SD_RESOURCE_HEAP || array->points_to.count < 2 ||
+        sd_series_latest(array).of[SD_ITEMS] != 1 ||
+        array->changes.items[0].amount.of[SD_BYTES] >= sd_series_latest(array).of[SD_BYTES])
+      continue;
+    for (size_t i = 0, first = count; i < count; i++) {
+      const sd_growth *growth = &items[i];
+      bool is_plain = !growth->is_side_effect && !growth->downgrade && !growth->suppressed_by;
+      if (growth->holder != holder || growth->resource != SD_RESOURCE_HEAP || chains[i].line ||
+          !is_plain || !holds(array, growth))
+        continue;
+      if (first == count) first = i;
+      unite(items, first, i);
+    }
+  }
+}
+
 void sd_group_causes(sd_growths *growths) {
   sd_growth *items = growths->items;
   size_t count = growths->count;
@@ -295,6 +329,11 @@ void sd_group_causes(sd_growths *growths) {
       if (!items[other].is_side_effect &&
           is_same_leak(&items[i], chains[i], &items[other], chains[other]))
         unite(items, i, other);
+  }
+  for (size_t i = 0; i < compared; i++) {
+    size_t first = 0;
+    while (items[first].holder != items[i].holder) first++;
+    if (first == i) join_by_arrays(items, chains, compared, items[i].holder);
   }
   for (size_t i = 0; i < count; i++) join_if_list(items, chains, i);
   for (size_t i = 0; i < count; i++) items[i].cause = leader_of(items, i);

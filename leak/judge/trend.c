@@ -6,7 +6,8 @@
 
 // The chance of a false alarm that each test may take. The drift test is tried at several scales.
 static const double test_level = 0.005;
-static const double drift_level = 0.001, widening_level = 0.01, noise_level = 0.0003;
+static const double drift_level = 0.001, widening_level = 0.01, two_steps_level = 0.05,
+                    noise_level = 0.0003;
 // The pace of the cache that a leak is tested against falls by a factor of e in this part of a run.
 static const double cache_lifetime = 0.2;
 // A quarter of the run that gains less than this part of what the one before did is slower.
@@ -125,7 +126,18 @@ static bool is_on_line(const row *self, sd_points corners) {
   return !is_overdue && sd_drift_chance(corners.items, corners.count) < level;
 }
 
+// With only two steps, the levels must have one ratio and the corners be in line with the origin.
+static bool has_doubled_twice(const row *self) {
+  const sd_point *corner = self->corners.items;
+  if (self->corners.count != 2 || corner[0].y <= 0) return false;
+  double first = corner[1].y / corner[0].y, second = last_point(&self->floor).y / corner[1].y;
+  sd_point all[] = {self->origin, corner[0], corner[1]};
+  return first >= 1.5 && fabs(second / first - 1) < 0.02 &&
+         sd_drift_chance(all, SD_COUNT(all)) < two_steps_level;
+}
+
 static bool rises_evenly(const row *self) {
+  if (has_doubled_twice(self)) return true;
   if (is_on_line(self, late_part(&self->corners))) return true;
   // Few steps fall into the second half of the run, so earlier ones must show the line.
   size_t late = late_part(&self->corners).count;

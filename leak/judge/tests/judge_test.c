@@ -310,3 +310,17 @@ SD_TEST(a_process_from_which_the_shim_steps_aside_late_is_named) {
   SD_AUTO(sd_report) *report = judged(&history, NULL);
   sd_expect_int(sd_report_verdict(report), SD_VERDICT_INCONCLUSIVE);
 }
+
+SD_TEST(keys_and_values_in_one_array_are_one_leak) {
+  SD_AUTO_HISTORY history = history_of(60);
+  sd_lifetime *worker = add_worker(&history, 10, 0, 59);
+  add_slope(worker, SD_RESOURCE_HEAP, MAKE_SPAN, 48, 1);
+  add_slope(worker, SD_RESOURCE_HEAP, MAKE_NODE, 1000, 1);
+  sd_series *array = sd_lifetime_add_series(worker, SD_RESOURCE_HEAP, OPEN_SESSION);
+  sd_series_record(array, 0, (sd_amount){{[SD_BYTES] = 64, [SD_ITEMS] = 1}});
+  sd_series_record(array, 4, (sd_amount){{[SD_BYTES] = 1024, [SD_ITEMS] = 1}});
+  sd_series_link(array, MAKE_SPAN);
+  sd_series_link(array, MAKE_NODE);
+  SD_AUTO(sd_report) *report = judged(&history, NULL);
+  sd_expect_int(report->findings.count, 1);
+}

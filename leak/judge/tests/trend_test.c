@@ -24,6 +24,9 @@ static sd_trend trend_of(double (*value)(double), size_t count, double spacing) 
 static double steady(double trial) { return 48 * trial; }
 static double fifths(double trial) { return floor(trial / 5); }
 static double doubled(double trial) { return 100 * exp2(ceil(log2(trial))); }
+static double doubled_from_twenty(double trial) {
+  return fmax(2000, 2000 * exp2(ceil(log2(trial / 20))));
+}
 static double freed_before_last_mark(double trial) { return trial < 60 ? 48 * trial : 0; }
 static double until_two_thirds(double trial) { return fmin(trial, 40); }
 
@@ -39,6 +42,7 @@ SD_TEST(rates_are_exact) {
               {"sampled ever more thinly", steady, 200, 1.05, SD_TREND_SUSTAINED, 48},
               {"every fifth of twenty", fifths, 20, 1, SD_TREND_SUSTAINED, 0.2},
               {"doubling", doubled, 60, 1, SD_TREND_SUSTAINED, 100},
+              {"doubling only twice", doubled_from_twenty, 60, 1, SD_TREND_SUSTAINED, 100},
               {"cleaned up at the end", freed_before_last_mark, 60, 1, SD_TREND_SUSTAINED, 48},
               {"stops after the middle", until_two_thirds, 60, 1, SD_TREND_DOUBTFUL, 20.0 / 59},
               {"too few points", steady, SD_TREND_POINTS_MIN - 1, 1, SD_TREND_FLAT, 0}};
