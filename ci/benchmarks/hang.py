@@ -2,62 +2,47 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
 import resource
-import signal
 import statistics
-import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from common import SHAKEDOWN, print_section
+from common import SHAKEDOWN, daemon, print_section, run
 
 SOURCE = Path(__file__).parent / "programs" / "crowd.c"
-QUIET = subprocess.DEVNULL
-Row = tuple[str, str, str]
-
-
-def words(*command: object) -> list[str]:
-    return [str(word) for word in command]
-
-
-@contextlib.contextmanager
-def started(*command: object) -> Iterator[subprocess.Popen[str]]:
-    process = subprocess.Popen(
-        words(*command), stdout=subprocess.PIPE, stderr=QUIET, text=True, start_new_session=True
-    )
-    try:
-        yield process
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+FINDINGS = 1
+Row = tuple[str, str]
 
 
 def timed(status: int, *command: object) -> tuple[float, float]:
     """The wall and CPU seconds of a command that must end with that status."""
     before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
-    done = subprocess.run(words(*command), stdout=QUIET, stderr=QUIET, timeout=60)
+    run(*command, expected=[status], timeout=60)
     wall, after = time.monotonic() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-    assert done.returncode == status, (command, done.returncode)
     return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
+def delay(crowd: Path, *shape: object) -> float:
+    """From the moment that the hang forms until the job is ended and the report is written."""
+    formed = run(SHAKEDOWN, "hang", "--", crowd, *shape, expected=[FINDINGS], timeout=60)
+    return time.monotonic() - float(formed)
+
+
 def time_to_report(crowd: Path) -> Iterator[Row]:
-    delays = []
-    for after_s in (1.0, 1.05, 1.1, 1.15, 1.2):
-        with started(SHAKEDOWN, "hang", "--", crowd, "deadlock", 64, 1, after_s) as watch:
-            formed = float(watch.communicate(timeout=60)[0])
-            delays.append(time.monotonic() - formed)
-            assert watch.returncode == 1
-    yield "From a deadlock of 64 threads to the report, worst of 5", f"{max(delays):.2f} s", "1 s"
+    shapes: dict[str, tuple[object, ...]] = {
+        "a deadlock of 64 threads": ("deadlock", 64, 1),
+        "a hang of 1,000 piped workers": ("pool", 1000),
+        "a hang on 10,000 sockets": ("sockets", 5000),
+    }
+    for name, shape in shapes.items():
+        worst = max(delay(crowd, *shape, after_s) for after_s in (1.0, 1.05, 1.1, 1.15, 1.2))
+        yield f"From {name} to the report, worst of 5", f"{worst:.2f} s"
 
 
 def diagnosis(crowd: Path) -> Iterator[Row]:
-    with started(crowd, "deadlock", 64, 1, 0) as hung:
+    with daemon(crowd, "deadlock", 64, 1, 0) as hung:
         assert hung.stdout and hung.stdout.readline()
         tools: dict[str, tuple[object, ...]] = {
             "shakedown": (SHAKEDOWN, "hang", "--pid", hung.pid),
@@ -68,74 +53,88 @@ def diagnosis(crowd: Path) -> Iterator[Row]:
             name: [timed(int(name == "shakedown"), *tool) for _ in range(5)]
             for name, tool in tools.items()
         }
-    wall = {name: statistics.median(run[0] for run in runs[name]) for name in tools}
-    cpu = {name: statistics.median(run[1] for run in runs[name]) for name in tools}
+    wall = {name: statistics.median(each[0] for each in runs[name]) for name in tools}
+    cpu = {name: statistics.median(each[1] for each in runs[name]) for name in tools}
     for name in tools:
         figure = f"{wall[name]:.3f} s ({cpu[name]:.3f} s of CPU)"
-        yield f"64 hung threads, median of 5: {name}", figure, ""
-    yield "shakedown's time over gdb's", f"{wall['shakedown'] / wall['gdb']:.2f}", "0.5"
+        yield f"64 hung threads, median of 5: {name}", figure
+    yield "shakedown's time over gdb's", f"{wall['shakedown'] / wall['gdb']:.2f}"
 
 
-def usage(pid: int) -> tuple[float, int]:
-    """CPU seconds, with those of its ended threads, and resident kilobytes."""
+def usage(pid: int) -> tuple[float, int, int]:
+    """CPU seconds, looks and resident kilobytes. The monitor's thread sleeps once for each look,
+    and no other thread of shakedown's wakes as often."""
     clock = (~pid << 3) | 2  # what clock_getcpuclockid gives
+    sleeps = [
+        int(task.read_text().split("\nvoluntary_ctxt_switches:")[1].split()[0])
+        for task in Path(f"/proc/{pid}/task").glob("*/status")
+    ]
     pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-    return time.clock_gettime(clock), pages * resource.getpagesize() // 1024
+    return time.clock_gettime(clock), max(sleeps), pages * resource.getpagesize() // 1024
 
 
 def watching(crowd: Path) -> Iterator[Row]:
+    window_s = 15
     churn = ["sh", "-c", "while :; do sleep 0.3 | cat; done"]
     with (
-        started(SHAKEDOWN, "hang", "--", crowd, "idle", 64, 60) as idle,
-        started(SHAKEDOWN, "hang", "--", crowd, "busy", 64, 60) as busy,
-        started(SHAKEDOWN, "hang", "--", *churn) as churning,
+        daemon(SHAKEDOWN, "hang", "--", crowd, "idle", 64, 60) as idle,
+        daemon(SHAKEDOWN, "hang", "--", crowd, "busy", 64, 60) as busy,
+        daemon(SHAKEDOWN, "hang", "--", crowd, "idle", 2000, 60) as wide,
+        daemon(SHAKEDOWN, "hang", "--", *churn) as churning,
     ):
+        watches = {
+            "64 blocked threads": idle,
+            "64 threads that keep waking": busy,
+            "2,000 blocked threads": wide,
+            "processes that come and go": churning,
+        }
         time.sleep(8)
-        before = [usage(watch.pid) for watch in (idle, busy, churning)]
-        time.sleep(15)
-        after = [usage(watch.pid) for watch in (idle, busy, churning)]
-    for index, threads in enumerate(("64 blocked threads", "64 threads that keep waking")):
-        share = (after[index][0] - before[index][0]) / 15
-        yield f"Watching {threads}", f"{share:.2%} of a core", "1%"
-    growth = f"{before[2][1]} kB, then {after[2][1]} kB"
-    yield "Memory 15 s apart, while processes come and go", growth, "flat"
+        before = [usage(watch.pid) for watch in watches.values()]
+        time.sleep(window_s)
+        after = [usage(watch.pid) for watch in watches.values()]
+    for name, first, last in zip(watches, before, after, strict=True):
+        share, looks = (last[0] - first[0]) / window_s, (last[1] - first[1]) / window_s
+        yield f"Watching {name}", f"{share:.2%} of a core, at {looks:.1f} looks a second"
+    growth = f"{before[-1][2]} kB, then {after[-1][2]} kB"
+    yield f"Memory {window_s} s apart, while processes come and go", growth
 
 
 def disturbance(crowd: Path) -> Iterator[Row]:
     def kernel_s(kernel: str, *watcher: object) -> float:
-        command = words(*watcher, crowd, kernel, 64, 1.5)
-        return float(subprocess.run(command, capture_output=True, check=True).stdout)
+        return float(run(*watcher, crowd, kernel, 64, 1.5))
 
     for kernel, name in (("multiply", "A matrix product"), ("sum", "A sum kept in memory")):
         pairs = [(kernel_s(kernel), kernel_s(kernel, SHAKEDOWN, "hang", "--")) for _ in range(6)]
         bare, watched = ([pair[side] for pair in pairs] for side in (0, 1))
         shift = statistics.median(watched) / statistics.median(bare) - 1
         noise = statistics.stdev(bare) / statistics.median(bare)
-        yield f"{name}: its time when watched, median of 6", f"{shift:+.1%}", f"noise: {noise:.1%}"
+        yield f"{name}: its time when watched, median of 6", f"{shift:+.1%} (noise: {noise:.1%})"
 
 
 def scaling(crowd: Path) -> Iterator[Row]:
     for noun, counts in (("threads", (125, 500, 2000)), ("processes", (31, 125, 500))):
         for count in counts:
             size = (count, 1) if noun == "threads" else (2, count)
-            with started(crowd, "deadlock", *size, 0) as hung:
+            with daemon(crowd, "deadlock", *size, 0) as hung:
                 assert hung.stdout and hung.stdout.readline()
-                wall, cpu = timed(1, SHAKEDOWN, "hang", "--pid", hung.pid)
+                wall, cpu = timed(FINDINGS, SHAKEDOWN, "hang", "--pid", hung.pid)
             figure = f"{wall:.2f} s, {cpu / count * 1e6:.0f} µs of CPU each"
-            yield f"Diagnosing {count} {noun}", figure, "linear"
+            yield f"Diagnosing {count} {noun}", figure
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         crowd = Path(folder, "crowd")
         flags = ["-g", "-O1", "-pthread", "-D_GNU_SOURCE"]
-        subprocess.run(words("cc", *flags, SOURCE, "-o", crowd), check=True)
+        run("cc", *flags, SOURCE, "-o", crowd)
         parts = (time_to_report, diagnosis, watching, disturbance, scaling)
         print_section(
             "Hang detection",
             "`ci/benchmarks/hang.py`. gdb runs `thread apply all bt` and eu-stack prints every "
-            "stack with its lines; neither gives a verdict.",
-            ("Measure", "Result", "Target"),
+            "stack with its lines; neither gives a verdict. The watch looks up to five times a "
+            "second, and slows down to once a second to stay near 0.7% of a core, so read the "
+            "share together with the rate.",
+            ("Measure", "Result"),
             (row for part in parts for row in part(crowd)),
         )
 

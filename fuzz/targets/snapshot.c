@@ -5,8 +5,10 @@
 
 static void diagnose(const sd_snapshot *snapshot) {
   SD_AUTO_DIAGNOSIS diagnosis = sd_diagnosis_begin(snapshot, 2);
-  for (sd_assumption assumption = SD_ASSUME_NO_OUTSIDER; assumption <= SD_ASSUME_TIME_IS_UP;
-       assumption++) {
+  static const sd_assumption assumptions[] = {SD_ASSUME_NO_OUTSIDER, SD_ASSUME_NO_TIMEOUT,
+                                              SD_ASSUME_NO_TIMER, SD_ASSUME_TIME_IS_UP};
+  for (size_t i = 0; i < SD_COUNT(assumptions); i++) {
+    sd_assumption assumption = assumptions[i];
     SD_AUTO(sd_report) *report = sd_report_new("hang");
     sd_diagnose(&diagnosis, assumption);
     sd_explain_causes(&diagnosis, SD_LEVEL_ERROR, report);

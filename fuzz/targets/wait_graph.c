@@ -25,6 +25,11 @@ static void add_thread(sd_hang_process *process, sd_fuzz_input *input) {
   wait->target = any_pid(input) + sd_fuzz_flag(input);
   wait->target_gone = rarely(input);
   wait->memory = rarely(input);
+  if (wait->kind == SD_WAIT_JOIN) wait->joined = any_pid(input) + sd_fuzz_flag(input);
+  if (wait->kind == SD_WAIT_SLEEP)
+    thread->retry =
+        (sd_retry){(sd_retry_kind)sd_fuzz_below(input, SD_RETRY_CHILD + 1), sd_copy_text("lock"),
+                   any_object(input), .lock.exclusive = true, .child = any_pid(input)};
   wait->lock = (sd_file_lock){.fd = (int)sd_fuzz_below(input, FDS), .exclusive = true};
   for (size_t count = 1 + sd_fuzz_below(input, 2); wait->kind == SD_WAIT_DESCRIPTORS && count;
        count--)
@@ -43,17 +48,25 @@ static void add_descriptor(sd_hang_process *process, int fd, sd_fuzz_input *inpu
     *SD_PUSH(&process->locks) = (sd_file_lock){.fd = fd, .taker = 1, .taker_gone = rarely(input)};
 }
 
+static void add_death(sd_snapshot *snapshot, pid_t parent, sd_fuzz_input *input) {
+  sd_ended *death = SD_PUSH(&snapshot->deaths);
+  *death = (sd_ended){.parent = parent, .wait_status = sd_fuzz_flag(input)};
+  death->held_known = sd_fuzz_flag(input);
+  if (death->held_known) SD_PUSH(&death->held)->object = any_object(input);
+}
+
 static void add_process(sd_snapshot *snapshot, sd_fuzz_input *input) {
   sd_hang_process *process = SD_PUSH(&snapshot->processes);
   process->pid = 10 * (pid_t)snapshot->processes.count;
   process->parent = any_pid(input);
   process->age_s = 9;
   process->adopted = rarely(input);
-  process->bytes_written = sd_fuzz_flag(input);
   process->forked = rarely(input);
-  if (process->forked) SD_PUSH(&process->lost)->tid = 11;
+  process->fork_server = rarely(input);
+  if (process->forked)
+    *SD_PUSH(&process->lost) = (sd_lost_thread){11, .was_woken = sd_fuzz_flag(input)};
   if (rarely(input)) SD_PUSH(&process->memories)->object = 1;
-  if (rarely(input)) SD_PUSH(&snapshot->deaths)->parent = process->pid;
+  if (rarely(input)) add_death(snapshot, process->pid, input);
   for (size_t count = 1 + sd_fuzz_below(input, THREADS_MAX); count; count--)
     add_thread(process, input);
   for (int fd = 0; fd < FDS; fd++) add_descriptor(process, fd, input);
@@ -82,8 +95,10 @@ static void run(sd_fuzz_input *input) {
     add_process(&snapshot, input);
   while (snapshot.sockets.count < OBJECTS) add_socket(&snapshot, input);
   SD_AUTO_DIAGNOSIS diagnosis = sd_diagnosis_begin(&snapshot, 2);
-  for (sd_assumption assumption = SD_ASSUME_NO_OUTSIDER; assumption <= SD_ASSUME_TIME_IS_UP;
-       assumption++) {
+  static const sd_assumption assumptions[] = {SD_ASSUME_NO_OUTSIDER, SD_ASSUME_NO_TIMEOUT,
+                                              SD_ASSUME_NO_TIMER, SD_ASSUME_TIME_IS_UP};
+  for (size_t i = 0; i < SD_COUNT(assumptions); i++) {
+    sd_assumption assumption = assumptions[i];
     SD_AUTO(sd_report) *report = sd_report_new("hang");
     sd_diagnose(&diagnosis, assumption);
     sd_explain_causes(&diagnosis, SD_LEVEL_ERROR, report);

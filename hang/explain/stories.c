@@ -213,8 +213,9 @@ static void tell_kept_by_standby(const story *s) {
 
 static void tell_full_buffer(const story *s) {
   BECAUSE(s, "The buffer is full, and %s is waiting for the writer instead of reading", s->culprit);
-  advise(s, "Read before waiting, or do both at once, as Popen.communicate does. Empty a "
-            "multiprocessing queue before joining its writer");
+  advise(s, sd_library_frame(s->thread, SD_IN_QUEUE_FEEDER)
+                ? "Empty the queue before its writer is joined or exits"
+                : "Read before waiting, or do both at once, as Popen.communicate does");
 }
 
 static void tell_input_left_open(const story *s) {
@@ -224,10 +225,20 @@ static void tell_input_left_open(const story *s) {
 }
 
 static void tell_read_ring(const story *s) {
-  if (s->cause->kind == SD_LOCK_CYCLE) tell_lock_ring(s);
-  else
-    BECAUSE(s, "They disagree on whose turn it is to write: a wrong length, a message left in a "
-               "buffer, or input that was never closed");
+  if (s->cause->kind == SD_LOCK_CYCLE) {
+    tell_lock_ring(s);
+    return;
+  }
+  SD_EACH(link, &s->cause->chain) {
+    const sd_socket *socket =
+        link->edge ? sd_socket_of(s->graph->snapshot, link->edge->awaited) : NULL;
+    if (!socket || !socket->queued_at) continue;
+    BECAUSE(s,
+            "The server takes one client at a time, and waits for one that it has yet to accept");
+    return;
+  }
+  BECAUSE(s, "They disagree on whose turn it is to write: a wrong length, a message left in a "
+             "buffer, or input that was never closed");
 }
 
 static void tell_peers_disagree(const story *s) {
@@ -241,10 +252,29 @@ static void tell_peers_disagree(const story *s) {
             "condition that each works out for itself");
 }
 
+// Its parent waits for its exit, and shares the queue.
+static bool is_worker_on_queue(const sd_hang_node *node) {
+  const sd_hang_node *waiter = node->home->exit_waiter;
+  if (!waiter || !sd_library_frame(node->thread, SD_IN_PROCESS_QUEUE)) return false;
+  SD_EACH(edge, &node->edges) {
+    if (edge->kind != SD_EDGE_SIGNAL && (edge->to == waiter->home || waiter->process->fork_server))
+      return true;
+  }
+  return false;
+}
+
 static void tell_dead_end(const story *s) {
   const sd_ended *death = s->cause->death;
   bool ended_well = death && death->status_known && !death->wait_status;
-  if (death && !(ended_well && sd_waits_on_private_futex(s->cause->key.node))) {
+  const sd_hang_node *key = s->cause->key.node;
+  // Workers leave in good order all the time, and only their parent can have been counting on one.
+  bool may_be_missed =
+      death &&
+      (!ended_well || (death->parent == key->process->pid && !sd_waits_on_private_futex(key)));
+  if (!sd_died_badly(death) && is_worker_on_queue(key)) {
+    BECAUSE(s, "It waits for more from its queue while its parent waits for it to exit: it was "
+               "never told to stop");
+  } else if (may_be_missed) {
     BECAUSE(s, "The process that should have answered is gone: %s", s->death);
     advise(s, sd_library_frame(s->thread, SD_IN_PROCESS_POOL)
                   ? "Find why it died. multiprocessing.Pool forgets a dead worker's task, while "
@@ -323,8 +353,7 @@ static const char *who_could_end_it(const sd_cause *cause) {
 static void add_common_evidence(const story *s) {
   const sd_cause *cause = s->cause;
   const char *claim = s->finding->cause.summary;
-  if (s->death &&
-      (cause->death_held_it || cause->death->wait_status || (claim && strstr(claim, s->death))))
+  if (s->death && (cause->death->wait_status || (claim && strstr(claim, s->death))))
     SEEN(s, "%s%s", s->death, cause->death_held_it ? ", and had a hold on what is awaited" : "");
   if (cause->quiet_s >= 0.1 && cause->kind != SD_TIMED_OUT)
     SEEN(s, "no progress for %.1f s", cause->quiet_s);

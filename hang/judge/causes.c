@@ -84,13 +84,11 @@ static void mark(const sd_hang_judge *judge, const sd_chain *chain, bool *listed
 }
 
 static void start_ring_at(sd_chain *ring, const sd_hang_node *node) {
-  size_t first = 0;
+  size_t first = 0, size = sizeof *ring->items;
   while (ring->items[first].node != node) first++;
-  sd_chain turned = {0};
-  for (size_t i = 0; i < ring->count; i++)
-    *SD_PUSH(&turned) = ring->items[(first + i) % ring->count];
-  free(ring->items);
-  *ring = turned;
+  SD_AUTO_FREE sd_hang_link *before = memcpy(sd_alloc(first + 1, size), ring->items, first * size);
+  memmove(ring->items, ring->items + first, (ring->count - first) * size);
+  memcpy(ring->items + ring->count - first, before, first * size);
 }
 
 static void trace_lead_in(const sd_hang_judge *judge, sd_cause *cause, const bool *in_chain) {

@@ -33,9 +33,9 @@ static bool waits_for_own_threads(const sd_hang_judge *judge, const sd_hang_node
 }
 
 // Had the fork kept it, it would be asleep in the child just as it is in the parent.
-static bool would_have_slept_on(const sd_lost_thread *lost, const sd_hang_node *original) {
+static bool would_have_slept_on(const sd_hang_node *original) {
   const sd_thread *thread = original->thread;
-  if (thread->activity != SD_BLOCKED || thread->wait.timed || lost->on_queue) return false;
+  if (thread->activity != SD_BLOCKED || thread->wait.timed) return false;
   return thread->wait.kind == SD_WAIT_SIGNAL || sd_waits_on_private_futex(original);
 }
 
@@ -58,7 +58,7 @@ static tie tie_to(const sd_hang_judge *judge, const sd_hang_node *node,
   if (in_its_library) return POSSIBLE_TIE;
   // It may have held the lock at the fork, whatever it does now.
   if (thread->wait.kind == SD_WAIT_PYTHON_LOCK) return POSSIBLE_TIE;
-  if (original && would_have_slept_on(lost, original)) return NO_TIE;
+  if (original && would_have_slept_on(original)) return NO_TIE;
   // A local variable of the waiting call is younger than the fork, so no lost thread knows of it.
   bool is_python = sd_find_frame(thread, true, 1, "*", "*");
   if (thread->wait.on_stack || (is_python && !original)) return NO_TIE;

@@ -16,6 +16,7 @@ static const struct {
     {SD_IN_PROCESS_QUEUE, NEAR, "*", "*/concurrent/futures/process.py"},
     {SD_IN_PROCESS_QUEUE, NEAR, "*", "*/loky/process_executor.py"},
     {SD_IN_PROCESS_POOL, NEAR, "*", "*/multiprocessing/pool.py"},
+    {SD_IN_QUEUE_FEEDER, NEAR, "_feed", "*/queues.py"},
     {SD_IN_MESSAGE, 1, "_recv", "*/multiprocessing/connection.py"},
     {SD_IN_SHARED_LOCK, 1, "__enter__", "*/synchronize.py"},
     {SD_IN_SHARED_LOCK, 1, "_feed", "*/queues.py"},

@@ -7,6 +7,7 @@
 typedef enum sd_library_call {
   SD_IN_PROCESS_QUEUE, // everyone holds both ends of its pipe, by design
   SD_IN_PROCESS_POOL,  // multiprocessing.Pool, which forgets the task of a worker that dies
+  SD_IN_QUEUE_FEEDER,  // the thread that writes what was put in a queue
   SD_IN_MESSAGE,       // it reads a length, and then that many bytes
   SD_IN_SHARED_LOCK,   // the semaphore is used as a lock
   SD_IN_POOL_TASK,     // a worker has a task in hand

@@ -223,7 +223,9 @@ bool sd_find_shared_lock_left(const sd_hang_judge *judge, const sd_search *below
   SD_EACH(visit, &below->visits) {
     const sd_thread *thread = visit->node->thread;
     const sd_frame *taker = takes_shared_lock(thread) ? taker_of(thread) : NULL;
-    if (!taker || thread->wait.memory == last_in_use) continue;
+    if (!taker || thread->wait.memory == last_in_use ||
+        (sd_may_be_idle(visit->node) && !judge->time_is_up))
+      continue;
     last_in_use = thread->wait.memory;
     sd_bearing holder = sd_death_of_sharer(judge, visit->node);
     bool ended_well = holder.death && holder.death->status_known && !holder.death->wait_status;

@@ -13,8 +13,12 @@ static sd_cause *add_ring(const sd_hang_judge *judge, sd_hang_pattern pattern,
   cause->is_seen = true;
   SD_EACH(link, &cause->chain) {
     const sd_wait *wait = &link->node->thread->wait;
+    // A join only passes the wait on.
+    if (cause->key.node->thread->wait.kind == SD_WAIT_JOIN) cause->key = *link;
     bool on_lock = sd_is_lock_wait(wait->kind) && wait->kind != SD_WAIT_JOIN;
-    if (on_lock || sd_wanted_file_lock(link->node->thread)) cause->kind = SD_LOCK_CYCLE;
+    if (!on_lock && !sd_wanted_file_lock(link->node->thread)) continue;
+    cause->kind = SD_LOCK_CYCLE;
+    if (pattern != SD_PATTERN_FULL_BUFFER) cause->key = *link;
   }
   return cause;
 }

@@ -49,7 +49,9 @@ static bool is_followed(const walker *w, const sd_hang_edge *edge) {
 
 static void follow(walker *w, size_t from, const sd_hang_edge *edge, const sd_hang_node *to) {
   const sd_hang_node *waiter = w->search.visits.items[from].node;
-  bool nameless = edge->kind == SD_EDGE_MEMORY || edge->kind == SD_EDGE_ANY_OWNER;
+  // A process whose main thread has left ends with whichever thread is last.
+  bool is_headless = edge->kind == SD_EDGE_CHILD && to->leader->thread->tid != to->process->pid;
+  bool nameless = edge->kind == SD_EDGE_MEMORY || edge->kind == SD_EDGE_ANY_OWNER || is_headless;
   if (!nameless && to == edge->to) reach(w, from, edge, sd_partner(w->judge->graph, edge));
   else if (!nameless && to != waiter->home) reach(w, from, edge, to->leader);
   if (to->thread || !(nameless || w->flags & SD_SEARCH_ALL_THREADS) || *seen(w, to)) return;

@@ -82,6 +82,9 @@ void sd_find_supervisor(const sd_hang_judge *judge, sd_cause *cause) {
     }
     home = parent;
   }
+  // No wait leads here from an ancestor that polls, but its line is the one that the user knows.
+  if (cause->supervisor && cause->lead_in.count == 0)
+    SD_PUSH(&cause->bystanders)->node = cause->supervisor->leader;
 }
 
 static bool has_ticking_thread(const sd_hang_node *home) {

@@ -26,9 +26,8 @@ static void add_loop(const sd_hang_judge *judge, const sd_hang_node *node) {
   const sd_thread *thread = node->thread;
   bool waits = thread->yields || thread->activity != SD_RUNNING;
   bool is_alone_after_fork = node->process->lost.count && node->process->threads.count == 1;
-  if (thread->retry.kind && thread->retry.kind != SD_RETRY_CHILD && thread->activity == SD_BLOCKED)
-    sd_add_poller(judge, node);
-  else if (waits && is_alone_after_fork) sd_add_lone_cause(judge, SD_PATTERN_LOST_THREADS, node);
+  if (waits && is_alone_after_fork && !thread->retry.path)
+    sd_add_lone_cause(judge, SD_PATTERN_LOST_THREADS, node);
   else if (thread->activity == SD_BLOCKED) sd_add_poller(judge, node);
   else sd_add_lone_cause(judge, SD_PATTERN_BUSY_LOOP, node);
 }

@@ -326,7 +326,10 @@ static void add_futex_wakers(builder *b, sd_hang_node *node) {
     return;
   }
   sd_hang_edge_kind kind = sd_is_ownerless(wait->kind) ? SD_EDGE_MEMORY : SD_EDGE_ANY_OWNER;
-  add_edge(node, node->home, kind);
+  const thread_entry *joined = SD_FIND(&b->threads, tid, wait->joined);
+  bool is_named = joined && joined->node->home == node->home;
+  if (is_named) add_edge(node, joined->node, SD_EDGE_OWNER);
+  add_edge(node, node->home, is_named ? SD_EDGE_SIGNAL : kind);
   if (wait->memory) add_sharers(b, node, wait->memory, kind);
 }
 
@@ -339,6 +342,9 @@ static unsigned wake_of_timeout(const builder *b, const sd_thread *thread) {
 // A thread that ran since the last look is at work, unless something else explains that.
 static unsigned wake_of_having_run(const sd_hang_node *node) {
   if (node->thread->wakeups < 2) return SD_WAKE_WORK;
+  // Threads that take turns with Python's global lock are each in a timed wait most of the time.
+  if (node->process->burning_s > 0 && sd_is_futex_wait(node->thread->wait.kind))
+    return SD_WAKE_WORK;
   if (node->own_wakes & (SD_WAKE_HEARTBEAT | SD_WAKE_TIMEOUT)) return 0;
   return node->listens ? SD_WAKE_PING : SD_WAKE_WORK;
 }

@@ -6,7 +6,7 @@
 #include "hang/explain/explain.h"
 #include "hang/snapshot/saved.h"
 
-static const double PAUSE_MIN_S = 0.01, PAUSE_S = 0.2, PAUSE_MAX_S = 1;
+static const double PAUSE_MIN_S = 0.01, PAUSE_S = 0.2, PAUSE_MAX_S = 1, SETTLING_PAUSE_S = 0.155;
 static const double CPU_SHARE = 0.007; // of one core, for a tree too large to watch at full rate
 static const double AFTER_DEADLINE_MIN_S = 1;
 enum { ALL_STACKS_MAX = 48 }; // processes
@@ -113,9 +113,10 @@ static bool is_settling(const sd_snapshot *snapshot) {
 static void plan_pause(sd_watcher *watcher, double cost_s) {
   double usual_s = fmin(fmax(watcher->snapshot->watched_s / 3, PAUSE_MIN_S), PAUSE_S);
   double affordable_s = watcher->snapshot->watched_s < 1 ? cost_s * 10 : cost_s / CPU_SHARE;
-  // A large tree that has just come to rest is worth a second look soon.
-  if (is_settling(watcher->snapshot)) affordable_s = fmin(affordable_s, cost_s);
   watcher->pause_s = fmin(fmax(usual_s, affordable_s), PAUSE_MAX_S);
+  // A tree that has just come to rest is worth a second look soon, however large it is.
+  if (is_settling(watcher->snapshot))
+    watcher->pause_s = fmin(watcher->pause_s, fmax(SETTLING_PAUSE_S, cost_s));
   SD_EACH(cause, &watcher->diagnosis.causes) {
     double left_s = time_left(watcher, cause);
     if (left_s > 0) watcher->pause_s = fmin(watcher->pause_s, left_s + PAUSE_MIN_S);
@@ -178,8 +179,26 @@ static void list_everyone(const sd_snapshot *snapshot, sd_pids *pids, sd_pids *t
   }
 }
 
+// A periodic thread that is sampled while it runs would count as progress.
+static bool has_periodic_thread_awake(const sd_snapshot *snapshot) {
+  SD_EACH(process, &snapshot->processes) {
+    SD_EACH(thread, &process->threads) {
+      if (thread->activity == SD_RUNNING && thread->wakeups >= 2 && process->burning_s == 0)
+        return true;
+    }
+  }
+  return false;
+}
+
 void sd_watcher_inspect(sd_watcher *watcher, sd_assumption assumption) {
+  enum { RETRIES_MAX = 4 };
+  const double retry_pause_s = 0.03;
   watcher->snapshot = sd_observer_look(watcher->observer, SD_LOOK_LAST);
+  for (int retry = 0; retry < RETRIES_MAX && has_periodic_thread_awake(watcher->snapshot);
+       retry++) {
+    sd_sleep_until(sd_deadline_in(retry_pause_s));
+    watcher->snapshot = sd_observer_look(watcher->observer, SD_LOOK_LAST);
+  }
   bool time_is_up = assumption == SD_ASSUME_TIME_IS_UP;
   if (time_is_up) {
     SD_AUTO_PIDS pids = {0};

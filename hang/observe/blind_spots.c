@@ -1,4 +1,6 @@
 // What could not be seen, and how to allow it.
+#include <fnmatch.h>
+
 #include "hang/observe/sampler.h"
 
 enum { LISTED_MAX = 8 };
@@ -79,6 +81,11 @@ static void check_thread(sd_observer *observer, const sd_hang_process *process,
   }
 }
 
+// Nobody needs the frames of sh or cat.
+static bool is_system_tool(const char *path) {
+  return fnmatch("/usr/bin/*", path, 0) == 0 || fnmatch("/bin/*", path, 0) == 0;
+}
+
 static void check_names(sd_observer *observer, const sd_hang_process *process) {
   if (process->sampler->foreign_ids)
     sd_add_note(observer, "the owners of locks are unknown in another pid namespace\n"
@@ -90,7 +97,7 @@ static void check_names(sd_observer *observer, const sd_hang_process *process) {
     const sd_frame *own = sd_stack_own_frame(&thread->stack);
     if (!own || (own->function && sd_frame_is_own_code(own)) || process->sampler->python) continue;
     SD_EACH(frame, &thread->stack.frames) {
-      if (frame->module && sd_frame_is_own_code(frame))
+      if (frame->module && sd_frame_is_own_code(frame) && !is_system_tool(frame->module))
         sd_add_note(observer,
                     "%s is stripped, so its frames are offsets\n"
                     "  Build it with -g, or install its debug symbols",

@@ -21,6 +21,7 @@ typedef struct futex_call {
   uint64_t address, sp;
   uint32_t value;
   int command;
+  sd_thread_sampler *sampler;
 } futex_call;
 
 static bool set_owner(const futex_call *f, sd_wait_kind kind, pid_t owner) {
@@ -83,26 +84,55 @@ static size_t read_stack_top(const futex_call *f, uint64_t words[STACK_WORDS]) {
   return count;
 }
 
-// An RLock holds its semaphore's address and then its owner, and the caller's frame points to it.
+static bool is_python_type(const futex_call *f, uint64_t type, const char *wanted) {
+  uint64_t name_address = 0;
+  char name[16];
+  // The name follows the object's header and a size. A free-threaded build has the longer header.
+  for (size_t header = 2 * sizeof type; header <= 4 * sizeof type; header *= 2)
+    if (sd_peek(f->tid, type + header + sizeof type, &name_address, sizeof name_address) &&
+        sd_peek(f->tid, name_address, name, sizeof name) && strncmp(name, wanted, sizeof name) == 0)
+      return true;
+  return false;
+}
+
+// Either its semaphore's address or a PyMutex comes after the header, and then its owner.
+typedef struct python_rlock {
+  uint64_t type, lock, owner, depth;
+} python_rlock;
+
+static bool try_rlock_object(const futex_call *f, const python_rlock *object) {
+  pid_t owner = 0;
+  return is_python_type(f, object->type, "_thread.RLock") &&
+         sd_tid_of_pthread(f->process, object->owner, &owner) && set_owner(f, SD_WAIT_RLOCK, owner);
+}
+
+// The caller's frame points to the RLock.
 static bool try_python_rlock(const futex_call *f) {
-  static const char rlock_name[] = "_thread.RLock";
   uint64_t words[STACK_WORDS];
   size_t count = read_stack_top(f, words);
   for (size_t i = 0; i < count; i++) {
-    struct {
-      uint64_t references, type, semaphore, owner, depth;
-    } object;
-    uint64_t type[4]; // its name is the last
-    char name[sizeof rlock_name];
-    pid_t owner = 0;
+    python_rlock object;
     if (words[i] % 8 == 0 && words[i] > UINT16_MAX &&
-        sd_peek(f->tid, words[i], &object, sizeof object) && object.semaphore == f->address &&
-        object.depth && sd_peek(f->tid, object.type, type, sizeof type) &&
-        sd_peek(f->tid, type[3], name, sizeof name) && memcmp(name, rlock_name, sizeof name) == 0 &&
-        sd_tid_of_pthread(f->process, object.owner, &owner))
-      return set_owner(f, SD_WAIT_RLOCK, owner);
+        sd_peek(f->tid, words[i] + sizeof words[i], &object, sizeof object) &&
+        object.lock == f->address && object.depth && try_rlock_object(f, &object))
+      return true;
   }
   return false;
+}
+
+// From Python 3.13 a thread waits on a semaphore of its own, which follows the lock's address.
+static bool try_parking_lot(const futex_call *f) {
+  const uint8_t locked = 1, has_parked = 2;
+  uint64_t mutex = 0;
+  python_rlock object;
+  if (!f->wait->on_stack || !sd_peek(f->tid, f->address - sizeof mutex, &mutex, sizeof mutex) ||
+      !sd_peek(f->tid, mutex - sizeof object.type, &object, sizeof object) ||
+      !(object.lock & (locked | has_parked)))
+    return false;
+  f->sampler->python_mutex = mutex;
+  if (is_python_type(f, object.type, "_thread.lock")) f->wait->kind = SD_WAIT_PYTHON_LOCK;
+  else try_rlock_object(f, &object);
+  return true;
 }
 
 static bool try_semaphore(const futex_call *f, bool settled) {
@@ -114,7 +144,7 @@ static bool try_semaphore(const futex_call *f, bool settled) {
       semaphore.waiters > UINT16_MAX || (semaphore.sharing & ~(uint32_t)FUTEX_PRIVATE_FLAG))
     return false;
   f->wait->kind = SD_WAIT_SEMAPHORE;
-  if (settled && f->process->sampler->python) try_python_rlock(f);
+  if (settled && f->process->sampler->python && !try_parking_lot(f)) try_python_rlock(f);
   return true;
 }
 
@@ -139,7 +169,9 @@ void sd_decode_futex(sd_hang_process *process, sd_thread *thread) {
                   args[0],
                   sampler->call.sp,
                   (uint32_t)args[2],
-                  (int)args[1] & FUTEX_CMD_MASK};
+                  (int)args[1] & FUTEX_CMD_MASK,
+                  sampler};
+  sampler->python_mutex = 0;
   if (f.command == FUTEX_LOCK_PI2) f.command = FUTEX_LOCK_PI;
   sampler->shared_futex = !(args[1] & FUTEX_PRIVATE_FLAG);
   wait->kind = SD_WAIT_FUTEX;
@@ -182,10 +214,15 @@ static pid_t holder_of_gil(const sd_hang_process *process, const sd_thread *wait
   return 0;
 }
 
-static sd_wait_kind ownerless_kind(const sd_hang_process *process, const sd_thread *thread) {
+bool sd_is_in_python_join(const sd_thread *thread) {
   static const char *const joins[] = {"_wait_for_tstate_lock", "join", "_shutdown"};
   for (size_t i = 0; i < SD_COUNT(joins); i++)
-    if (sd_find_frame(thread, true, 1, joins[i], "*/threading.py")) return SD_WAIT_JOIN;
+    if (sd_find_frame(thread, true, 1, joins[i], "*/threading.py")) return true;
+  return false;
+}
+
+static sd_wait_kind ownerless_kind(const sd_hang_process *process, const sd_thread *thread) {
+  if (sd_is_in_python_join(thread)) return SD_WAIT_JOIN;
   if (sd_find_frame(thread, false, 2, "*", "*/lib*omp*")) return SD_WAIT_OPENMP;
   if (called_from(thread, "*pthread_cond_*")) return SD_WAIT_CONDITION;
   if (called_from(thread, "*barrier_wait*")) return SD_WAIT_BARRIER;
@@ -193,6 +230,7 @@ static sd_wait_kind ownerless_kind(const sd_hang_process *process, const sd_thre
   if (process->sampler->python && !thread->sampler->shared_futex &&
       called_from(thread, "PyThread_acquire_lock*"))
     return SD_WAIT_PYTHON_LOCK;
+  if (thread->wait.kind == SD_WAIT_PYTHON_LOCK) return SD_WAIT_PYTHON_LOCK;
   return called_from(thread, "*sem_*wait*") ? SD_WAIT_SEMAPHORE : thread->wait.kind;
 }
 
@@ -206,6 +244,7 @@ void sd_refine_futex(const sd_hang_process *process, sd_thread *thread) {
   }
   if (!sd_is_ownerless(wait->kind)) return;
   wait->kind = ownerless_kind(process, thread);
+  wait->joined = wait->kind == SD_WAIT_JOIN ? thread->sampler->joined : 0;
   bool wants_gil = sd_find_frame(thread, false, 6, "take_gil*", "*") ||
                    sd_find_frame(thread, false, 6, "PyEval_[RA]*Thread", "*");
   if (wants_gil && holder_of_gil(process, thread)) {

@@ -129,20 +129,25 @@ static const sd_thread *thread_of_ancestor(const sd_snapshot *snapshot,
   return thread;
 }
 
-// Posting a semaphore, releasing a Python lock and signalling a condition all add a little to it.
+// Whether the child has changed its copy of what the ancestor's thread sleeps on, as a waker does.
+static bool has_woken(pid_t child, const sd_thread *sleeper) {
+  uint8_t mutex = 0;
+  if (sleeper->sampler->python_mutex)
+    return sd_peek(child, sleeper->sampler->python_mutex, &mutex, sizeof mutex) && mutex == 0;
+  // Posting a semaphore, releasing an older Python's lock and signalling a condition all add a
+  // little.
+  uint32_t word = 0, expected = (uint32_t)sleeper->sampler->call.args[2];
+  return !sleeper->wait.on_stack && sd_peek(child, sleeper->wait.address, &word, sizeof word) &&
+         word != expected && word - expected <= WAKES_MAX;
+}
+
 void sd_find_woken_lost(const sd_snapshot *snapshot, sd_hang_process *process) {
   SD_EACH(lost, &process->lost) {
     const sd_thread *thread = lost->tid ? thread_of_ancestor(snapshot, process, lost->tid) : NULL;
-    uint32_t word = 0;
-    if (!thread || thread->activity != SD_BLOCKED || !sd_is_ownerless(thread->wait.kind) ||
-        thread->wait.memory ||
-        !sd_peek(sd_live_tid(process), thread->wait.address, &word, sizeof word))
-      continue;
-    uint32_t rise = word - (uint32_t)thread->sampler->call.args[2];
-    lost->on_queue = thread->wait.on_stack && process->sampler->python;
-    // One that has run since may have a newer futex, whose place holds something else in the child.
-    lost->was_woken =
-        !thread->wait.on_stack && thread->wakeups < 2 && rise > 0 && rise <= WAKES_MAX;
+    // One that keeps running has newer futexes, whose places hold something else in the child.
+    lost->was_woken = thread && thread->activity == SD_BLOCKED && thread->wakeups < 2 &&
+                      sd_is_ownerless(thread->wait.kind) && !thread->wait.memory &&
+                      has_woken(sd_live_tid(process), thread);
   }
 }
 

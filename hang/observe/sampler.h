@@ -19,9 +19,13 @@ typedef struct sd_thread_sampler {
   bool known;     // it was seen before
   bool settled;   // its wait was read in full since it last ran
   bool was_running;
-  bool was_timed; // the last wait that it was seen in
+  bool was_ticking; // this and the next two are of the last wait that it was seen in
+  int first_fd;
+  double slept_s;
   bool shared_futex;
+  uint64_t python_mutex; // the byte for which it waits in Python's parking lot, or 0
   bool holds_gil;
+  pid_t joined; // as its wait's, for as long as it keeps its stack
   bool stack_read, stack_whole;
   uint64_t bytes_written, io_calls;
   uint64_t activity_count; // of its sleeps and transfers, when it was last to be sampled
@@ -128,6 +132,7 @@ typedef struct sd_named_file {
 bool sd_read_named_file(pid_t tid, int folder, uint64_t name_address, sd_named_file *out);
 // Whether it is blocked in a call that a stop neither cuts short nor makes start its time afresh.
 bool sd_restarts_unseen(const sd_thread *thread);
+bool sd_is_in_python_join(const sd_thread *thread);
 // With the thread's stack, if it has been read.
 void sd_refine_futex(const sd_hang_process *process, sd_thread *thread);
 

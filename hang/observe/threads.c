@@ -122,8 +122,24 @@ static void forget_wait(sd_thread *thread) {
 }
 
 static bool is_between_ticks(const sd_thread *thread) {
-  return thread->activity == SD_RUNNING && thread->wakeups >= 2 && thread->sampler->was_timed &&
+  return thread->activity == SD_RUNNING && thread->wakeups >= 2 && thread->sampler->was_ticking &&
          thread->burning_s < 1;
+}
+
+// A tuner that gives each candidate its time in turn makes the same call, but is not polling.
+static void note_timed_wait(sd_thread *thread) {
+  const double long_wait_s = 1;
+  sd_thread_sampler *sampler = thread->sampler;
+  const sd_wait *wait = &thread->wait;
+  int fd = wait->fds.count ? wait->fds.items[0].fd : -1;
+  if (wait->timed && fd != sampler->first_fd && sampler->slept_s >= long_wait_s) {
+    thread->wakeups = 0;
+    thread->same_s = 0;
+  }
+  sampler->first_fd = fd;
+  sampler->slept_s = 0;
+  // Threads that take turns with Python's global lock wait on a futex with a timeout, and do work.
+  sampler->was_ticking = wait->timed && !sd_is_futex_wait(wait->kind);
 }
 
 bool sd_look_at_thread(sd_observer *observer, sd_hang_process *process, sd_thread *thread) {
@@ -157,7 +173,9 @@ bool sd_look_at_thread(sd_observer *observer, sd_hang_process *process, sd_threa
   if (!settled && !spins_on) {
     sd_stack_free(&thread->stack);
     sampler->stack_read = sampler->stack_whole = sampler->holds_gil = false;
+    sampler->joined = 0;
   }
+  sampler->slept_s = fmax(sampler->slept_s, thread->still_s);
   keep_time(observer, thread, ran, sd_is_burning(observer, spent));
   if (settled ? !sampler->settled : observer->snapshot.watched_s - sampler->io_read_at_s >= 1)
     sd_read_thread_io(observer, thread);
@@ -169,6 +187,6 @@ bool sd_look_at_thread(sd_observer *observer, sd_hang_process *process, sd_threa
     activity = thread->activity = SD_BLOCKED;
   if (activity != SD_BLOCKED) return true;
   sd_decode_wait(observer, process, thread);
-  sampler->was_timed = thread->wait.timed;
+  note_timed_wait(thread);
   return true;
 }

@@ -250,8 +250,6 @@ static void look_at_process(sd_observer *observer, sd_hang_process *process, sd_
   sampler->has_reaped = stat.reaped_faults != sampler->reaped_faults;
   sampler->reaped_faults = stat.reaped_faults;
   read_signals(observer, process);
-  process->bytes_written = 0;
-  SD_EACH(thread, &process->threads) process->bytes_written += thread->sampler->bytes_written;
   if (observer->pids_changed) list_children(observer, process, found);
 }
 

@@ -62,6 +62,7 @@ typedef struct sd_wait {
   char call[24];
   pid_t target;     // the awaited child, the lock's owner or the joined thread; 0 for any or none
   bool target_gone; // no such thread lives, in the tree or outside it
+  pid_t joined;     // the thread that a Python join seems to be for; only ever shown, not relied on
   uint64_t address; // of the futex
   uint64_t memory;  // the shared memory that holds the futex, or 0
   bool on_stack;    // the futex is a local variable of one of its innermost calls
@@ -117,25 +118,23 @@ typedef struct sd_lost_thread {
   uint64_t routine;
   char *routine_name;
   bool was_woken; // the child has raised its copy of the futex on which that thread sleeps
-  bool on_queue;  // that futex is only a place in a queue, so `was_woken` cannot be told
 } sd_lost_thread;
 
 typedef struct sd_hang_process {
   pid_t pid, parent;
   char name[64];
   double age_s;
-  double burning_s;       // as a thread's, for all of them together
-  bool outside;           // found by following a wait out of the tree
-  bool adopted;           // its first parent is gone
-  bool forked;            // and has not run exec since
-  bool fork_server;       // of Python's multiprocessing: it starts workers, and reports their exits
-  bool hidden;            // its descriptors cannot be read
-  bool receiving;         // descriptors are on their way to it through a socket
-  bool has_timer;         // it catches SIGALRM or has a POSIX timer
-  bool doomed;            // an alarm or POSIX timer may end it
-  bool kernel_signals;    // it uses io_uring, AIO or a device, which can raise its eventfds
-  uint64_t caught;        // SD_SIGNAL_BIT of each signal, but for Python's SIGINT
-  uint64_t bytes_written; // by its live threads
+  double burning_s;    // as a thread's, for all of them together
+  bool outside;        // found by following a wait out of the tree
+  bool adopted;        // its first parent is gone
+  bool forked;         // and has not run exec since
+  bool fork_server;    // of Python's multiprocessing: it starts workers, and reports their exits
+  bool hidden;         // its descriptors cannot be read
+  bool receiving;      // descriptors are on their way to it through a socket
+  bool has_timer;      // it catches SIGALRM or has a POSIX timer
+  bool doomed;         // an alarm or POSIX timer may end it
+  bool kernel_signals; // it uses io_uring, AIO or a device, which can raise its eventfds
+  uint64_t caught;     // SD_SIGNAL_BIT of each signal, but for Python's SIGINT
   SD_LIST(sd_thread) threads;         // the leader first
   SD_LIST(sd_descriptor) descriptors; // by fd
   SD_LIST(sd_file_lock) locks;

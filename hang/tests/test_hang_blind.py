@@ -87,3 +87,20 @@ def test_an_unfamiliar_libc_gets_its_verdict_and_a_note(shakedown, tmp_path):
     outcome = shakedown("hang", "--", *build("kernel_pool.c", tmp_path, "-static"))
     assert outcome.kinds == ["fork-lost-threads"]
     assert "unfamiliar" in text_of(outcome)
+
+
+def test_a_process_that_proc_hides_is_named_and_never_clean():
+    job = "import ctypes, time; ctypes.CDLL(None).prctl(4, 0); time.sleep(1.5)"
+    hide = 'mount -t proc -o hidepid=2 proc /proc || exit 77; exec setpriv "$@"'
+    with tempfile.TemporaryDirectory(dir="/tmp") as stage:
+        Path(stage).chmod(0o755)
+        as_nobody = ["--reuid=65534", "--regid=65534", "--clear-groups"]
+        watch = [shutil.copy(SHAKEDOWN, stage), "hang", "--", "/usr/bin/python3", "-c", job]
+        if subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode:
+            pytest.skip("/proc cannot be mounted here")
+        command = ["unshare", "--mount", "sh", "-c", hide, "sh", *as_nobody, *watch]
+        done = subprocess.run(command, cwd=stage, capture_output=True, text=True, timeout=180)
+    if done.returncode == 77:
+        pytest.skip("/proc cannot be mounted here")
+    assert done.returncode == 3
+    assert "was not watched for hangs, since /proc hides it" in " ".join(done.stderr.split())

@@ -36,6 +36,8 @@ bool sd_frame_is_own_code(const sd_frame *frame) {
 // named by a hash.
 static bool is_generated(const sd_frame *frame) {
   enum { HASH_LETTERS_MIN = 32 };
+  // cloudpickle gives that name to the user's functions that it sends to workers.
+  if (frame->file && strcmp(frame->file, "<dynamic-code>") == 0) return false;
   return !frame->file || frame->file[0] == '<' ||
          strspn(sd_base_name(frame->file), "abcdefghijklmnopqrstuvwxyz0123456789") >=
              HASH_LETTERS_MIN;

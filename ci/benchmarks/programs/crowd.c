@@ -1,9 +1,10 @@
 // The subjects of the hang benchmark:
 //   crowd deadlock THREADS PROCESSES SECONDS   forms a deadlock after that long, and prints when
-//   crowd pool WORKERS SECONDS                 waits for workers whose pipe it keeps open, and prints when
-//   crowd sockets CONNECTIONS SECONDS          the same with two processes that both wait to read
-//   crowd idle|busy THREADS SECONDS            stays healthy; "busy" threads wake 20 times a second
-//   crowd multiply|sum THREADS SECONDS         prints a kernel's mean time beside idle threads
+//   crowd pool WORKERS SECONDS                 waits for workers whose pipe it keeps open, and
+//   prints when crowd sockets CONNECTIONS SECONDS          the same with two processes that both
+//   wait to read crowd idle|busy THREADS SECONDS            stays healthy; "busy" threads wake 20
+//   times a second crowd multiply|sum THREADS SECONDS         prints a kernel's mean time beside
+//   idle threads
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
