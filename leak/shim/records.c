@@ -70,8 +70,10 @@ uint32_t shim_intern_site(const uint32_t *words, uint32_t size) {
   uint32_t allowed = words_with_room(words[SD_SITE_RESOURCE]);
   uint32_t position = size > allowed ? look_up(words, size, FIND, true) : 0;
   // The last sites are kept for descriptors, files and the like, whose stacks are few.
-  bool is_full = is_memory(words[SD_SITE_RESOURCE]) && shim_shared->sites_used >= SD_SITES / 64 * 63;
-  if (!position) position = look_up(words, size < allowed ? size : allowed, is_full ? FIND : STORE, true);
+  bool is_full =
+      is_memory(words[SD_SITE_RESOURCE]) && shim_shared->sites_used >= SD_SITES / 64 * 63;
+  if (!position)
+    position = look_up(words, size < allowed ? size : allowed, is_full ? FIND : STORE, true);
   const sd_record *record = sd_shared_record(shim_shared, position);
   return record ? record->site % SD_SITES : words[SD_SITE_RESOURCE];
 }
