@@ -307,6 +307,20 @@ static void join_by_arrays(sd_growth *items, const chain *chains, size_t count,
   }
 }
 
+// A smaller, doubtful part of a line's growth is not worth a finding with the same fingerprint.
+static void join_if_doubtful_part(sd_growth *items, const chain *chains, size_t index) {
+  sd_growth *part = &items[index];
+  if (!chains[index].line || part->cause != index || !part->downgrade) return;
+  for (size_t i = 0; i < index && i < COMPARED_MAX && !part->is_side_effect; i++) {
+    const sd_growth *whole = &items[i];
+    part->is_side_effect = chains[i].line == chains[index].line && !whole->suppressed_by &&
+                           sd_growth_kind_of(whole) == sd_growth_kind_of(part) &&
+                           whole->in_bytes == part->in_bytes &&
+                           sd_growth_rate(whole) >= sd_growth_rate(part);
+    if (part->is_side_effect) part->cause = i;
+  }
+}
+
 void sd_group_causes(sd_growths *growths) {
   sd_growth *items = growths->items;
   size_t count = growths->count;
@@ -335,6 +349,7 @@ void sd_group_causes(sd_growths *growths) {
     while (items[first].holder != items[i].holder) first++;
     if (first == i) join_by_arrays(items, chains, compared, items[i].holder);
   }
+  for (size_t i = 0; i < count; i++) join_if_doubtful_part(items, chains, i);
   for (size_t i = 0; i < count; i++) join_if_list(items, chains, i);
   for (size_t i = 0; i < count; i++) items[i].cause = leader_of(items, i);
 }

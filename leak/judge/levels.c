@@ -44,6 +44,8 @@ static memory_rates memory_of(const sd_growths *growths, size_t cause) {
   SD_EACH(growth, growths) {
     if (growth->cause != cause || (is_counted && growth->resource == SD_RESOURCE_RESIDENT))
       continue;
+    // A part that is in doubt must not tip the rest over the limit.
+    if (growth->downgrade && growth != &growths->items[cause]) continue;
     sum.bytes += sd_per_period(&growth->axis, growth->byte_rate);
     sum.object_bytes += sd_per_period(&growth->axis, growth->object_rate);
   }
