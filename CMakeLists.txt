@@ -7,7 +7,7 @@ include(ci/cmake/Dependencies.cmake)
 include(ci/cmake/Targets.cmake)
 
 foreach(folder harness/base harness/testing harness/runtime harness/process harness/report
-               harness/watch harness/disturb hang leak harness/probe fuzz harness/replay ci/gate
-               harness/suite harness/cli harness/python ci/package ci/tests)
+               harness/watch harness/devices harness/disturb hang leak harness/probe fuzz
+               harness/replay ci/gate harness/suite harness/cli harness/python ci/package ci/tests)
   add_subdirectory(${folder})
 endforeach()

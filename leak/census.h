@@ -22,6 +22,9 @@ SD_DEFINE_AUTO(sd_census, sd_census_close)
 // "NAME=value" entries that load the shim, ending with NULL. They last as long as the census.
 const char *const *sd_census_environment(const sd_census *census);
 
+// A process that uses CUDA's driver without the library that counts for it is then no gap.
+void sd_census_accept_uncounted_cuda(sd_census *census);
+
 // Names the root of the tree. Call it once, before the first sample.
 void sd_census_watch(sd_census *census, pid_t root);
 // The same for a job, whose orphans then stay in sight.

@@ -8,6 +8,7 @@ typedef struct sd_leak_options {
   const char *mark;         // a POSIX extended expression for the line that ends a trial, or NULL
   double duration_s;        // INFINITY for no limit
   const char *history_path; // where to save the history, or NULL
+  bool accepts_uncounted_cuda;
   sd_leak_rules rules;
 } sd_leak_options;
 

@@ -1,6 +1,10 @@
 // resource.h: the things that are counted.
 #pragma once
 
+#include "devices/apis.h"
+
+#define SD_RESOURCE_OF_DEVICE(name, ...) SD_RESOURCE_##name,
+
 typedef enum sd_resource {
   SD_RESOURCE_HEAP,
   SD_RESOURCE_PYTHON_OBJECTS, // those that Python carves from arenas of its own
@@ -10,13 +14,7 @@ typedef enum sd_resource {
   SD_RESOURCE_THREAD,
   SD_RESOURCE_PROCESS,
   SD_RESOURCE_FILE,
-  SD_RESOURCE_CL_BUFFER,
-  SD_RESOURCE_CL_QUEUE,
-  SD_RESOURCE_CL_EVENT,
-  SD_RESOURCE_CL_PROGRAM,
-  SD_RESOURCE_CL_KERNEL,
-  SD_RESOURCE_CL_CONTEXT,
-  SD_RESOURCE_CL_SAMPLER,
+  SD_DEVICE_RESOURCES(SD_RESOURCE_OF_DEVICE)
   // These come from /proc alone, without stacks.
   SD_RESOURCE_LIBRARY,  // mapped files that hold code
   SD_RESOURCE_TASK,     // running threads, however they were started

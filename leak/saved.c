@@ -7,27 +7,15 @@ enum { SAMPLES_MAX = 1 << 20, CALLS_MAX = 1024 };
 // Sums of amounts stay exact, and products finite.
 static const double number_max = 0x1p53;
 
-static const char *const resource_names[SD_RESOURCES] = {[SD_RESOURCE_HEAP] = "heap",
-                                                         [SD_RESOURCE_PYTHON_OBJECTS] =
-                                                             "python-objects",
-                                                         [SD_RESOURCE_MAPPING] = "mapping",
-                                                         [SD_RESOURCE_RESERVATION] = "reservation",
-                                                         [SD_RESOURCE_FD] = "fd",
-                                                         [SD_RESOURCE_THREAD] = "thread",
-                                                         [SD_RESOURCE_PROCESS] = "process",
-                                                         [SD_RESOURCE_FILE] = "file",
-                                                         [SD_RESOURCE_CL_BUFFER] = "cl-buffer",
-                                                         [SD_RESOURCE_CL_QUEUE] = "cl-queue",
-                                                         [SD_RESOURCE_CL_EVENT] = "cl-event",
-                                                         [SD_RESOURCE_CL_PROGRAM] = "cl-program",
-                                                         [SD_RESOURCE_CL_KERNEL] = "cl-kernel",
-                                                         [SD_RESOURCE_CL_CONTEXT] = "cl-context",
-                                                         [SD_RESOURCE_CL_SAMPLER] = "cl-sampler",
-                                                         [SD_RESOURCE_LIBRARY] = "library",
-                                                         [SD_RESOURCE_TASK] = "task",
-                                                         [SD_RESOURCE_TREE] = "tree",
-                                                         [SD_RESOURCE_RESIDENT] = "resident",
-                                                         [SD_RESOURCE_MAPPED] = "mapped"};
+#define DEVICE_NAME(name, saved_name, ...) [SD_RESOURCE_##name] = saved_name,
+static const char *const resource_names[SD_RESOURCES] = {
+    [SD_RESOURCE_HEAP] = "heap",       [SD_RESOURCE_PYTHON_OBJECTS] = "python-objects",
+    [SD_RESOURCE_MAPPING] = "mapping", [SD_RESOURCE_RESERVATION] = "reservation",
+    [SD_RESOURCE_FD] = "fd",           [SD_RESOURCE_THREAD] = "thread",
+    [SD_RESOURCE_PROCESS] = "process", [SD_RESOURCE_FILE] = "file",
+    [SD_RESOURCE_LIBRARY] = "library", [SD_RESOURCE_TASK] = "task",
+    [SD_RESOURCE_TREE] = "tree",       [SD_RESOURCE_RESIDENT] = "resident",
+    [SD_RESOURCE_MAPPED] = "mapped",   SD_DEVICE_RESOURCES(DEVICE_NAME)};
 
 // Zero, false and empty are left out, since series are many.
 static void set_count(json_t *json, const char *key, int64_t value) {

@@ -5,13 +5,14 @@ import re
 import pytest
 from sdtest import LIBEXEC, MRT, ROOT, SHAKEDOWN
 
-WATCH = {"base", "process", "report", "watch"}
+WATCH = {"base", "devices", "process", "report", "watch"}
 DETECTORS = WATCH | {"disturb", "hang", "leak"}
 MAY_INCLUDE = {
     "harness/base": {"base"},
     "harness/runtime": {"base", "runtime", "process/arch"},
     "harness/process": {"base", "process"},
     "harness/report": {"base", "process", "report"},
+    "harness/devices": {"devices", "process/arch"},
     "harness/watch": WATCH,
     "harness/disturb": {"base", "process", "disturb"},
     "hang": WATCH | {"disturb", "hang"},

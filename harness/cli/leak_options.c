@@ -27,6 +27,7 @@ sd_status sd_read_leak_options(const sd_arguments *arguments, sd_leak_options *o
                                sd_watch_options *watch, sd_error *err) {
   watch->mark = out->mark = sd_option_text(arguments, "mark");
   watch->duration_s = out->duration_s = sd_option_seconds(arguments, "duration");
+  out->accepts_uncounted_cuda = sd_option_given(arguments, "no-cuda");
   out->history_path = sd_option_text(arguments, "save-history");
   if (out->history_path && sd_check_writable(out->history_path, err) != SD_OK)
     return err->status = SD_INVALID;

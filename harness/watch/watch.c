@@ -7,6 +7,7 @@
 #include "process/ending.h"
 #include "process/interrupt.h"
 #include "process/signals.h"
+#include "watch/cuda.h"
 #include "watch/inherited.h"
 #include "watch/reader.h"
 #include "watch/status.h"
@@ -27,6 +28,7 @@ struct sd_watch {
   sd_reader reader;
   sd_status_line status;
   sd_job *job;
+  int cuda_fd;
   int64_t interrupts_from_ns; // earlier ones were the job's business, and it went on
 };
 
@@ -80,7 +82,7 @@ static sd_status prepare(sd_watch *watch, sd_spawn_options *command, sd_strings 
     drop_monitors(watch, err);
   }
   EACH_RUNNER(runner, watch) SD_TRY(sd_runner_prepare(runner, watch, environment, err));
-  return SD_OK;
+  return watch->options.cuda ? sd_preload_cuda(environment, &watch->cuda_fd, err) : SD_OK;
 }
 
 static void set_apart(sd_spawn_options *command, int output_fd) {
@@ -280,6 +282,7 @@ static void close_watch(sd_watch *watch, sd_ending ending, sd_report *report) {
   sd_reader_close(&watch->reader);
   sd_job_free(watch->job);
   sd_close(&watch->wakeup.fd);
+  sd_close(&watch->cuda_fd);
   free(watch);
 }
 
@@ -288,6 +291,7 @@ sd_status sd_watch_job(const sd_watch_options *options, const sd_monitor *monito
   assert(monitor_count <= SD_MONITORS_MAX);
   sd_watch *watch = sd_alloc(1, sizeof *watch);
   watch->options = *options;
+  watch->cuda_fd = -1;
   watch->timeout = sd_deadline_in(options->timeout_s);
   watch->end_of_duration = sd_deadline_in(options->duration_s);
   watch->runner_count = monitor_count;

@@ -43,7 +43,7 @@ static void explain_blindness(const sd_census *census, sd_member *process) {
               has_slot && !(flags & SD_OWNER_ASIDE)
                   ? "small or untouched heap blocks and mappings, and their stacks"
                   : "small or untouched heap blocks and mappings, unjoined threads, "
-                    "temporary files, OpenCL objects and all stacks",
+                    "temporary files, device objects and all stacks",
               has_slot ? why_memory_is_unseen(flags) : why_shim_is_absent(census, process));
 }
 
@@ -74,14 +74,23 @@ static void explain_python(sd_census *census, const sd_member *process, uint32_t
              "the interpreter was loaded after its program had started, or exports no symbols");
 }
 
-static void explain_counts(const sd_member *process, uint32_t flags) {
+void sd_census_accept_uncounted_cuda(sd_census *census) { census->accepts_uncounted_cuda = true; }
+
+static void explain_counts(sd_census *census, const sd_member *process, uint32_t flags) {
+  bool misses_cuda = process->has_cuda && !(flags & SD_OWNER_CUDA);
+  if (misses_cuda && census->accepts_uncounted_cuda)
+    add_note(census, "CUDA's objects were not counted", "--no-cuda was given");
   if (flags & SD_OWNER_OVERFLOWED)
     sd_set_text(&process->lifetime->unseen,
-                "it holds more mappings, threads or OpenCL objects than the shim can count");
+                "it holds more mappings, threads or device objects than the shim can count");
   else if (process->has_opencl && !(flags & SD_OWNER_OPENCL_LAYER))
     sd_set_text(&process->lifetime->unseen,
                 "its OpenCL objects were not counted, because its OpenCL loader took no layer\n"
                 "  Use ocl-icd 2.3 or later, or Khronos's loader");
+  else if (misses_cuda && !census->accepts_uncounted_cuda)
+    sd_set_text(&process->lifetime->unseen,
+                "it uses CUDA's driver, whose memory and objects were not counted\n"
+                "  Count them with --cuda, or accept this with --no-cuda");
   else free(SD_MOVE(process->lifetime->unseen));
 }
 
@@ -95,7 +104,7 @@ void sd_explain_gaps(sd_census *census, sd_member *process) {
     if (!process->lifetime->unseen) explain_blindness(census, process);
     return;
   }
-  explain_counts(process, sd_census_flags(census, process));
+  explain_counts(census, process, sd_census_flags(census, process));
   explain_python(census, process, sd_census_flags(census, process));
 }
 
@@ -106,6 +115,12 @@ void sd_report_gaps(const sd_census *census, sd_report *report) {
     sd_strings_add(&report->unseen, "we ran out of addresses for reading the shim's counts\n"
                                     "  Lift the limit with: ulimit -v unlimited");
   SD_EACH(note, &census->notes) sd_strings_add(&report->notes, "%s", *note);
+  if (census->shared && *census->shared->unknown_entry_points)
+    sd_strings_add(&report->notes,
+                   "calls of these CUDA functions may not have been counted, since they were asked "
+                   "for in a version that is not known: %.*s",
+                   (int)sizeof census->shared->unknown_entry_points,
+                   census->shared->unknown_entry_points);
   if (census->shared && sd_shared_sixteenths_full(census->shared) >= SD_SIXTEENTHS_CROWDED)
     sd_strings_add(&report->notes, "the program allocates from so many stacks that those seen "
                                    "late were cut short; the amounts are still exact");

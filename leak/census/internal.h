@@ -40,7 +40,7 @@ typedef struct sd_member {
   uint32_t fds_made;
   uint64_t mapped_at_size; // its virtual size when its maps were last read
   sd_amount mapped;
-  bool has_opencl;
+  bool has_opencl, has_cuda;
   bool is_novel; // no process before it had its parent and command line
   UT_hash_handle hh;
 } sd_member;
@@ -54,6 +54,7 @@ struct sd_census {
   char *no_shim;     // why, if it was wanted
   const sd_slot *slots[SD_SLOTS];
   bool slots_unread;
+  bool accepts_uncounted_cuda;
   sd_strings notes;
   sd_strings environment;
   pid_t root, keeper;

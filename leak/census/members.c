@@ -22,7 +22,7 @@ static void end_lifetime(sd_member *process) {
   process->is_novel = false;
   process->fd_count = 0;
   process->mapped_at_size = 0;
-  process->has_opencl = false;
+  process->has_opencl = process->has_cuda = false;
 }
 
 static void forget(sd_census *census, sd_member *process) {

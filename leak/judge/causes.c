@@ -135,8 +135,7 @@ static bool is_same_leak(const sd_growth *a, chain a_chain, const sd_growth *b, 
 }
 
 static bool is_side_effect_by_nature(const sd_growth *growth, const sd_growth *owner) {
-  static const char *const drivers[] = {
-      "libOpenCL*", "libpocl*", "lib*-opencl*", "libamdocl*", "libigdrcl*", "lib*OpenCL*", NULL};
+  static const char *const drivers[] = {SD_DEVICE_LIBRARIES, NULL};
   static const char *const loader[] = {"ld-linux*", "dlopen*", NULL};
   static const char *const stream_buffer[] = {"*_IO_file_doallocate", NULL};
   bool from_proc =

@@ -17,6 +17,9 @@ size_t sd_axis_middle(const sd_axis *axis) {
   return middle;
 }
 
+#define DEVICE_WORDS(name, saved_name, what, in_bytes, rank)                                       \
+  [SD_RESOURCE_##name] = {SD_GROWTH_DEVICE, what, "objects", in_bytes, "created", rank},
+
 const sd_resource_words *sd_words_for(sd_resource resource) {
   static const sd_resource_words words[SD_RESOURCES] = {
       [SD_RESOURCE_HEAP] = {SD_GROWTH_HEAP, "heap", "blocks", true, "allocated", 11},
@@ -29,24 +32,13 @@ const sd_resource_words *sd_words_for(sd_resource resource) {
                               "started", 5},
       [SD_RESOURCE_PROCESS] = {SD_GROWTH_PROCESS, "processes", "processes", false, "started", 3},
       [SD_RESOURCE_FILE] = {SD_GROWTH_FILE, "temporary files", "files", false, "created", 7},
-      [SD_RESOURCE_CL_BUFFER] = {SD_GROWTH_DEVICE, "OpenCL buffers", "objects", true, "created", 0},
-      [SD_RESOURCE_CL_QUEUE] = {SD_GROWTH_DEVICE, "OpenCL queues", "objects", false, "created", 1},
-      [SD_RESOURCE_CL_EVENT] = {SD_GROWTH_DEVICE, "OpenCL events", "objects", false, "created", 2},
-      [SD_RESOURCE_CL_PROGRAM] = {SD_GROWTH_DEVICE, "OpenCL programs", "objects", false, "created",
-                                  1},
-      [SD_RESOURCE_CL_KERNEL] = {SD_GROWTH_DEVICE, "OpenCL kernels", "objects", false, "created",
-                                 2},
-      [SD_RESOURCE_CL_CONTEXT] = {SD_GROWTH_DEVICE, "OpenCL contexts", "objects", false, "created",
-                                  1},
-      [SD_RESOURCE_CL_SAMPLER] = {SD_GROWTH_DEVICE, "OpenCL samplers", "objects", false, "created",
-                                  2},
       [SD_RESOURCE_LIBRARY] = {SD_GROWTH_MAPPING, "loaded code", NULL, true, "loaded", 10},
       [SD_RESOURCE_TASK] = {SD_GROWTH_THREAD, "running threads", "threads", false, "started", 6},
       [SD_RESOURCE_TREE] = {SD_GROWTH_PROCESS, "processes in its tree", "processes", false,
                             "started", 4},
       [SD_RESOURCE_RESIDENT] = {SD_GROWTH_HEAP, "resident memory", NULL, true, "allocated", 12},
       [SD_RESOURCE_MAPPED] = {SD_GROWTH_MAPPING, "mappings", NULL, true, "mapped", 10},
-  };
+      SD_DEVICE_RESOURCES(DEVICE_WORDS)};
   return &words[resource];
 }
 

@@ -39,6 +39,7 @@ sd_status sd_leak_watch_pid(pid_t pid, const sd_leak_options *options, sd_report
                    pid);
   SD_CLEANUP(sd_sampler_close) sd_sampler sampler = {0};
   SD_TRY(sd_sampler_open(&sampler, false, err));
+  if (options->accepts_uncounted_cuda) sd_census_accept_uncounted_cuda(sampler.census);
   regex_t pattern;
   if (options->mark) SD_TRY(sd_compile_mark(options->mark, &pattern, err));
   sd_interrupt_catch();

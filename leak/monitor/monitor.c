@@ -19,6 +19,7 @@ static sd_status prepare(void *context, sd_watch *watch, sd_strings *environment
   monitor *self = context;
   self->watch = watch;
   SD_TRY(sd_sampler_open(&self->sampler, true, err));
+  if (self->options->accepts_uncounted_cuda) sd_census_accept_uncounted_cuda(self->sampler.census);
   sd_strings_add_all(environment, sd_census_environment(self->sampler.census));
   for (size_t i = 0; i < SD_STREAMS; i++)
     sd_hold_on_pipe(self->sampler.census, sd_watch_output_pipe(watch, i));

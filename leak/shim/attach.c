@@ -252,6 +252,7 @@ static void attach(void) {
   if (!has_tables) return;
   shim_learn_main_stack();
   shim_note_own_origin();
+  shim_attach_devices();
   shim_python_attach(!(owner_flags & SD_OWNER_OTHER_ALLOCATOR));
   shim_counts = true;
   shim_counts_memory = !(owner_flags & SD_OWNER_OTHER_ALLOCATOR);

@@ -8,7 +8,7 @@
 typedef struct listing {
   const char *prefix, *item;
 } listing;
-enum { LISTINGS = 3 };
+enum { LISTINGS = 4 };
 
 static size_t find_entry(char *const *entries, const char *prefix) {
   size_t at = 0;
@@ -41,10 +41,13 @@ char *const *shim_carry(char *const *given) {
   if (census && strcmp(census, shim_census_entry) != 0) return given; // a census within ours
   const listing listings[LISTINGS] = {{"ASAN_OPTIONS=", SD_CENSUS_ASAN_OPTIONS},
                                       {"LD_PRELOAD=", shim_path},
+                                      {"LD_PRELOAD=", shim_cuda_path ? shim_cuda_path : ""},
                                       {"OPENCL_LAYERS=", shim_path}};
   size_t count = 0, text_size = 0;
   for (size_t i = 0; i < LISTINGS; i++) text_size += entry_size(entries, listings[i]);
   if (census && !text_size) return given;
+  // An entry that is written twice has the first item in it again.
+  text_size *= 2;
   while (entries[count]) count++;
 
   size_t room = count + LISTINGS + 2;

@@ -94,6 +94,7 @@ enum {
   SD_OWNER_PYTHON_DEBUG = 1 << 8,
   SD_OWNER_PYTHON_UNKNOWN = 1 << 9,
   SD_OWNER_PYTHON_FREE_THREADED = 1 << 10,
+  SD_OWNER_CUDA = 1 << 16, // the library that --cuda preloads counts through the shim
   // With any of these the shim has stepped aside, and counts nothing.
   SD_OWNER_ASIDE = SD_OWNER_SANITIZED | SD_OWNER_NO_ROOM | SD_OWNER_LOCKS_MEMORY,
 };
@@ -142,6 +143,7 @@ typedef struct sd_shared {
   uint32_t slot_count;                       // fewer than SD_SLOTS under a limit on file size
   _Atomic uint32_t epoch;                    // never 0, which is the epoch of an untouched tally
   char temporary_folder[SD_LOGGED_PATH_MAX]; // with its last slash
+  char unknown_entry_points[256];            // of a device's driver, as a text
   uint32_t newborn_epochs; // for how long a new process records only the caller of malloc
   uint32_t import_epochs;  // for how long a Python module's memory is put down to its import
   _Alignas(SD_CACHE_LINE) sd_hold hold;

@@ -39,6 +39,8 @@ typedef struct shim_object {
   shim_holding holding;
   uint64_t bytes;
   uint32_t references;
+  uint32_t serial; // tells it from others that have had its key
+  uintptr_t owner; // which takes it along when it ends, or 0
 } shim_object;
 
 typedef struct shim_range {
@@ -66,6 +68,7 @@ typedef struct shim_process_state {
   atomic_flag claiming, lock;
   atomic_flag lane_taken[SD_LANES];
   size_t object_count, range_count;
+  uint32_t last_serial;
   // These are unmapped when the shim steps aside.
   _Alignas(SD_PAGE_SIZE) shim_object objects[SHIM_OBJECTS];
   shim_range ranges[SHIM_RANGES];
@@ -207,6 +210,9 @@ int shim_made_fd(int fd, shim_caller caller);
 void shim_made_file(int at, const char *path, shim_caller caller);
 // The file that stands for a POSIX object: its name follows `prefix`.
 void shim_made_shared_file(const char *prefix, const char *name, shim_caller caller);
+// devices.c
+extern const char *shim_cuda_path; // NULL without --cuda
+void shim_attach_devices(void);
 // threads.c
 void shim_learn_main_stack(void);
 void shim_thread_ended(void *unused);

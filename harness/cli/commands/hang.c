@@ -21,6 +21,7 @@ static sd_status check_usage(const sd_arguments *arguments, sd_error *err) {
   if (saved)
     SD_TRY(sd_refuse_options(arguments, (const char *[]){"timeout", "save-snapshot", NULL},
                              "a command or --pid", err));
+  SD_TRY(sd_check_watch_options(arguments, err));
   return sd_check_hang_options(arguments, err);
 }
 

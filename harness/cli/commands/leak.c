@@ -19,9 +19,10 @@ static sd_status check_usage(const sd_arguments *arguments, sd_error *err) {
     return sd_fail(err, SD_INVALID,
                    "name one thing to watch\n  Give -- COMMAND..., --pid PID or --history FILE");
   if (saved)
-    SD_TRY(sd_refuse_options(arguments,
-                             (const char *[]){"mark", "duration", "linger", "save-history", NULL},
-                             "a command or --pid", err));
+    SD_TRY(sd_refuse_options(
+        arguments, (const char *[]){"mark", "duration", "linger", "save-history", "no-cuda", NULL},
+        "a command or --pid", err));
+  SD_TRY(sd_check_watch_options(arguments, err));
   return sd_check_leak_options(arguments, err);
 }
 

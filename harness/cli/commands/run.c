@@ -7,6 +7,7 @@ static sd_status check_usage(const sd_arguments *arguments, sd_error *err) {
   if (!arguments->command)
     return sd_fail(err, SD_INVALID, "no command is given\n  Write: shakedown run -- COMMAND...");
   SD_TRY(sd_check_hang_options(arguments, err));
+  SD_TRY(sd_check_watch_options(arguments, err));
   return sd_check_leak_options(arguments, err);
 }
 
