@@ -1,5 +1,7 @@
 // alarm() shows nowhere in /proc. A candidate that sets one, and leaves it to kill the process, is
 // how many tuners keep time; so before a job is ended, the processes concerned are asked.
+#include <errno.h>
+
 #include "hang/observe/sampler.h"
 #include "process/calls.h"
 #include "process/tracee.h"
@@ -9,6 +11,7 @@ typedef struct question {
   bool repeats;
   pid_t tid;
   uint64_t code;
+  uint64_t sp; // of the wait that it was seen in, or 0
 } question;
 
 static int ask(void *state) {
@@ -16,9 +19,12 @@ static int ask(void *state) {
   sd_tracee tracee;
   int error = sd_tracee_stop(q->tid, &tracee);
   if (error) return error;
-  q->left_s = sd_tracee_alarm_left(&tracee, q->code, &q->repeats);
+  bool has_moved = q->sp && sd_tracee_sp(&tracee) != q->sp;
+  if (!has_moved) q->left_s = sd_tracee_alarm_left(&tracee, q->code, &q->repeats);
+  // A signal that comes during the question releases the thread.
+  has_moved |= !tracee.tid;
   sd_tracee_release(&tracee);
-  return 0;
+  return has_moved ? EAGAIN : 0;
 }
 
 static bool may_ask(const sd_thread *thread) {
@@ -43,7 +49,11 @@ bool sd_observer_find_alarms(sd_observer *observer, const sd_pids *pids) {
     SD_EACH(thread, &process->threads) {
       if (!may_ask(thread)) continue;
       question q = {.tid = thread->tid, .code = page_with_system_call(process, thread)};
-      if (sd_run_tracer(ask, &q, 0) == 0 && q.left_s > 0 && !(q.repeats && process->has_timer)) {
+      if (thread->activity == SD_BLOCKED) q.sp = thread->sampler->call.sp;
+      int error = sd_run_tracer(ask, &q, 0);
+      // The alarm may have come since the last look.
+      found |= error == EAGAIN;
+      if (!error && q.left_s > 0 && !(q.repeats && process->has_timer)) {
         process->sampler->alarm_until_s = observer->snapshot.watched_s + q.left_s + 1;
         found = true;
       }

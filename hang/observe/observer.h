@@ -49,5 +49,5 @@ void sd_observer_trace_pollers(sd_observer *observer, bool busy_ones_too);
 const sd_strings *sd_observer_invisible(const sd_observer *observer);
 
 // For a job about to be ended: asks each process whether it has set an alarm that may end it,
-// which /proc does not show. Says whether one has.
+// which /proc does not show. Says whether one has, or has just moved.
 bool sd_observer_find_alarms(sd_observer *observer, const sd_pids *pids);

@@ -10,7 +10,7 @@
 #include "hang/observe/sampler.h"
 #include "process/calls.h"
 
-enum { CALLS_MAX = 96, POLLERS_MAX = 16 };
+enum { CALLS_MAX = 96, BUSY_REPEATS_MIN = 8, POLLERS_MAX = 16 };
 static const double SLEEPER_PATIENCE_S = 1.3, BUSY_PATIENCE_S = 0.1, TOTAL_PATIENCE_S = 2;
 
 // A lap makes many calls. The one that says most about why it goes round again is kept.
@@ -20,6 +20,7 @@ typedef struct lap {
   sd_hang_process *process;
   sd_thread *thread;
   int calls, weight;
+  int repeats; // of the call that is kept
 } lap;
 
 // A call that names a file. Arguments count from 1, and a `folder` of 0 is the working directory.
@@ -38,8 +39,11 @@ static const path_call path_calls[] = {
 };
 
 static void keep(lap *l, int weight, sd_retry retry, const char *path) {
+  const char *kept = l->thread->retry.path;
+  l->repeats += weight == l->weight && (!path || strcmp(path, kept) == 0);
   if (weight <= l->weight) return;
   l->weight = weight;
+  l->repeats = 0;
   sd_retry_clear(&l->thread->retry);
   l->thread->retry = retry;
   l->thread->retry.path = sd_copy_text(path);
@@ -118,8 +122,11 @@ static bool may_poll_without_sleep(const sd_thread *thread) {
 
 static void trace_lap(sd_hang_process *process, sd_thread *thread, sd_deadline end) {
   double patience_s = thread->activity == SD_BLOCKED ? SLEEPER_PATIENCE_S : BUSY_PATIENCE_S;
-  sd_trace_calls(thread->tid, sd_deadline_min(end, sd_deadline_in(patience_s)), see_call,
-                 &(lap){process, thread});
+  lap traced = {process, thread};
+  sd_trace_calls(thread->tid, sd_deadline_min(end, sd_deadline_in(patience_s)), see_call, &traced);
+  // With no sleep to mark a lap, only the same call over and over tells polling from work.
+  if (thread->activity != SD_BLOCKED && traced.repeats < BUSY_REPEATS_MIN)
+    sd_retry_clear(&thread->retry);
 }
 
 void sd_observer_trace_pollers(sd_observer *observer, bool busy_ones_too) {

@@ -129,7 +129,9 @@ static void name_process(sd_hang_process *process, const char *kernel_name) {
   process->fork_server = !process->forked && is_fork_server(&command);
   SD_AUTO_FREE char *name = sd_name_process(&command, kernel_name);
   snprintf(process->name, sizeof process->name, "%s", name);
-  snprintf(process->sampler->kernel_name, sizeof process->sampler->kernel_name, "%s", kernel_name);
+  // In the middle of an exec there is no command line yet, so it is named again at the next look.
+  snprintf(process->sampler->kernel_name, sizeof process->sampler->kernel_name, "%s",
+           command.count ? kernel_name : "");
 }
 
 // False if the process is gone, or its pid now names another.
