@@ -183,8 +183,9 @@ static void list_everyone(const sd_snapshot *snapshot, sd_pids *pids, sd_pids *t
 static bool has_periodic_thread_awake(const sd_snapshot *snapshot) {
   SD_EACH(process, &snapshot->processes) {
     SD_EACH(thread, &process->threads) {
-      if (thread->activity == SD_RUNNING && thread->wakeups >= 2 && process->burning_s == 0)
-        return true;
+      bool is_awake = thread->activity == SD_RUNNING && thread->wakeups >= 2;
+      bool has_first_ticked = thread->wait.timed && thread->wakeups == 1 && thread->still_s == 0;
+      if ((is_awake || has_first_ticked) && process->burning_s == 0) return true;
     }
   }
   return false;
