@@ -21,7 +21,7 @@ static const struct {
   unsigned worth;
 } rules[] = {
     {sd_find_lock_causes, BY_FACT},
-    {sd_find_stopped_peer, NEVER_IDLE},
+    {sd_find_stopped_peer, NEVER_IDLE | BY_HOLDER},
     {sd_find_half_message, NEVER_IDLE},
     {sd_find_shared_lock_left, BY_FACT},
     {sd_find_stale_marker, BY_HOLDER},
