@@ -92,7 +92,8 @@ static void check_names(sd_observer *observer, const sd_hang_process *process) {
                           "  Run shakedown inside the container");
   if (process->sampler->lost_guessed)
     sd_add_note(observer, "the C library's layout is unfamiliar, so the threads lost in a fork are "
-                          "inferred from the parent's\n  Link dynamically to glibc 2.34 or later");
+                          "inferred from the parent's\n  Link dynamically to glibc, and leave its "
+                          "libpthread unstripped");
   SD_EACH(thread, &process->threads) {
     const sd_frame *own = sd_stack_own_frame(&thread->stack);
     if (!own || (own->function && sd_frame_is_own_code(own)) || process->sampler->python) continue;

@@ -7,7 +7,8 @@
 #include "hang/observe/sampler.h"
 #include "process/calls.h"
 
-enum { GLOBALS, USER_STACKS, TID, LIST, ROUTINE, CANCEL_STATE, SYMBOL_COUNT };
+// From glibc 2.34 the lists are the loader's. Before, they and all the rest are libpthread's own.
+enum { TID, LIST, ROUTINE, CANCEL_STATE, GLOBALS, USER_STACKS, CACHE, USED, SYMBOL_COUNT };
 enum { LOST_MAX = 4096, EXITING = 0x10, WAKES_MAX = 1024, LIST_SIZE = 16 };
 
 typedef struct libc_symbols {
@@ -17,17 +18,20 @@ typedef struct libc_symbols {
 
 static void read_symbol_table(Elf *elf, Elf_Scn *section, const GElf_Shdr *header,
                               libc_symbols *out) {
-  static const char *const names[SYMBOL_COUNT] = {"__nptl_rtld_global",
-                                                  "_thread_db_rtld_global__dl_stack_user",
-                                                  "_thread_db_pthread_tid",
-                                                  "_thread_db_pthread_list",
-                                                  "_thread_db_pthread_start_routine",
-                                                  "_thread_db_pthread_cancelhandling"};
+  static const char *const names[SYMBOL_COUNT] = {
+      [TID] = "_thread_db_pthread_tid",
+      [LIST] = "_thread_db_pthread_list",
+      [ROUTINE] = "_thread_db_pthread_start_routine",
+      [CANCEL_STATE] = "_thread_db_pthread_cancelhandling",
+      [GLOBALS] = "__nptl_rtld_global",
+      [USER_STACKS] = "_thread_db_rtld_global__dl_stack_user",
+      [CACHE] = "stack_cache",
+      [USED] = "stack_used"};
   Elf_Data *data = elf_getdata(section, NULL);
   GElf_Sym symbol;
   for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
     const char *name = elf_strptr(elf, header->sh_link, symbol.st_name);
-    for (size_t which = 0; name && name[0] == '_' && which < SYMBOL_COUNT; which++)
+    for (size_t which = 0; name && which < SYMBOL_COUNT; which++)
       if (strcmp(name, names[which]) == 0) out->offsets[which] = symbol.st_value;
   }
 }
@@ -44,7 +48,8 @@ static const libc_symbols *symbols_of(pid_t tid, const sd_mapping *libc) {
   Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
   GElf_Shdr header;
   for (Elf_Scn *section = elf_nextscn(elf, NULL); section; section = elf_nextscn(elf, section))
-    if (gelf_getshdr(section, &header) && header.sh_type == SHT_DYNSYM)
+    if (gelf_getshdr(section, &header) &&
+        (header.sh_type == SHT_DYNSYM || header.sh_type == SHT_SYMTAB))
       read_symbol_table(elf, section, &header, &last);
   elf_end(elf);
   return &last;
@@ -53,16 +58,32 @@ static const libc_symbols *symbols_of(pid_t tid, const sd_mapping *libc) {
 static sd_libc_layout read_layout(pid_t tid, const sd_mapping *libc) {
   const libc_symbols *symbols = symbols_of(tid, libc);
   // Each _thread_db_ symbol is a size in bits, a count and an offset.
-  uint32_t fields[SYMBOL_COUNT][3];
+  uint32_t fields[SYMBOL_COUNT][3] = {{0}};
+  bool has[SYMBOL_COUNT];
   for (size_t i = 0; i < SYMBOL_COUNT; i++)
-    if (!symbols->offsets[i] ||
-        !sd_peek(tid, libc->start + symbols->offsets[i], fields[i], sizeof fields[i]))
-      return (sd_libc_layout){0};
-  // The cache is the list after that of user-supplied stacks.
-  uint64_t cache = sd_load_le64(fields[GLOBALS]) + fields[USER_STACKS][2] + LIST_SIZE;
-  return (sd_libc_layout){fields[TID][0] == 32, cache,
-                          fields[TID][2],       fields[LIST][2],
-                          fields[ROUTINE][2],   fields[CANCEL_STATE][2]};
+    has[i] = symbols->offsets[i] &&
+             sd_peek(tid, libc->start + symbols->offsets[i], fields[i], sizeof fields[i]);
+  sd_libc_layout layout = {.tid = fields[TID][2],
+                           .list = fields[LIST][2],
+                           .routine = fields[ROUTINE][2],
+                           .cancel_state = fields[CANCEL_STATE][2]};
+  if (has[GLOBALS] && has[USER_STACKS]) {
+    // That of user-supplied stacks lies between the two.
+    uint64_t user_stacks = sd_load_le64(fields[GLOBALS]) + fields[USER_STACKS][2];
+    layout.stack_cache = user_stacks + LIST_SIZE;
+    layout.stacks_used = user_stacks - LIST_SIZE;
+  } else if (has[CACHE] && has[USED]) {
+    layout.stack_cache = libc->start + symbols->offsets[CACHE];
+    layout.stacks_used = libc->start + symbols->offsets[USED];
+  }
+  layout.known =
+      layout.stack_cache && fields[TID][0] == 32 && has[LIST] && has[ROUTINE] && has[CANCEL_STATE];
+  return layout;
+}
+
+static bool keeps_threads(const sd_mapping *mapping) {
+  const char *name = sd_base_name(mapping->path);
+  return fnmatch("libc.so*", name, 0) == 0 || fnmatch("libpthread-2.*", name, 0) == 0;
 }
 
 static const sd_libc_layout *layout_of(sd_hang_process *process) {
@@ -70,7 +91,7 @@ static const sd_libc_layout *layout_of(sd_hang_process *process) {
   sd_mapping mapping;
   for (const char *text = sd_buffer_text(&sampler->maps);
        !sampler->layout_read && sd_parse_mapping(&text, &mapping);) {
-    if (mapping.offset || fnmatch("libc.so*", sd_base_name(mapping.path), 0) != 0) continue;
+    if (mapping.offset || !keeps_threads(&mapping)) continue;
     sampler->layout = read_layout(sd_live_tid(process), &mapping);
     sampler->layout_read = true;
   }
@@ -158,7 +179,7 @@ void sd_find_lost(const sd_snapshot *snapshot, sd_hang_process *process) {
   const sd_hang_process *parent = sd_find_process(snapshot, process->parent);
   if (layout) {
     walk_descriptors(snapshot, process, layout, layout->stack_cache);
-    walk_descriptors(snapshot, process, layout, layout->stack_cache - 2 * (uint64_t)LIST_SIZE);
+    walk_descriptors(snapshot, process, layout, layout->stacks_used);
   } else if (parent) {
     process->sampler->lost_guessed = parent->threads.count > 1;
     for (size_t i = 1; i < parent->threads.count; i++)

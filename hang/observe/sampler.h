@@ -44,7 +44,7 @@ typedef struct sd_shared_range {
 // Where glibc keeps its threads, from the symbols that it exports for debuggers.
 typedef struct sd_libc_layout {
   bool known;
-  uint64_t stack_cache;                      // the address of the list of unused thread descriptors
+  uint64_t stack_cache, stacks_used;         // the lists of unused descriptors, and of the others
   uint32_t tid, list, routine, cancel_state; // offsets in a descriptor
 } sd_libc_layout;
 

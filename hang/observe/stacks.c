@@ -121,7 +121,7 @@ static bool is_whole(const sd_stack *stack) {
   if (!last) return false;
   if (last->function)
     return strcmp(last->function, "_start") == 0 || strstr(last->function, "clone");
-  return (last->module && strstr(last->module, "/libc.so")) ||
+  return (last->module && (strstr(last->module, "/libc.so") || strstr(last->module, "/libc-2."))) ||
          (last[-1].function && strstr(last[-1].function, "libc_start_main"));
 }
 
