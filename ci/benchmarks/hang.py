@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import resource
 import statistics
 import tempfile
@@ -74,7 +75,7 @@ def usage(pid: int) -> tuple[float, int, int]:
 
 
 def watching(crowd: Path) -> Iterator[Row]:
-    window_s = 15
+    window_s, step_s = 15, 3
     churn = ["sh", "-c", "while :; do sleep 0.3 | cat; done"]
     with (
         daemon(SHAKEDOWN, "hang", "--", crowd, "idle", 64, 60) as idle,
@@ -89,13 +90,16 @@ def watching(crowd: Path) -> Iterator[Row]:
             "processes that come and go": churning,
         }
         time.sleep(8)
-        before = [usage(watch.pid) for watch in watches.values()]
-        time.sleep(window_s)
-        after = [usage(watch.pid) for watch in watches.values()]
-    for name, first, last in zip(watches, before, after, strict=True):
-        share, looks = (last[0] - first[0]) / window_s, (last[1] - first[1]) / window_s
+        samples = []
+        for _ in range(window_s // step_s + 1):
+            samples.append([usage(watch.pid) for watch in watches.values()])
+            time.sleep(step_s)
+    for name, series in zip(watches, zip(*samples, strict=True), strict=True):
+        share = (series[-1][0] - series[0][0]) / window_s
+        # The median leaves out the sleeps of an occasional trace of pollers.
+        looks = statistics.median(b[1] - a[1] for a, b in itertools.pairwise(series)) / step_s
         yield f"Watching {name}", f"{share:.2%} of a core, at {looks:.1f} looks a second"
-    growth = f"{before[-1][2]} kB, then {after[-1][2]} kB"
+    growth = f"{samples[0][-1][2]} kB, then {samples[-1][-1][2]} kB"
     yield f"Memory {window_s} s apart, while processes come and go", growth
 
 
