@@ -323,6 +323,11 @@ static void tell_poller(const story *s) {
   }
 }
 
+static void tell_device_wait(const story *s) {
+  sd_tell_device_wait(s->graph, s->cause, s->finding);
+}
+static void tell_callback_ring(const story *s) { sd_tell_callback_ring(s->cause, s->finding); }
+
 static void tell_nothing(const story *s) {
   sd_strings_add(&s->finding->inferred, "It may be idle, waiting for something outside its process "
                                         "tree, or only need a longer --timeout");
@@ -331,8 +336,10 @@ static void tell_nothing(const story *s) {
 static const char *who_could_end_it(const sd_cause *cause) {
   unsigned wakes = cause->chain.items[0].node->wakes;
   if (cause->kind == SD_TIMED_OUT || cause->key.node->thread->activity == SD_RUNNING) return NULL;
+  if (cause->kind == SD_DEVICE_WAIT) return NULL;
   if (cause->key.node->thread->retry.kind || cause->pattern == SD_PATTERN_POLLER)
     return "It may yet succeed, or give up";
+  if (wakes & SD_WAKE_DEVICE) return "The device might yet end the wait";
   if (wakes & SD_WAKE_WORK) return "A thread that is at work might yet end the wait";
   if (wakes & (SD_WAKE_OUTSIDE | SD_WAKE_UNSEEN))
     return "Something that we cannot see might yet end the wait";
@@ -343,6 +350,9 @@ static const char *who_could_end_it(const sd_cause *cause) {
   if (wakes & (SD_WAKE_HEARTBEAT | SD_WAKE_PING))
     return "A thread that wakes on a timer might yet end the wait";
   if (wakes & SD_WAKE_STRANGER) return "A process outside the tree might yet end the wait";
+  if (wakes & SD_WAKE_DRIVER)
+    return "The idle threads of CUDA's driver were set aside, though a host callback on one of "
+           "them could end the wait";
   if (wakes & SD_WAKE_CLIENT)
     return "Only a new connection or a signal from outside could end the wait";
   if (wakes) return "Only a signal from outside could end the wait";
@@ -417,6 +427,8 @@ void sd_tell_story(const sd_graph *graph, const sd_cause *cause, sd_finding *fin
       [SD_PATTERN_UNANSWERED] = tell_unanswered,
       [SD_PATTERN_BUSY_LOOP] = tell_busy_loop,
       [SD_PATTERN_POLLER] = tell_poller,
+      [SD_PATTERN_DEVICE_WAIT] = tell_device_wait,
+      [SD_PATTERN_CALLBACK_RING] = tell_callback_ring,
       [SD_PATTERN_NONE] = tell_nothing};
   SD_AUTO_BUFFER culprit = {0};
   SD_AUTO_BUFFER death = {0};

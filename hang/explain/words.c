@@ -117,7 +117,11 @@ void sd_say_wait(sd_buffer *out, const sd_snapshot *snapshot, sd_hang_link link)
                                            [SD_IN_DRIVER] = "is in uninterruptible sleep",
                                            [SD_HIDDEN] = "waits for something that we may not see"};
   const sd_thread *thread = link.node->thread;
-  if (thread->retry.kind) say_retry(out, &thread->retry);
+  if (sd_awaits_device(thread) && !(link.edge && link.edge->kind == SD_EDGE_OWNER))
+    sd_say_device_wait(out, thread);
+  else if (thread->device_role == SD_ROLE_DRIVER_IDLE)
+    sd_buffer_printf(out, "is an idle thread of CUDA's driver");
+  else if (thread->retry.kind) say_retry(out, &thread->retry);
   else if (thread->activity == SD_BLOCKED) say_blocked(out, snapshot, link);
   else
     sd_buffer_printf(out, "%s%s", activities[thread->activity],

@@ -12,6 +12,8 @@ void sd_say_descriptor(sd_buffer *out, const sd_snapshot *snapshot,
                        const sd_descriptor *descriptor);
 // "waits for a mutex". A wait on several descriptors is told by the one of the link's edge.
 void sd_say_wait(sd_buffer *out, const sd_snapshot *snapshot, sd_hang_link link);
+// "waits for the device in clFinish"
+void sd_say_device_wait(sd_buffer *out, const sd_thread *thread);
 // ", held by pid 12 (name)", or nothing.
 void sd_say_waker(sd_buffer *out, const sd_snapshot *snapshot, sd_hang_link link);
 // Who, where, the wait, and who could end it.

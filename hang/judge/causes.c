@@ -27,6 +27,8 @@ static const sd_hang_kind kinds[] = {
     [SD_PATTERN_UNANSWERED] = SD_NO_WAKER,
     [SD_PATTERN_BUSY_LOOP] = SD_SPIN,
     [SD_PATTERN_POLLER] = SD_SPIN,
+    [SD_PATTERN_DEVICE_WAIT] = SD_DEVICE_WAIT,
+    [SD_PATTERN_CALLBACK_RING] = SD_LOCK_CYCLE,
     [SD_PATTERN_NONE] = SD_TIMED_OUT,
 };
 
@@ -36,7 +38,7 @@ const char *sd_hang_kind_name(sd_hang_kind kind) {
       [SD_LOCK_CYCLE] = "lock-cycle",     [SD_FORK_LOST_THREADS] = "fork-lost-threads",
       [SD_HELD_OPEN] = "held-open",       [SD_NO_WAKER] = "no-waker",
       [SD_IPC_CYCLE] = "ipc-cycle",       [SD_SPIN] = "spin",
-      [SD_TIMED_OUT] = "timeout"};
+      [SD_DEVICE_WAIT] = "device-wait",   [SD_TIMED_OUT] = "timeout"};
   return names[kind];
 }
 
@@ -75,6 +77,9 @@ void sd_clear_causes(sd_diagnosis *diagnosis) {
 // A server that answers a ping, or a poller that tries again, is back in the same wait.
 static double quiet_for(const sd_hang_node *node) {
   const sd_thread *thread = node->thread;
+  if (thread->device_role == SD_ROLE_DRIVER_IDLE && thread->wakeups &&
+      (thread->wait.timed || thread->activity == SD_RUNNING))
+    return INFINITY;
   bool comes_round = node->listens || (thread->wait.timed && thread->wakeups >= 2);
   return comes_round ? thread->same_s : thread->still_s;
 }

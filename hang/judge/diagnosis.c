@@ -43,7 +43,8 @@ static const struct {
 enum {
   TIMEOUTS = SD_WAKE_UNASKED | SD_WAKE_TIMEOUT | SD_WAKE_PING,
   TIMERS = TIMEOUTS | SD_WAKE_HEARTBEAT | SD_WAKE_STRANGER,
-  EVERYTHING = TIMERS | SD_WAKE_SLEEP | SD_WAKE_WORK | SD_WAKE_OUTSIDE | SD_WAKE_UNSEEN,
+  EVERYTHING =
+      TIMERS | SD_WAKE_SLEEP | SD_WAKE_WORK | SD_WAKE_OUTSIDE | SD_WAKE_UNSEEN | SD_WAKE_DEVICE,
 };
 
 typedef struct attempt {
@@ -159,15 +160,20 @@ void sd_diagnose(sd_diagnosis *diagnosis, sd_assumption assumption) {
   sd_clear_causes(diagnosis);
   if (graph->thread_count == 0) return;
   if (assumption != SD_ASSUME_TIME_IS_UP) {
-    find_causes(&judge, assumption);
+    if (find_causes(&judge, assumption) || assumption != SD_ASSUME_NO_TIMER) return;
+    renew_budget(diagnosis);
+    sd_name_device_wait(&judge, true);
     return;
   }
   if (find_causes(&judge, SD_ASSUME_NO_OUTSIDER)) return;
   judge.time_is_up = true;
   if (find_causes(&judge, assumption)) return;
   renew_budget(diagnosis);
+  if (sd_name_device_wait(&judge, false)) return;
   sd_name_suspect(&judge);
   complete_causes(&judge, attempts[assumption]);
+  // An OpenCL device may be the CPU, where the kernel's own loop says more.
+  if (diagnosis->causes.items[0].kind == SD_TIMED_OUT) sd_name_device_wait(&judge, true);
 }
 
 sd_diagnosis sd_diagnosis_begin(const sd_snapshot *snapshot, double stall_s) {

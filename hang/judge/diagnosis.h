@@ -13,6 +13,7 @@ typedef enum sd_hang_kind {
   SD_NO_WAKER,
   SD_IPC_CYCLE,
   SD_SPIN,
+  SD_DEVICE_WAIT,
   SD_TIMED_OUT,
 } sd_hang_kind;
 
@@ -43,6 +44,8 @@ typedef enum sd_hang_pattern {
   SD_PATTERN_UNANSWERED,
   SD_PATTERN_BUSY_LOOP,
   SD_PATTERN_POLLER,
+  SD_PATTERN_DEVICE_WAIT,
+  SD_PATTERN_CALLBACK_RING,
   SD_PATTERN_NONE,
 } sd_hang_pattern;
 

@@ -17,7 +17,9 @@ enum {
   SD_WAKE_PING = 1 << 7,      // the timer of a peer that only pings a server
   SD_WAKE_CLIENT = 1 << 8,    // a new connection
   SD_WAKE_SIGNAL = 1 << 9,    // a signal that nobody in the tree is about to send
-  SD_WAKE_UNASKED = SD_WAKE_CLIENT | SD_WAKE_SIGNAL,
+  SD_WAKE_DRIVER = 1 << 14,   // an idle thread of a device's driver, which may run a callback
+  SD_WAKE_DEVICE = 1 << 15,   // a device will finish its work
+  SD_WAKE_UNASKED = SD_WAKE_CLIENT | SD_WAKE_SIGNAL | SD_WAKE_DRIVER,
   SD_WAKE_TIMERS = SD_WAKE_HEARTBEAT | SD_WAKE_TIMEOUT,
 };
 

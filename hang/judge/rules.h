@@ -28,6 +28,9 @@ sd_hang_rule sd_find_stopped_peer, sd_find_spinner, sd_find_private_dead_end,
 // suspects.c: when time is up and no rule fits. It always adds one.
 void sd_name_suspect(const sd_hang_judge *judge);
 
+// devices.c: replaces the causes with a complete one, if a thread has long waited for a device.
+bool sd_name_device_wait(const sd_hang_judge *judge, bool opencl_too);
+
 // causes.c
 // Appends a cause whose chain is empty. Its address holds until the next one.
 sd_cause *sd_add_cause(const sd_hang_judge *judge, sd_hang_pattern pattern, sd_hang_link key,

@@ -375,7 +375,20 @@ static void add_wait_wakers(builder *b, sd_hang_node *node) {
   if (node->thread->still_s == 0) node->own_wakes |= wake_of_having_run(node);
 }
 
+static unsigned wakes_from_device(const sd_hang_node *node) {
+  const sd_thread *thread = node->thread;
+  bool is_behind_thread = thread->activity == SD_BLOCKED && has_owner(&thread->wait);
+  if (thread->polls_device || (thread->device_role == SD_ROLE_AWAITS_CUDA && !is_behind_thread))
+    return SD_WAKE_DEVICE;
+  // A kernel can write the memory on which a thread spins.
+  return thread->activity == SD_SPINNING && node->process->uses_cuda ? SD_WAKE_STRANGER : 0;
+}
+
 static void add_thread_wakers(builder *b, sd_hang_node *node) {
+  if (node->thread->device_role == SD_ROLE_DRIVER_IDLE) {
+    node->own_wakes = node->process->awaits_callback ? SD_WAKE_DEVICE : SD_WAKE_DRIVER;
+    return;
+  }
   // A timer's handler may be a watchdog, which never returns to the wait.
   bool waits = node->thread->activity == SD_BLOCKED || node->thread->activity == SD_SPINNING;
   if (waits && node->process->has_timer) node->own_wakes |= SD_WAKE_TIMEOUT;
@@ -397,6 +410,7 @@ static void add_thread_wakers(builder *b, sd_hang_node *node) {
   case SD_HIDDEN: node->own_wakes = SD_WAKE_UNSEEN; break;
   }
   add_polled(b, node);
+  node->own_wakes |= wakes_from_device(node);
   if (node->process->doomed) node->own_wakes |= SD_WAKE_TIMEOUT;
 }
 

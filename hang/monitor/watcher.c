@@ -25,6 +25,7 @@ static void judge_again(sd_watcher *watcher, sd_assumption assumption) {
 
 static void look(sd_watcher *watcher, sd_look depth) {
   watcher->snapshot = sd_observer_look(watcher->observer, depth);
+  sd_observer_look_at_devices(watcher->observer, watcher->options->stall_s);
   judge_again(watcher, SD_ASSUME_NO_OUTSIDER);
 }
 
@@ -195,6 +196,7 @@ void sd_watcher_inspect(sd_watcher *watcher, sd_assumption assumption) {
   enum { RETRIES_MAX = 4 };
   const double retry_pause_s = 0.03;
   watcher->snapshot = sd_observer_look(watcher->observer, SD_LOOK_LAST);
+  sd_observer_look_at_devices(watcher->observer, watcher->options->stall_s);
   for (int retry = 0; retry < RETRIES_MAX && has_periodic_thread_awake(watcher->snapshot);
        retry++) {
     sd_sleep_until(sd_deadline_in(retry_pause_s));

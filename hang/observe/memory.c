@@ -65,6 +65,8 @@ void sd_read_maps(sd_hang_process *process) {
   sd_process_sampler *sampler = process->sampler;
   sampler->shared.count = process->memories.count = 0;
   sampler->python = process->kernel_signals = false;
+  process->uses_cuda = sampler->uses_opencl = false;
+  sampler->cuda_data = (sd_shared_range){0};
   sd_proc_read(sd_live_tid(process), "maps", &sampler->maps);
   sd_mapping mapping;
   for (const char *text = sd_buffer_text(&sampler->maps); sd_parse_mapping(&text, &mapping);) {
@@ -72,6 +74,7 @@ void sd_read_maps(sd_hang_process *process) {
       sampler->python |= fnmatch("python[23]*", sd_base_name(mapping.path), 0) == 0 ||
                          strcmp(sd_base_name(mapping.path), "python") == 0 ||
                          fnmatch("libpython*", sd_base_name(mapping.path), 0) == 0;
+    sd_note_device_library(process, &mapping);
     if (!mapping.shared || is_system_cache(&mapping) || is_ours(&mapping)) continue;
     process->kernel_signals |= is_device(&mapping);
     add_shared(process, &mapping);

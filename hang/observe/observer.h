@@ -31,6 +31,10 @@ typedef enum sd_look {
 // The snapshot belongs to the observer, and changes with each call below.
 const sd_snapshot *sd_observer_look(sd_observer *observer, sd_look look);
 
+// After a look: gives threads their device roles. One that has long been busy in a process with
+// CUDA's driver is stopped for its stack.
+void sd_observer_look_at_devices(sd_observer *observer, double stall_s);
+
 // From then on, no more native stacks are read: the symbols of a large library take seconds.
 void sd_observer_hurry(sd_observer *observer, sd_deadline deadline);
 

@@ -1,6 +1,7 @@
 // sampler.h: what the parts of the observer share, and remember from one look to the next.
 #pragma once
 
+#include "devices/cuda_log.h"
 #include "hang/observe/observer.h"
 #include "hang/observe/parse.h"
 
@@ -34,7 +35,12 @@ typedef struct sd_thread_sampler {
   sd_samples registers, stack_tops; // while it burns
   uint64_t sampled_sp;
   double next_sample_s, next_lap_test_s;
-  uint64_t loop; // identifies the state in which it spins
+  uint64_t loop;          // identifies the state in which it spins
+  uint64_t role_place;    // where its device role was read, if it was at rest
+  sd_samples idle_places; // of a driver's thread
+  uint64_t device_call;   // identifies the caller's stack when its role was last read
+  int role_stops;         // of ours, since it came to this wait
+  double device_call_at_s, next_role_s;
 } sd_thread_sampler;
 
 typedef struct sd_shared_range {
@@ -68,6 +74,10 @@ typedef struct sd_process_sampler {
   SD_LIST(sd_shared_range) shared;
   bool layout_read, lost_read, lost_guessed;
   sd_libc_layout layout;
+  bool uses_opencl;
+  sd_shared_range cuda_data; // of the library that --cuda preloads
+  sd_cuda_activity cuda_activity;
+  double cuda_progress_at_s, cuda_refusal_at_s;
 } sd_process_sampler;
 
 typedef struct sd_unwinder sd_unwinder;
@@ -156,6 +166,11 @@ void sd_find_woken_lost(const sd_snapshot *snapshot, sd_hang_process *process);
 void sd_note_own_descriptors(sd_observer *observer);
 void sd_find_outsiders(sd_observer *observer);
 void sd_mark_outside_ends(sd_observer *observer);
+
+// devices.c, cuda_log.c
+void sd_note_device_library(sd_hang_process *process, const sd_mapping *mapping);
+// The launches themselves are read only in a thorough look.
+void sd_read_cuda_log(const sd_observer *observer, sd_hang_process *process);
 
 // spin.c
 void sd_look_for_spinners(sd_observer *observer);

@@ -122,8 +122,9 @@ static void forget_wait(sd_thread *thread) {
 }
 
 static bool is_between_ticks(const sd_thread *thread) {
-  return thread->activity == SD_RUNNING && thread->wakeups >= 2 && thread->sampler->was_ticking &&
-         thread->burning_s < 1;
+  // A driver's callback that keeps coming back to one wait is asking for Python's global lock.
+  bool ticks = thread->sampler->was_ticking || thread->device_role == SD_ROLE_CALLBACK;
+  return thread->activity == SD_RUNNING && thread->wakeups >= 2 && ticks && thread->burning_s < 1;
 }
 
 // A tuner that gives each candidate its time in turn makes the same call, but is not polling.

@@ -45,6 +45,8 @@ static const char *const wait_kinds[] = {
     "unknown",    "sleep",     "signal",  "child",  "descriptors", "file-lock", "fifo-open",
     "ipc-object", "mutex",     "rwlock",  "stdio",  "rlock",       "gil",       "join",
     "condition",  "semaphore", "barrier", "openmp", "python-lock", "futex",     NULL};
+static const char *const device_roles[] = {"none",        "driver-idle",   "callback",
+                                           "awaits-cuda", "awaits-opencl", NULL};
 static const char *const lock_styles[] = {"flock", "posix", "ofd", NULL};
 static const char *const descriptor_kinds[] = {"other",   "file",    "pipe",     "fifo",  "socket",
                                                "eventfd", "timerfd", "signalfd", "pidfd", NULL};
@@ -89,6 +91,9 @@ static const field thread_fields[] = {FIELD(sd_thread, tid, INTEGER),
                                       FIELD(sd_thread, burning_s, SECONDS),
                                       FIELD(sd_thread, silent_s, SECONDS),
                                       FIELD(sd_thread, yields, FLAG),
+                                      FIELD(sd_thread, device_role, CHOICE, device_roles),
+                                      FIELD(sd_thread, polls_device, FLAG),
+                                      FIELD(sd_thread, device_s, SECONDS),
                                       FIELD(sd_thread, stack, STACK),
                                       {0}};
 static const field descriptor_fields[] = {
@@ -114,6 +119,10 @@ static const field lost_fields[] = {FIELD(sd_lost_thread, tid, INTEGER),
                                     FIELD(sd_lost_thread, routine_name, TEXT),
                                     FIELD(sd_lost_thread, was_woken, FLAG),
                                     {0}};
+static const field launch_fields[] = {
+    FIELD(sd_launch, name, TEXT),     FIELD(sd_launch, grid, CHARS),
+    FIELD(sd_launch, block, CHARS),   FIELD(sd_launch, stream, WORD),
+    FIELD(sd_launch, count, INTEGER), {0}};
 static const field process_fields[] = {FIELD(sd_hang_process, pid, INTEGER),
                                        FIELD(sd_hang_process, parent, INTEGER),
                                        FIELD(sd_hang_process, name, CHARS),
@@ -128,6 +137,11 @@ static const field process_fields[] = {FIELD(sd_hang_process, pid, INTEGER),
                                        FIELD(sd_hang_process, has_timer, FLAG),
                                        FIELD(sd_hang_process, doomed, FLAG),
                                        FIELD(sd_hang_process, kernel_signals, FLAG),
+                                       FIELD(sd_hang_process, uses_cuda, FLAG),
+                                       FIELD(sd_hang_process, logs_launches, FLAG),
+                                       FIELD(sd_hang_process, awaits_callback, FLAG),
+                                       FIELD(sd_hang_process, unfinished, INTEGER),
+                                       LIST_FIELD(sd_hang_process, launches, launch_fields),
                                        FIELD(sd_hang_process, caught, WORD),
                                        LIST_FIELD(sd_hang_process, threads, thread_fields),
                                        LIST_FIELD(sd_hang_process, descriptors, descriptor_fields),

@@ -48,7 +48,15 @@ void sd_lost_threads_clear(sd_hang_process *process) {
   process->lost.count = 0;
 }
 
+void sd_launches_clear(sd_hang_process *process) {
+  SD_EACH(launch, &process->launches) free(launch->name);
+  process->launches.count = 0;
+  process->unfinished = 0;
+}
+
 void sd_hang_process_free(sd_hang_process *process) {
+  sd_launches_clear(process);
+  free(process->launches.items);
   SD_EACH(thread, &process->threads) sd_thread_free(thread);
   sd_descriptors_clear(process);
   sd_lost_threads_clear(process);

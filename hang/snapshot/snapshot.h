@@ -90,17 +90,36 @@ typedef struct sd_retry {
   pid_t child; // 0 for any
 } sd_retry;
 
+typedef enum sd_device_role {
+  SD_ROLE_NONE,
+  SD_ROLE_DRIVER_IDLE, // a thread of CUDA's driver, in its usual wait
+  SD_ROLE_CALLBACK,    // such a thread, in a function of the program's
+  SD_ROLE_AWAITS_CUDA,
+  SD_ROLE_AWAITS_OPENCL,
+} sd_device_role;
+
+// Like launches that were not seen to finish.
+typedef struct sd_launch {
+  char *name;
+  char grid[36], block[36]; // "64x1x1"; empty for a graph
+  uint64_t stream;          // 0 for a default one
+  int count;
+} sd_launch;
+
 typedef struct sd_thread {
   pid_t tid;
   sd_activity activity;
-  sd_wait wait;                      // while blocked
-  sd_retry retry;                    // unknown unless asked for
-  double still_s;                    // since it last ran, or began to spin
-  double same_s;                     // since it last worked or moved to another wait
-  int wakeups;                       // looks within same_s by which it had run
-  double burning_s;                  // for how long it has wanted the CPU
-  double silent_s;                   // since it last wrote anything
-  bool yields;                       // it was caught in sched_yield
+  sd_wait wait;     // while blocked
+  sd_retry retry;   // unknown unless asked for
+  double still_s;   // since it last ran, or began to spin
+  double same_s;    // since it last worked or moved to another wait
+  int wakeups;      // looks within same_s by which it had run
+  double burning_s; // for how long it has wanted the CPU
+  double silent_s;  // since it last wrote anything
+  bool yields;      // it was caught in sched_yield
+  sd_device_role device_role;
+  bool polls_device;                 // it keeps asking whether the device has finished
+  double device_s;                   // for how long it has waited for the device
   sd_stack stack;                    // empty unless asked for
   struct sd_thread_sampler *sampler; // the observer's own, which it frees; never saved or judged
 } sd_thread;
@@ -134,12 +153,17 @@ typedef struct sd_hang_process {
   bool has_timer;      // it catches SIGALRM or has a POSIX timer
   bool doomed;         // an alarm or POSIX timer may end it
   bool kernel_signals; // it uses io_uring, AIO or a device, which can raise its eventfds
-  uint64_t caught;     // SD_SIGNAL_BIT of each signal, but for Python's SIGINT
-  SD_LIST(sd_thread) threads;         // the leader first
+  bool uses_cuda;
+  bool logs_launches;         // it runs under --cuda
+  bool awaits_callback;       // it has queued one, which has yet to start
+  int unfinished;             // launches, of which `launches` has the first few sorts and the last
+  uint64_t caught;            // SD_SIGNAL_BIT of each signal, but for Python's SIGINT
+  SD_LIST(sd_thread) threads; // the leader first
   SD_LIST(sd_descriptor) descriptors; // by fd
   SD_LIST(sd_file_lock) locks;
   SD_LIST(sd_shared_memory) memories;
   SD_LIST(sd_lost_thread) lost;
+  SD_LIST(sd_launch) launches;
   struct sd_process_sampler *sampler; // as a thread's
 } sd_hang_process;
 
@@ -173,6 +197,7 @@ void sd_retry_clear(sd_retry *retry);
 void sd_thread_free(sd_thread *thread);
 void sd_descriptors_clear(sd_hang_process *process);
 void sd_lost_threads_clear(sd_hang_process *process);
+void sd_launches_clear(sd_hang_process *process);
 void sd_hang_process_free(sd_hang_process *process);
 void sd_snapshot_free(sd_snapshot *snapshot);
 #define SD_AUTO_SNAPSHOT SD_CLEANUP(sd_snapshot_free) sd_snapshot
@@ -211,6 +236,10 @@ static inline bool sd_waits_for(const sd_thread *thread, sd_wait_kind kind) {
 // It comes back to the same sleep again and again.
 static inline bool sd_sleeps_in_loop(const sd_thread *thread) {
   return sd_waits_for(thread, SD_WAIT_SLEEP) && thread->wakeups >= 2;
+}
+static inline bool sd_awaits_device(const sd_thread *thread) {
+  return thread->polls_device || thread->device_role == SD_ROLE_AWAITS_CUDA ||
+         thread->device_role == SD_ROLE_AWAITS_OPENCL;
 }
 // By a signal, a debugger or a frozen cgroup.
 static inline bool sd_is_stopped(const sd_thread *thread) {

@@ -2,6 +2,9 @@
 
 #include <ctype.h>
 #include <dwarf.h>
+#include <sys/auxv.h>
+
+#include "process/maps.h"
 
 struct sd_symbols {
   Dwfl *dwfl;
@@ -25,8 +28,28 @@ char *sd_demangle(const char *name) {
   return plain ? plain : SD_MOVE(bare);
 }
 
+static const char vdso_name[] = "[vdso]";
+
+// A thread that spins on the clock is mostly in the vDSO. That has no file, but ours is the same.
+static int find_elf(Dwfl_Module *module, void **user, const char *name, Dwarf_Addr base,
+                    char **file_name, Elf **elf) {
+  if (strcmp(name, vdso_name) != 0)
+    return dwfl_linux_proc_find_elf(module, user, name, base, file_name, elf);
+  Elf64_Ehdr *head = (Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+  if (head) *elf = elf_memory((char *)head, head->e_shoff + head->e_shnum * sizeof(Elf64_Shdr));
+  return -1;
+}
+
+static void report_vdso(Dwfl *dwfl, sd_bytes maps) {
+  SD_AUTO_FREE char *copy = sd_format("%.*s", (int)maps.size, (const char *)maps.data);
+  sd_mapping mapping;
+  for (const char *text = copy; sd_parse_mapping(&text, &mapping);)
+    if (strcmp(mapping.path, vdso_name) == 0)
+      dwfl_report_module(dwfl, vdso_name, mapping.start, mapping.end);
+}
+
 sd_symbols *sd_symbols_open(sd_bytes maps) {
-  static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_linux_proc_find_elf,
+  static const Dwfl_Callbacks callbacks = {.find_elf = find_elf,
                                            .find_debuginfo = dwfl_standard_find_debuginfo};
   sd_symbols *symbols = sd_alloc(1, sizeof *symbols);
   symbols->dwfl = sd_must(dwfl_begin(&callbacks));
@@ -34,6 +57,7 @@ sd_symbols *sd_symbols_open(sd_bytes maps) {
   if (text) {
     dwfl_linux_proc_maps_report(symbols->dwfl, text);
     fclose(text);
+    report_vdso(symbols->dwfl, maps);
   }
   dwfl_report_end(symbols->dwfl, NULL, NULL);
   return symbols;

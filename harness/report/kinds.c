@@ -16,6 +16,7 @@ const sd_kind sd_kinds[] = {
     {"ipc-cycle", "Processes wait for each other through pipes, sockets and wait().",
      SD_EXPLAINS_SIGNAL},
     {"spin", "A thread burns CPU time or polls, and makes no progress.", SD_EXPLAINS_SIGNAL},
+    {"device-wait", "A thread waits for a device that does not finish.", SD_EXPLAINS_SIGNAL},
     {"timeout", "The time limit passed, and no cause was found.", SD_EXPLAINS_SIGNAL},
     {"stall", "The program was stuck again and again until one of its own timeouts rescued it."},
     {"heap-growth", "The heap grows with every trial."},

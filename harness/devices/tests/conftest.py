@@ -24,7 +24,8 @@ def build(tmp_path_factory):
 
 @pytest.fixture
 def driver(build, monkeypatch):
-    flags = ("-shared", "-fPIC", "-Wl,-Bsymbolic,-soname,libcuda.so.1", "-s")
+    # With frame pointers and no symbols, it is as hard to unwind as it can be.
+    flags = ("-shared", "-fPIC", "-Wl,-Bsymbolic,-soname,libcuda.so.1", "-O0", "-s")
     library = build("libcuda.so.1", "driver.c", *flags)
     monkeypatch.setenv("LD_LIBRARY_PATH", str(library.parent), prepend=os.pathsep)
     return library
