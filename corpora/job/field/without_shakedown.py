@@ -121,6 +121,15 @@ def pool_no_thread():
     run_driver("pool_results.py")
 
 
+def inductor_half_result():
+    from torch._inductor.compile_worker.subproc_pool import SubprocPool
+    from without_shakedown import die_while_sending as task  # under a name that workers can import
+
+    pool = SubprocPool(2)
+    print(pool.submit(int).result(), flush=True)
+    pool.submit(task).exception()
+
+
 def kernel_tuner_full_disk():
     """A limit on the size of files stands in for the full disk. The second run has none."""
     if os.fork() == 0:
