@@ -23,6 +23,13 @@ static __attribute__((noinline)) void measure(const char *name, int polls) {
   CHECK(cuStreamSynchronize(stream));
 }
 
+static void *work_beside(void *context) {
+  handle other;
+  CHECK(cuCtxSetCurrent(context));
+  CHECK(cuStreamCreate(&other, 0));
+  for (;; usleep(20000)) CHECK(cuStreamSynchronize(other));
+}
+
 static void post(void *unused) { sem_post(&done); }
 
 static __attribute__((noinline)) void await_result(void) { CHECK(sem_wait(&done)); }
@@ -40,7 +47,9 @@ int main(int argc, char **argv) {
   launch("timed_by_event", 1);
   CHECK(cuEventRecord(event, stream));
   CHECK(cuEventSynchronize(event));
-  if (strcmp(name, "endless") == 0) measure("endless_reduce", 0);
+  pthread_t thread;
+  if (strcmp(name, "endless-beside-work") == 0) pthread_create(&thread, NULL, work_beside, context);
+  if (strstr(name, "endless")) measure("endless_reduce", 0);
   if (strcmp(name, "polled") == 0) measure("endless_reduce", 1);
   if (strcmp(name, "slow") == 0) measure("reduce_ms2000", 0);
   for (int i = 0; strcmp(name, "many-short") == 0 && i < 400; i++) measure("reduce_ms5", 0);

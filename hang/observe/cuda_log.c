@@ -65,8 +65,11 @@ void sd_read_cuda_log(const sd_observer *observer, sd_hang_process *process) {
   sd_cuda_activity now = {0};
   const sd_cuda_activity *before = &sampler->cuda_activity;
   process->logs_launches = address && sd_peek(sd_live_tid(process), address, &now, sizeof now);
-  if (now.launched != before->launched || now.returns != before->returns)
-    sampler->cuda_progress_at_s = observer->snapshot.watched_s;
+  SD_EACH(thread, &process->threads) {
+    size_t place = (size_t)thread->tid % SD_CUDA_THREADS;
+    if (now.progress[place] != before->progress[place])
+      thread->sampler->cuda_progress_at_s = observer->snapshot.watched_s;
+  }
   if (now.refusals != before->refusals) sampler->cuda_refusal_at_s = observer->snapshot.watched_s;
   memcpy(&sampler->cuda_activity, &now, sizeof now);
   process->awaits_callback = now.callbacks > 0;

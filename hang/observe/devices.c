@@ -94,9 +94,8 @@ static bool is_in_idle_place(const sd_thread *thread) {
 }
 
 // For how long a thread that keeps running may have been in one call.
-static double without_progress_s(const sd_observer *observer, const sd_hang_process *process,
-                                 const sd_thread *thread) {
-  double logged_s = observer->snapshot.watched_s - process->sampler->cuda_progress_at_s;
+static double without_progress_s(const sd_observer *observer, const sd_thread *thread) {
+  double logged_s = observer->snapshot.watched_s - thread->sampler->cuda_progress_at_s;
   return fmin(fmin(is_at_rest(thread) ? thread->same_s : thread->burning_s, thread->silent_s),
               logged_s);
 }
@@ -120,7 +119,7 @@ static bool review_busy(const sd_observer *observer, const sd_hang_process *proc
                         sd_thread *thread, double stall_s) {
   sd_thread_sampler *sampler = thread->sampler;
   double now_s = observer->snapshot.watched_s;
-  double quiet_s = without_progress_s(observer, process, thread);
+  double quiet_s = without_progress_s(observer, thread);
   if (sampler->role_place) thread->device_role = SD_ROLE_NONE;
   sampler->role_place = 0;
   if (!process->uses_cuda) return false;
@@ -169,9 +168,8 @@ static void assign_role(const sd_observer *observer, const sd_hang_process *proc
     sampler->idle_places.hashes[sampler->idle_places.count++ % SD_SAMPLES_KEPT] = sampler->place;
 }
 
-static double time_in_wait(const sd_observer *observer, const sd_hang_process *process,
-                           const sd_thread *thread) {
-  double quiet_s = without_progress_s(observer, process, thread);
+static double time_in_wait(const sd_observer *observer, const sd_thread *thread) {
+  double quiet_s = without_progress_s(observer, thread);
   // A stop of ours wakes it, which two looks in a row may notice.
   if (is_at_rest(thread) && thread->wakeups <= 2 * thread->sampler->role_stops)
     return thread->same_s;
@@ -187,9 +185,9 @@ static void time_waits(const sd_observer *observer, sd_hang_process *process) {
   SD_EACH(thread, &process->threads) {
     thread->polls_device = thread->tid == sampler->cuda_activity.asking_tid &&
                            now_s - sampler->cuda_refusal_at_s < 1 &&
-                           sampler->cuda_refusal_at_s > sampler->cuda_progress_at_s;
-    if (thread->polls_device) thread->device_s = now_s - sampler->cuda_progress_at_s;
-    else thread->device_s = sd_awaits_device(thread) ? time_in_wait(observer, process, thread) : 0;
+                           sampler->cuda_refusal_at_s > thread->sampler->cuda_progress_at_s;
+    if (thread->polls_device) thread->device_s = now_s - thread->sampler->cuda_progress_at_s;
+    else thread->device_s = sd_awaits_device(thread) ? time_in_wait(observer, thread) : 0;
   }
 }
 

@@ -40,7 +40,7 @@ typedef struct sd_thread_sampler {
   sd_samples idle_places; // of a driver's thread
   uint64_t device_call;   // identifies the caller's stack when its role was last read
   int role_stops;         // of ours, since it came to this wait
-  double device_call_at_s, next_role_s;
+  double device_call_at_s, next_role_s, cuda_progress_at_s;
 } sd_thread_sampler;
 
 typedef struct sd_shared_range {
@@ -77,7 +77,7 @@ typedef struct sd_process_sampler {
   bool uses_opencl;
   sd_shared_range cuda_data; // of the library that --cuda preloads
   sd_cuda_activity cuda_activity;
-  double cuda_progress_at_s, cuda_refusal_at_s;
+  double cuda_refusal_at_s;
 } sd_process_sampler;
 
 typedef struct sd_unwinder sd_unwinder;

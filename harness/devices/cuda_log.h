@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 enum { SD_CUDA_LAUNCHES = 4096, SD_CUDA_NAMES = 8192, SD_CUDA_NAME_SIZE = 160 };
-enum { SD_CUDA_NAME_PROBES = 16 };
+enum { SD_CUDA_NAME_PROBES = 16, SD_CUDA_THREADS = 256 };
 // As CUDA's own handles for them.
 enum { SD_CUDA_DEFAULT_STREAM = 1, SD_CUDA_THREAD_STREAM = 2 };
 
@@ -25,10 +25,11 @@ typedef struct sd_cuda_launch {
 
 typedef struct sd_cuda_activity {
   _Atomic uint64_t launched;  // the number of the latest launch
-  _Atomic uint64_t returns;   // of waits that succeeded, and of callbacks; it only has to change
-  _Atomic uint64_t refusals;  // of queries, since the work was not done; the same
+  _Atomic uint64_t refusals;  // of queries, since the work was not done
   _Atomic int32_t asking_tid; // whose query that last was
   _Atomic int32_t callbacks;  // that are queued, and have yet to start
+  // Changes at each launch and each wait that succeeds. At the thread's id, modulo the size.
+  _Atomic uint32_t progress[SD_CUDA_THREADS];
 } sd_cuda_activity;
 
 typedef struct sd_cuda_log {

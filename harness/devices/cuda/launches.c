@@ -45,6 +45,11 @@ static int32_t own_tid(void) {
   return cuda_thread.tid;
 }
 
+static void note_progress(void) {
+  _Atomic uint32_t *progress = &work.activity.progress[(uint32_t)own_tid() % SD_CUDA_THREADS];
+  WRITE(*progress, READ(*progress) + 1);
+}
+
 static uintptr_t own_context(void) {
   return cuda_thread.knows_context ? cuda_thread.context : cuda_current_context();
 }
@@ -77,7 +82,7 @@ static void strike_out(uint64_t after, position end) {
 
 static void finish(position end) {
   strike_out(READ(all_finished_to), end);
-  WRITE(work.activity.returns, READ(work.activity.returns) + 1);
+  note_progress();
 }
 
 void cuda_finish_context(uintptr_t context) {
@@ -128,6 +133,7 @@ static int launch(cuda_call *call, uintptr_t function, uintptr_t stream, const u
   memcpy(record->grid, sizes, sizeof record->grid);
   memcpy(record->block, sizes + 3, sizeof record->block);
   WRITE(record->number, number);
+  note_progress();
   int result = cuda_pass_on(call);
   if (result != CUDA_SUCCESS) WRITE(record->number, 0);
   return result;

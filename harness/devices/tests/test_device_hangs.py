@@ -16,7 +16,7 @@ def until_timeout(shakedown, *words):
 
 @pytest.mark.parametrize(
     ("case", "schedule"),
-    [("endless", SPIN), ("endless", BLOCKING), ("polled", SPIN)]
+    [("endless-beside-work", SPIN), ("endless", BLOCKING), ("polled", SPIN)]
     + [pytest.param("endless", YIELD, marks=pytest.mark.nightly)],
 )
 def test_an_endless_kernel_is_named(shakedown, linked, case, schedule):
