@@ -13,7 +13,7 @@
 
 enum {
   DEATHS_KEPT = 64,
-  PIDFDS_MAX = 512, // leaves room under the usual limit of 1,024 descriptors
+  PIDFDS_MAX = 512,
   PF_FORKNOEXEC = 0x40,
 };
 
@@ -24,6 +24,12 @@ typedef struct pidfd_info {
   int32_t wait_status;
 } pidfd_info;
 enum { PIDFD_HAS_EXIT = 1 << 3 };
+
+// Most of our descriptors are left for everything else.
+static long pidfds_max(void) {
+  long share = sysconf(_SC_OPEN_MAX) / 4;
+  return share < PIDFDS_MAX ? share : PIDFDS_MAX;
+}
 
 static void read_exit_status(int pidfd, sd_ended *death) {
   pidfd_info info = {.mask = PIDFD_HAS_EXIT};
@@ -277,7 +283,7 @@ static void admit(sd_observer *observer, sd_pids *found, size_t known) {
     process->sampler->details_at_s = snapshot->watched_s;
     process->sampler->foreign_ids = in_other_pid_namespace(pid);
     process->sampler->pidfd =
-        snapshot->processes.count <= PIDFDS_MAX ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
+        (long)snapshot->processes.count <= pidfds_max() ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
     look_at_process(observer, process, found);
   }
   SD_SORT(&snapshot->processes, pid);
