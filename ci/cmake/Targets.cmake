@@ -31,8 +31,32 @@ function(sd_program target folder)
   install(TARGETS ${target} DESTINATION ${folder})
 endfunction()
 
-# Gives a preloaded library what an older glibc lacks.
-function(sd_preloaded target)
+# sd_preloaded_library(TARGET [SOURCE...]), from this folder's files and those. It is loaded into
+# other people's programs, so it is built in the same way in every configuration: optimised, without
+# sanitizers or fuzzers' probes, and needing nothing but libc.
+function(sd_preloaded_library target)
+  foreach(property COMPILE_OPTIONS LINK_OPTIONS)
+    get_directory_property(options ${property})
+    list(FILTER options EXCLUDE REGEX "sanitize|profile|coverage")
+    set_directory_properties(PROPERTIES ${property} "${options}")
+  endforeach()
+  sd_sources(sources)
+  add_library(${target} MODULE ${sources} ${ARGN})
+  set_target_properties(${target} PROPERTIES C_VISIBILITY_PRESET hidden
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/shakedown)
+  target_compile_options(${target} PRIVATE -O2 -fno-plt -fno-lto)
+  target_link_options(${target} PRIVATE LINKER:-z,now LINKER:-z,defs)
+  install(TARGETS ${target} DESTINATION libexec/shakedown)
+endfunction()
+
+# A preloaded library that defines libc's functions, and reads its host's native and Python stacks.
+function(sd_libc_interposer target)
+  set(python ${PROJECT_SOURCE_DIR}/harness/process/python)
+  sd_preloaded_library(${target} ${python}/layout.c ${python}/frames.c)
+  # The headers may not inline those functions, nor the compiler trust what they promise.
+  target_compile_options(${target} PRIVATE -U_FORTIFY_SOURCE -D__NO_INLINE__
+                         -fno-delete-null-pointer-checks)
+  target_link_options(${target} PRIVATE -static-libgcc LINKER:--exclude-libs,ALL)
   if(NOT SD_HAS_DL_FIND_OBJECT)
     target_sources(${target} PRIVATE ${PROJECT_SOURCE_DIR}/ci/cmake/old_glibc/loader.c)
     target_compile_definitions(${target} PRIVATE SD_PRELOADED)

@@ -168,8 +168,8 @@ void sd_plan_file_write(const sd_plan_file *file, const char *remark, sd_buffer 
   }
   write_words("command", sd_strings_argv(&file->command), out);
   if (file->directory) write_words("directory", (const char *[]){file->directory, NULL}, out);
-  if (file->stall_s) sd_buffer_printf(out, "stall %g\n", file->stall_s);
-  if (file->timeout_s) sd_buffer_printf(out, "timeout %g\n", file->timeout_s);
+  if (file->stall_s > 0) sd_buffer_printf(out, "stall %g\n", file->stall_s);
+  if (file->timeout_s > 0) sd_buffer_printf(out, "timeout %g\n", file->timeout_s);
   if (file->plan.has_schedule) sd_buffer_printf(out, "schedule %" PRIu64 "\n", file->plan.seed);
   for (size_t i = 0; i < file->plan.step_count; i++) {
     SD_AUTO_FREE char *step = sd_step_text(&file->plan.steps[i]);

@@ -220,8 +220,10 @@ static bool is_side_effect_of(const sd_growth *growth, chain own, const sd_growt
       owner->resource == SD_RESOURCE_FILE && sd_growth_series(owner)->actor == growth->holder->pid;
   if (growth->holder != owner->holder && !made_file) return false;
   if (is_side_effect_by_nature(growth, owner) || is_part_of(growth, owner)) return true;
+  // A file on the disk has no object that keeps it.
+  double each_max = owner->resource == SD_RESOURCE_FILE ? bookkeeping_bytes_max : wrapper_bytes_max;
   if (is_nameless_python_memory(growth, own))
-    return !sd_growth_is_memory(owner) && growth->byte_rate <= wrapper_bytes_max * owner->item_rate;
+    return !sd_growth_is_memory(owner) && growth->byte_rate <= each_max * owner->item_rate;
   if (own.line || owners.line) return is_python_side_effect(growth, own, owner, owners);
   // Whatever main acquires itself has only the trial loop in common.
   return is_within_call(growth, owner) || (own.hash && own.hash == owners.hash && !own.only_main);
