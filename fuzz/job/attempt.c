@@ -39,9 +39,9 @@ void sd_job_attempt_free(sd_job_attempt *attempt) {
 
 static sd_execution_limits limits_for(const sd_job_target *target, const sd_disturb_plan *plan,
                                       bool is_patient) {
-  double patient_s = target->timeout_s ? target->timeout_s
-                     : target->usual_s ? 10 * target->usual_s + 25 * target->stall_s
-                                       : fmax(target->first_run_s, 25 * target->stall_s);
+  double patient_s = target->timeout_s > 0 ? target->timeout_s
+                     : target->usual_s > 0 ? 10 * target->usual_s + 25 * target->stall_s
+                                           : fmax(target->first_run_s, 25 * target->stall_s);
   double brief_s = fmin(3 * target->usual_s + 2 * target->stall_s, patient_s);
   bool awaits_leftovers = !target->leaves_processes && sd_plan_class(plan) != SD_CLASS_FREEZE;
   double linger_s = is_patient ? 2 * brief_s : brief_s / 2;

@@ -19,7 +19,7 @@ sd_status sd_fuzz_job_repro(const char *path, sd_report *report, sd_error *err) 
                    "or delete that to run here",
                    file.directory);
   sd_job_target target = {sd_strings_argv(&file.command), file.directory,
-                          file.stall_s ? file.stall_s : SD_JOB_USUAL_STALL_S, file.timeout_s,
+                          file.stall_s > 0 ? file.stall_s : SD_JOB_USUAL_STALL_S, file.timeout_s,
                           SD_JOB_FIRST_RUN_S};
   sd_strings_add_all(&report->command, target.command);
   report->summary = sd_format("the plan %s", path);
