@@ -111,7 +111,7 @@ static bool is_record_of(const sd_growth *record, chain own, const sd_growth *fi
 // Where Python's frames could not be read, the interpreter's own cannot tell causes apart.
 static bool is_nameless_python_memory(const sd_growth *growth, chain own) {
   return growth->holder->runs_python && !own.line && !own.hash && sd_growth_is_memory(growth) &&
-         growth->resource != SD_RESOURCE_RESIDENT;
+         growth->resource != SD_RESOURCE_RESIDENT && growth->resource != SD_RESOURCE_LIBRARY;
 }
 
 static bool is_same_leak(const sd_growth *a, chain a_chain, const sd_growth *b, chain b_chain) {

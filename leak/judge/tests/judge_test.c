@@ -71,6 +71,25 @@ SD_TEST(one_leak_in_many_workers_is_one_finding) {
   sd_expect_int(per_trial(report->findings.items[0]), 400);
 }
 
+SD_TEST(python_heap_without_a_stack_is_part_of_a_descriptor_but_not_of_a_file_or_loaded_code) {
+  static const struct {
+    sd_resource resource;
+    uint32_t stack;
+    size_t findings;
+  } rows[] = {{SD_RESOURCE_FD, OPEN_SESSION, 1},
+              {SD_RESOURCE_FILE, OPEN_SESSION, 2},
+              {SD_RESOURCE_LIBRARY, NO_STACK, 2}};
+  for (size_t i = 0; i < SD_COUNT(rows); i++) {
+    SD_AUTO_HISTORY history = history_of(60);
+    sd_lifetime *worker = add_worker(&history, 10, 0, 59);
+    worker->runs_python = true;
+    add_slope(worker, rows[i].resource, rows[i].stack, 8192, 1);
+    add_slope(worker, SD_RESOURCE_HEAP, NO_STACK, 20000, 1);
+    SD_AUTO(sd_report) *report = judged(&history, NULL);
+    sd_expect_int(report->findings.count, rows[i].findings);
+  }
+}
+
 SD_TEST(two_leaks_are_two_findings_unless_one_points_to_the_other) {
   for (int linked = 0; linked < 2; linked++) {
     SD_AUTO_HISTORY history = history_of(60);
