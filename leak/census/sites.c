@@ -116,6 +116,7 @@ static const named *open_module(sd_site_names *names, uint32_t position) {
                                       2 * MODULE_START, path);
   names->modules_open++;
   module->symbols = sd_symbols_open(sd_bytes_of(maps));
+  sd_symbols_skip_system_lines(module->symbols);
   return module;
 }
 
