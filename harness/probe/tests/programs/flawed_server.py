@@ -99,7 +99,7 @@ def wait_for_greeting(client):
 
 def stop_late(*_):
     time.sleep(2)
-    sys.exit()
+    os._exit(0)  # sys.exit would wait for the thread of a session that is still ending
 
 
 if FLAW == "ignores-sigterm":
