@@ -16,6 +16,7 @@ void sd_interrupt_release(void);
 
 // The first such signal, or 0.
 int sd_interrupted(void);
+// Whether the latest one came at that time or after it.
 bool sd_interrupted_since(int64_t when_ns);
 // Readable for good once sd_interrupted() is not 0. Poll it; do not read it.
 int sd_interrupt_fd(void);

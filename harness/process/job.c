@@ -117,11 +117,9 @@ bool sd_job_exited(sd_job *job) {
 }
 
 bool sd_job_wait(sd_job *job, sd_deadline deadline) {
-  bool is_interruptible = !job->settings.forwards_signals;
   while (!sd_job_exited(job)) {
-    if (sd_deadline_passed(deadline) || (is_interruptible && sd_interrupted())) return false;
-    struct pollfd events[] = {{job->link, POLLIN},
-                              {is_interruptible ? sd_interrupt_fd() : -1, POLLIN}};
+    if (sd_deadline_passed(deadline) || sd_interrupted()) return false;
+    struct pollfd events[] = {{job->link, POLLIN}, {sd_interrupt_fd(), POLLIN}};
     poll(events, SD_COUNT(events), sd_deadline_poll_ms(deadline));
   }
   return true;

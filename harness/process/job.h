@@ -53,8 +53,7 @@ int sd_job_fd(sd_job *job);
 // Reads the news, and says whether the command itself has ended; its descendants may live on.
 // Never blocks.
 bool sd_job_exited(sd_job *job);
-// Waits for that. Returns false at the deadline, and, unless signals are forwarded, on an
-// interrupt.
+// Waits for that. Returns false at the deadline, or on an interrupt.
 bool sd_job_wait(sd_job *job, sd_deadline deadline);
 
 // These give what sd_job_exited has learnt.

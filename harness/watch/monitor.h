@@ -67,8 +67,8 @@ typedef struct sd_monitor {
 
 // A monitor may call these at any time.
 
-// Prints whole lines on standard error while the job goes on. It never blocks. The text must be
-// safe to print: see report/screen.h.
+// Prints whole lines on standard error while the job goes on. It never blocks. CI commands in
+// the text are escaped; control characters are the caller's to remove, with sd_append_printable.
 void sd_watch_say(sd_watch *watch, const char *lines);
 // The phase that the job is in, or was in when its end was decided; or NULL. The caller frees it.
 char *sd_watch_phase(sd_watch *watch);
