@@ -73,7 +73,9 @@ static bool job_has_had(keeper *self, const sd_caught_signal *caught) {
   for (witnessed_signal *seen = self->witnessed; seen < self->witnessed + SIGNALS_REMEMBERED;
        seen++) {
     double allowed_s = seen->matched ? SAME_SIGNAL_S : TOOL_LAG_S;
-    if (seen->number == caught->number && seen->sender == caught->sender &&
+    // A signal that reached the group while we were being forked comes without its sender.
+    bool is_same_sender = seen->sender == caught->sender || seen->sender == 0;
+    if (seen->number == caught->number && is_same_sender &&
         caught->when_ns <= sd_deadline_after(seen->when_ns, allowed_s).ns)
       was_seen = seen->matched = true;
   }
