@@ -32,7 +32,8 @@ void sd_say_device_wait(sd_buffer *out, const sd_thread *thread) {
 
 static void say_launch(sd_buffer *out, const sd_launch *launch) {
   sd_buffer_printf(out, "%s", launch->name ? launch->name : "a kernel");
-  if (*launch->grid) sd_buffer_printf(out, " (grid %s, block %s)", launch->grid, launch->block);
+  if (*launch->block) sd_buffer_printf(out, " (grid %s, block %s)", launch->grid, launch->block);
+  else if (*launch->grid) sd_buffer_printf(out, " (grid %s)", launch->grid);
 }
 
 static void list_launches(const sd_hang_process *process, sd_finding *finding) {
@@ -79,9 +80,20 @@ static bool list_callbacks(const sd_graph *graph, const sd_hang_node *home, sd_f
   return any;
 }
 
+void sd_tell_launches(const sd_cause *cause, sd_finding *finding) {
+  const sd_hang_node *home = cause->key.node->home;
+  bool awaits_opencl = false;
+  SD_EACH_THREAD(node, home) awaits_opencl |= node->thread->device_role == SD_ROLE_AWAITS_OPENCL;
+  if (awaits_opencl ? home->process->logs_opencl
+                    : home->process->logs_launches && cause->kind == SD_DEVICE_WAIT)
+    list_launches(home->process, finding);
+  else if (awaits_opencl)
+    sd_strings_add(&finding->inferred, "A thread waits in OpenCL. `shakedown run` names the "
+                                       "kernels that have not finished");
+}
+
 void sd_tell_device_wait(const sd_graph *graph, const sd_cause *cause, sd_finding *finding) {
   const sd_hang_process *process = cause->key.node->process;
-  if (process->logs_launches) list_launches(process, finding);
   if (list_callbacks(graph, cause->key.node->home, finding))
     sd_set_text(&finding->cause.summary,
                 "A host callback that does not return holds up its stream");

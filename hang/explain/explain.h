@@ -25,6 +25,8 @@ void sd_add_former_hang_fingerprints(sd_finding *finding, const sd_cause *cause)
 // stories.c: the summary, evidence, cause and advice of each pattern.
 void sd_tell_story(const sd_graph *graph, const sd_cause *cause, sd_finding *finding);
 // devices.c: the same for waits on a device.
+// Lists the unfinished kernels, if the cause's process waits for them.
+void sd_tell_launches(const sd_cause *cause, sd_finding *finding);
 void sd_tell_device_wait(const sd_graph *graph, const sd_cause *cause, sd_finding *finding);
 void sd_tell_callback_ring(const sd_cause *cause, sd_finding *finding);
 // peers.c: where each process is, as far as stacks were read.

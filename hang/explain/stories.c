@@ -363,6 +363,7 @@ static const char *who_could_end_it(const sd_cause *cause) {
 static void add_common_evidence(const story *s) {
   const sd_cause *cause = s->cause;
   const char *claim = s->finding->cause.summary;
+  sd_tell_launches(cause, s->finding);
   if (s->death && (cause->death->wait_status || (claim && strstr(claim, s->death))))
     SEEN(s, "%s%s", s->death, cause->death_held_it ? ", and had a hold on what is awaited" : "");
   if (cause->quiet_s >= 0.1 && cause->kind != SD_TIMED_OUT)

@@ -29,6 +29,8 @@ void sd_note_device_library(sd_hang_process *process, const sd_mapping *mapping)
   process->sampler->uses_opencl |= mapping->executable && is_opencl(mapping->path);
   if (mapping->writable && is_in(mapping->path, (const char *[]){SD_CUDA_PRELOAD, NULL}))
     process->sampler->cuda_data = (sd_shared_range){mapping->start, mapping->end};
+  if (mapping->writable && is_in(mapping->path, (const char *[]){SD_OPENCL_LAYER, NULL}))
+    process->sampler->opencl_data = (sd_shared_range){mapping->start, mapping->end};
 }
 
 // Through which any code starts, waits and reads the clock.
@@ -194,7 +196,7 @@ static void time_waits(const sd_observer *observer, sd_hang_process *process) {
 static void look_at_process(sd_observer *observer, sd_hang_process *process, double stall_s) {
   SD_AUTO_PIDS resting = {0};
   SD_AUTO_PIDS busy = {0};
-  sd_read_cuda_log(observer, process);
+  sd_read_launch_logs(observer, process);
   SD_EACH(thread, &process->threads) {
     bool is_between_ticks = thread->activity == SD_RUNNING && thread->wakeups >= 2;
     if (thread->same_s == 0) thread->sampler->role_stops = 0;

@@ -66,7 +66,7 @@ void sd_read_maps(sd_hang_process *process) {
   sampler->shared.count = process->memories.count = 0;
   sampler->python = process->kernel_signals = false;
   process->uses_cuda = sampler->uses_opencl = false;
-  sampler->cuda_data = (sd_shared_range){0};
+  sampler->cuda_data = sampler->opencl_data = (sd_shared_range){0};
   sd_proc_read(sd_live_tid(process), "maps", &sampler->maps);
   sd_mapping mapping;
   for (const char *text = sd_buffer_text(&sampler->maps); sd_parse_mapping(&text, &mapping);) {

@@ -1,7 +1,7 @@
 // sampler.h: what the parts of the observer share, and remember from one look to the next.
 #pragma once
 
-#include "devices/cuda_log.h"
+#include "devices/launch_log.h"
 #include "hang/observe/observer.h"
 #include "hang/observe/parse.h"
 
@@ -75,8 +75,8 @@ typedef struct sd_process_sampler {
   bool layout_read, lost_read, lost_guessed;
   sd_libc_layout layout;
   bool uses_opencl;
-  sd_shared_range cuda_data; // of the library that --cuda preloads
-  sd_cuda_activity cuda_activity;
+  sd_shared_range cuda_data, opencl_data; // of our libraries that log launches
+  sd_log_activity cuda_activity;
   double cuda_refusal_at_s;
 } sd_process_sampler;
 
@@ -167,10 +167,10 @@ void sd_note_own_descriptors(sd_observer *observer);
 void sd_find_outsiders(sd_observer *observer);
 void sd_mark_outside_ends(sd_observer *observer);
 
-// devices.c, cuda_log.c
+// devices.c, launch_log.c
 void sd_note_device_library(sd_hang_process *process, const sd_mapping *mapping);
 // The launches themselves are read only in a thorough look.
-void sd_read_cuda_log(const sd_observer *observer, sd_hang_process *process);
+void sd_read_launch_logs(const sd_observer *observer, sd_hang_process *process);
 
 // spin.c
 void sd_look_for_spinners(sd_observer *observer);

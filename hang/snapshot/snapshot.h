@@ -155,6 +155,7 @@ typedef struct sd_hang_process {
   bool kernel_signals; // it uses io_uring, AIO or a device, which can raise its eventfds
   bool uses_cuda;
   bool logs_launches;         // it runs under --cuda
+  bool logs_opencl;           // it has our OpenCL layer
   bool awaits_callback;       // it has queued one, which has yet to start
   int unfinished;             // launches, of which `launches` has the first few sorts and the last
   uint64_t caught;            // SD_SIGNAL_BIT of each signal, but for Python's SIGINT

@@ -1,4 +1,5 @@
 if(NOT SHAKEDOWN_FUZZ_VARIANT)
   add_subdirectory(cuda)
+  add_subdirectory(opencl)
 endif()
 sd_tests()

@@ -31,3 +31,4 @@ typedef enum sd_device_resource { SD_DEVICE_RESOURCES(SD_DEVICE_ENUMERATOR) } sd
 #define SD_DEVICE_LIBRARIES SD_OPENCL_LIBRARIES, SD_CUDA_LIBRARIES
 
 #define SD_CUDA_PRELOAD "libshakedown-cuda.so"
+#define SD_OPENCL_LAYER "libshakedown-opencl.so"

@@ -7,7 +7,7 @@
 #include "process/ending.h"
 #include "process/interrupt.h"
 #include "process/signals.h"
-#include "watch/cuda.h"
+#include "watch/devices.h"
 #include "watch/inherited.h"
 #include "watch/reader.h"
 #include "watch/status.h"
@@ -28,7 +28,7 @@ struct sd_watch {
   sd_reader reader;
   sd_status_line status;
   sd_job *job;
-  int cuda_fd;
+  int cuda_fd, opencl_fd;
   int64_t interrupts_from_ns; // earlier ones were the job's business, and it went on
 };
 
@@ -82,6 +82,8 @@ static sd_status prepare(sd_watch *watch, sd_spawn_options *command, sd_strings 
     drop_monitors(watch, err);
   }
   EACH_RUNNER(runner, watch) SD_TRY(sd_runner_prepare(runner, watch, environment, err));
+  if (watch->options.cuda || watch->options.logs_opencl)
+    SD_TRY(sd_add_opencl_layer(environment, &watch->opencl_fd, err));
   return watch->options.cuda ? sd_preload_cuda(environment, &watch->cuda_fd, err) : SD_OK;
 }
 
@@ -283,6 +285,7 @@ static void close_watch(sd_watch *watch, sd_ending ending, sd_report *report) {
   sd_job_free(watch->job);
   sd_close(&watch->wakeup.fd);
   sd_close(&watch->cuda_fd);
+  sd_close(&watch->opencl_fd);
   free(watch);
 }
 
@@ -291,7 +294,7 @@ sd_status sd_watch_job(const sd_watch_options *options, const sd_monitor *monito
   assert(monitor_count <= SD_MONITORS_MAX);
   sd_watch *watch = sd_alloc(1, sizeof *watch);
   watch->options = *options;
-  watch->cuda_fd = -1;
+  watch->cuda_fd = watch->opencl_fd = -1;
   watch->timeout = sd_deadline_in(options->timeout_s);
   watch->end_of_duration = sd_deadline_in(options->duration_s);
   watch->runner_count = monitor_count;

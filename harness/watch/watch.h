@@ -14,6 +14,7 @@ typedef struct sd_watch_options {
   double linger_s;            // that processes which outlive the command get to finish
   double last_look_s;    // the longest that a monitor can keep a job past its end; 0 for the usual
   bool cuda;             // preload the library that watches CUDA's driver
+  bool logs_opencl;      // load the layer that logs OpenCL's launches; `cuda` implies it
   bool keep;             // leave the job's processes running at the end
   bool hides_status;     // print no status line, even on a terminal
   const char *directory; // of the job, or NULL for ours

@@ -1,19 +1,12 @@
-// A layer of the OpenCL loader, which sits beneath linked and dlopened callers alike. It counts the
-// references that the program holds; those that the driver holds for itself are its own affair.
-#define CL_TARGET_OPENCL_VERSION 300
-#include <CL/cl_layer.h>
+// The OpenCL layer that counts the references which the program holds. Those that the driver holds
+// for itself are its own affair.
 #include <string.h>
 
+#include "devices/opencl/layer.h"
 #include "leak/shim/objects.h"
 
-// A process may have several loaders, since some Python packages bring their own. A call does not
-// say which one it came through, so each loader `n` gets a copy of every function.
-#define LOADERS(X) X(0) X(1) X(2)
-enum { LOADERS_MAX = 3 };
-static cl_icd_dispatch below[LOADERS_MAX], layers[LOADERS_MAX];
-
 typedef uintptr_t (*any_call)(SHIM_ANY_PARAMETERS);
-#define PASS_ON(n, name) ((any_call)(void (*)(void))below[n].name)(SHIM_ANY_ARGUMENTS)
+#define PASS_ON(n, name) ((any_call)(void (*)(void))layer_below[n].name)(SHIM_ANY_ARGUMENTS)
 #define DEFINE(n, name) static uintptr_t on_##name##_##n(SHIM_ANY_PARAMETERS)
 
 static void learn_device_memory(const cl_icd_dispatch *driver, cl_mem buffer) {
@@ -68,7 +61,7 @@ static void count(uintptr_t handle, sd_resource resource, size_t bytes, shim_cal
   DEFINE(n, name) {                                                                                \
     uintptr_t handle = PASS_ON(n, name);                                                           \
     bool has_size = handle && SD_RESOURCE_CL_##type == SD_RESOURCE_CL_BUFFER;                      \
-    size_t bytes = has_size ? size_of_buffer(&below[n], (cl_mem)handle) : 0;                       \
+    size_t bytes = has_size ? size_of_buffer(&layer_below[n], (cl_mem)handle) : 0;                 \
     count(handle, SD_RESOURCE_CL_##type, bytes, SHIM_CALLER);                                      \
     return handle;                                                                                 \
   }
@@ -158,7 +151,7 @@ static void count(uintptr_t handle, sd_resource resource, size_t bytes, shim_cal
 #define DEFINE_ALL(n)                                                                              \
   CREATORS(DEFINE_CREATOR, n)                                                                      \
   COMMANDS(DEFINE_COMMAND, n) TYPES(DEFINE_REFERENCES, n) DEFINE_OTHERS(n)
-LOADERS(DEFINE_ALL)
+LAYER_LOADERS(DEFINE_ALL)
 
 #define ENTRY(n, name, ...) {offsetof(cl_icd_dispatch, name), on_##name##_##n},
 #define REFERENCE_ENTRIES(n, type) ENTRY(n, clRetain##type, ) ENTRY(n, clRelease##type, )
@@ -167,55 +160,14 @@ LOADERS(DEFINE_ALL)
 static const struct {
   size_t offset;
   any_call function;
-} functions[] = {LOADERS(ENTRIES)};
-enum { FUNCTIONS_EACH = sizeof functions / sizeof *functions / LOADERS_MAX };
+} functions[] = {LAYER_LOADERS(ENTRIES)};
+enum { FUNCTIONS_EACH = sizeof functions / sizeof *functions / LAYER_LOADERS_MAX };
 
-SHIM_EXPORT cl_int clGetLayerInfo(cl_layer_info name, size_t size, void *value, size_t *needed) {
-  const cl_layer_api_version version = CL_LAYER_API_VERSION_100;
-  if (name != CL_LAYER_API_VERSION || (value && size < sizeof version)) return CL_INVALID_VALUE;
-  if (value) memcpy(value, &version, sizeof version);
-  if (needed) *needed = sizeof version;
-  return CL_SUCCESS;
+bool layer_fill(size_t loader, cl_icd_dispatch *table) {
+  if (!shim_counts) return false;
+  shim_set_flags(table ? SD_OWNER_OPENCL_LAYER : SD_OWNER_OVERFLOWED);
+  if (!table) return false;
+  for (size_t i = loader * FUNCTIONS_EACH; i < (loader + 1) * FUNCTIONS_EACH; i++)
+    memcpy((char *)table + functions[i].offset, &functions[i].function, sizeof(any_call));
+  return true;
 }
-
-// LOADERS_MAX if there are too many.
-static size_t number_loader(const cl_icd_dispatch *target) {
-  static const cl_icd_dispatch *_Atomic targets[LOADERS_MAX];
-  for (size_t n = 0; n < LOADERS_MAX; n++) {
-    const cl_icd_dispatch *known = NULL;
-    if (atomic_compare_exchange_strong(&targets[n], &known, target) || known == target) return n;
-  }
-  return LOADERS_MAX;
-}
-
-SHIM_EXPORT cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch *target, cl_uint *own_entries,
-                               const cl_icd_dispatch **own) {
-  const cl_uint known = sizeof *layers / sizeof(void *);
-  if (!target || !own_entries || !own || !shim_counts) return CL_INVALID_VALUE;
-  size_t n = number_loader(target);
-  shim_set_flags(n < LOADERS_MAX ? SD_OWNER_OPENCL_LAYER : SD_OWNER_OVERFLOWED);
-  if (n == LOADERS_MAX) return CL_INVALID_VALUE;
-  *own_entries = entries < known ? entries : known;
-  memcpy(&below[n], target, *own_entries * sizeof(void *));
-  layers[n] = below[n];
-  for (size_t i = n * FUNCTIONS_EACH; i < (n + 1) * FUNCTIONS_EACH; i++)
-    memcpy((char *)&layers[n] + functions[i].offset, &functions[i].function, sizeof(any_call));
-  *own = &layers[n];
-  return CL_SUCCESS;
-}
-
-// Loaders from 2026 on ask for these two instead. They are newer than some headers.
-// NOLINTBEGIN(readability-redundant-declaration)
-cl_int clInitLayerWithProperties(cl_uint entries, const cl_icd_dispatch *target,
-                                 cl_uint *own_entries, const cl_icd_dispatch **own,
-                                 const cl_ulong *properties);
-cl_int clDeinitLayer(void);
-// NOLINTEND(readability-redundant-declaration)
-
-SHIM_EXPORT cl_int clInitLayerWithProperties(cl_uint entries, const cl_icd_dispatch *target,
-                                             cl_uint *own_entries, const cl_icd_dispatch **own,
-                                             const cl_ulong *properties) {
-  return clInitLayer(entries, target, own_entries, own);
-}
-
-SHIM_EXPORT cl_int clDeinitLayer(void) { return CL_SUCCESS; }

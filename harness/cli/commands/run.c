@@ -13,6 +13,7 @@ static sd_status check_usage(const sd_arguments *arguments, sd_error *err) {
 
 static sd_status run(const sd_arguments *arguments, sd_report *report, sd_error *err) {
   sd_watch_options watch = sd_read_watch_options(arguments);
+  watch.logs_opencl = true;
   sd_hang_options hang;
   SD_CLEANUP(sd_leak_options_free) sd_leak_options leak = {.rules.has_run_defaults = true};
   SD_TRY(sd_read_hang_options(arguments, &hang, &watch, err));

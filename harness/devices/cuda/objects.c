@@ -32,7 +32,7 @@ int cuda_destroys(cuda_call *call) {
 
 int cuda_unloads(cuda_call *call) {
   int result = cuda_destroys(call);
-  if (result == CUDA_SUCCESS) cuda_forget_names(cuda_argument(call, 'h'));
+  if (result == CUDA_SUCCESS) log_forget_names(cuda_argument(call, 'h'));
   return result;
 }
 

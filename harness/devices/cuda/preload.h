@@ -6,7 +6,7 @@
 #include <stddef.h>
 
 #include "devices/counter.h"
-#include "devices/cuda_log.h"
+#include "devices/log_writer.h"
 
 #define CUDA_EXPORT __attribute__((visibility("default")))
 
@@ -98,7 +98,6 @@ cuda_action cuda_names, cuda_names_alike, cuda_launches, cuda_launches_configure
     cuda_launches_graph, cuda_queues_function, cuda_queues_callback, cuda_awaits_stream,
     cuda_records_event, cuda_awaits_event, cuda_awaits_context, cuda_begins_capture,
     cuda_ends_capture;
-void cuda_forget_names(uintptr_t module);
 void cuda_finish_context(uintptr_t context);
 void cuda_forget_launches(void);
 

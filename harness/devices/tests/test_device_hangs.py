@@ -75,9 +75,24 @@ def test_a_callback_that_needs_the_gil_is_explained(shakedown, driver, flags):
     assert shakedown("hang", "--stall", 0.3, *job, "releasing").status == 0
 
 
-@pytest.mark.nightly
-def test_a_wait_in_clfinish_has_its_line(shakedown, build):
+@pytest.mark.parametrize(
+    ("command", "case", "kind"),
+    [
+        (["run"], "endless", "spin"),
+        pytest.param(["hang", "--cuda"], "held", "device-wait", marks=pytest.mark.nightly),
+        pytest.param(["hang"], "held", "device-wait", marks=pytest.mark.nightly),
+    ],
+)
+def test_a_wait_in_clfinish_has_its_line_and_kernels(shakedown, build, command, case, kind):
     program = build("cl_finish", "cl_finish.c", "-lOpenCL")
-    (finding,) = shakedown("hang", "--stall", 1, "--timeout", 6, "--", program).errors
-    assert finding["kind"] == "device-wait" and "main (cl_finish.c:" in finding["summary"]
-    assert "waits for the device in" in finding["summary"]
+    # This also fills PoCL's cache, so that the timeout below is not spent compiling.
+    assert shakedown(*command, "--", program, "healthy").status == 0
+    outcome = shakedown(*command, "--stall", 1, "--timeout", 6, "--", program, case)
+    (finding,) = outcome.errors
+    assert finding["kind"] == kind and "main" in functions(finding)
+    if command == ["hang"]:
+        assert "main (cl_finish.c:" in finding["summary"]
+        assert "`shakedown run` names the kernels" in " ".join(finding["inferred"])
+    else:
+        kernel = {"name": "reduce", "grid": "16x2x1", "block": "4x1x1", "count": 1}
+        assert finding["kernels"] == [kernel]
