@@ -10,6 +10,7 @@ enum { UNJUDGED_NAMED = 10 };
 
 typedef struct monitor {
   sd_baseline *baseline;
+  bool accepts_uncounted_cuda;
   sd_census *census;
   sd_reruns *reruns;
   char *test;
@@ -39,6 +40,7 @@ static bool is_pytests(const sd_stack *stack) {
 static sd_status prepare(void *context, sd_watch *watch, sd_strings *environment, sd_error *err) {
   monitor *self = context;
   SD_TRY(sd_census_open(true, &self->census, err));
+  if (self->accepts_uncounted_cuda) sd_census_accept_uncounted_cuda(self->census);
   sd_strings_add_all(environment, sd_census_environment(self->census));
   self->reruns = sd_reruns_new(self->census, is_pytests);
   return SD_OK;
@@ -120,11 +122,11 @@ static void free_monitor(void *context) {
   free(self);
 }
 
-sd_monitor sd_test_leak_monitor(sd_baseline *baseline) {
+sd_monitor sd_test_leak_monitor(sd_baseline *baseline, bool accepts_uncounted_cuda) {
   static const sd_monitor_ops ops = {"leaks",         .prepare = prepare, .start = start,
                                      .tick = tick,    .finish = finish,   .free = free_monitor,
                                      .answer = answer};
   monitor *self = sd_alloc(1, sizeof *self);
-  *self = (monitor){baseline, .leaks = sd_report_new("leak")};
+  *self = (monitor){baseline, accepts_uncounted_cuda, .leaks = sd_report_new("leak")};
   return (sd_monitor){&ops, self};
 }

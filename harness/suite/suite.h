@@ -11,7 +11,7 @@ sd_monitor sd_test_hang_monitor(const sd_hang_options *options, sd_baseline *bas
 
 // Says which tests to run again, and whether they leak. It borrows the baseline, and must come
 // after the other in the watch.
-sd_monitor sd_test_leak_monitor(sd_baseline *baseline);
+sd_monitor sd_test_leak_monitor(sd_baseline *baseline, bool accepts_uncounted_cuda);
 
 // Applies the baseline to what was found in one test, and moves the findings to `report`. Gives
 // {"text": all of them, "error": the first error, "accepted": a reason}, which the caller owns.

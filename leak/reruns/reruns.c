@@ -9,6 +9,8 @@
 enum { RERUNS = 5, FINDINGS_MAX = 5 };
 // A large leak gets fewer, so that the later tests still have descriptors and memory.
 enum { RERUNS_OF_LARGE = 2, LARGE_ITEMS = 100, LARGE_BYTES = 128 << 20 };
+// Nearly every test leaves some bytes in a cache, and must not be run twice for those.
+enum { BYTES_WORTH_A_RERUN = 1024 };
 static const double SETTLING_S = 2;
 
 // The line of a stack that is the test runner's.
@@ -219,16 +221,13 @@ static void name_stacks(sd_reruns *reruns, sd_growths *growths) {
     growth->stack = sd_history_frames(history, sd_growth_series(growth)->stack);
 }
 
-static void report_leaks(sd_reruns *reruns, sd_growths *growths, const sd_leak_rules *rules,
-                         sd_report *found) {
-  name_stacks(reruns, growths);
-  sd_group_causes(growths);
-  for (size_t cause = 0; cause < growths->count; cause++)
-    if (growths->items[cause].cause == cause)
-      growths->items[cause].downgrade = sd_downgrade_of_cause(growths, cause, rules);
+static void report_causes(sd_reruns *reruns, sd_growths *growths, sd_downgrade wanted,
+                          const sd_leak_rules *rules, sd_report *found) {
   for (size_t cause = 0; cause < growths->count && found->findings.count < FINDINGS_MAX; cause++) {
     const sd_growth *lead = &growths->items[cause];
-    if (lead->cause != cause || lead->downgrade || sd_cause_is_allowed(growths, cause, rules))
+    if (lead->cause != cause || lead->downgrade != wanted ||
+        sd_cause_is_allowed(growths, cause, rules) ||
+        (wanted && sd_cause_rate(growths, cause, NULL) < BYTES_WORTH_A_RERUN))
       continue;
     sd_finding *leak =
         sd_report_add(found, sd_describe_cause(&reruns->census->history, growths, cause));
@@ -237,12 +236,24 @@ static void report_leaks(sd_reruns *reruns, sd_growths *growths, const sd_leak_r
   }
 }
 
+static void report_leaks(sd_reruns *reruns, sd_growths *growths, const sd_leak_rules *rules,
+                         sd_report *found) {
+  name_stacks(reruns, growths);
+  sd_group_causes(growths);
+  for (size_t cause = 0; cause < growths->count; cause++)
+    if (growths->items[cause].cause == cause)
+      growths->items[cause].downgrade = sd_downgrade_of_cause(growths, cause, rules);
+  report_causes(reruns, growths, SD_DOWNGRADE_NONE, rules, found);
+  // Beside a failure, a warning is most often a part of the same leak.
+  if (!found->findings.count) report_causes(reruns, growths, SD_DOWNGRADE_SMALL, rules, found);
+}
+
 static sd_rerun_step judge(sd_reruns *reruns, bool is_collected, const sd_leak_rules *rules,
                            sd_report *found) {
   take_sample(reruns);
   SD_CLEANUP(sd_growths_free) sd_growths growths = find_growths(reruns);
   totals sum = add_up(&growths);
-  if (sum.items > 0 || sum.bytes >= SD_MIN_GROWTH_DEFAULT) {
+  if (sum.items > 0 || sum.bytes >= BYTES_WORTH_A_RERUN) {
     bool is_large = sum.items >= LARGE_ITEMS || sum.bytes >= LARGE_BYTES;
     if (!is_collected) return SD_RERUN_COLLECT;
     if (reruns->runs <= (is_large ? RERUNS_OF_LARGE : RERUNS)) return SD_RERUN_AGAIN;

@@ -13,6 +13,8 @@ static const sd_option options[] = {
     {"stall", SD_OPTION_DURATION, "S", "How long a likely hang must last without progress", "10"},
     {"grace", SD_OPTION_DURATION, "S", "As for run"},
     {"leaks", SD_OPTION_FLAG, NULL, "Also count what each test leaves behind"},
+    {"cuda", SD_OPTION_FLAG, NULL, "As for run"},
+    {"no-cuda", SD_OPTION_FLAG, NULL, "As for run"},
     {"baseline", SD_OPTION_PATH, "FILE", "Accept the findings that this file lists"},
     {"check", SD_OPTION_FLAG, NULL, "Only check the options, and write an inconclusive report"},
     {0}};
@@ -34,14 +36,18 @@ static sd_status run(const sd_arguments *arguments, sd_report *report, sd_error 
     return sd_fail(err, SD_INVALID, "no command is given\n  Run: pytest --shakedown");
   // The user knows only of the pytest that started us, and may kill that.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  sd_watch_options watch = {arguments->command, .timeout_s = INFINITY, .duration_s = INFINITY,
-                            .linger_s = LINGER_S, .hides_status = true};
+  bool counts = sd_option_given(arguments, "leaks");
+  sd_watch_options watch = {arguments->command,     .timeout_s = INFINITY,
+                            .duration_s = INFINITY, .linger_s = LINGER_S,
+                            .hides_status = true,   .cuda = sd_option_given(arguments, "cuda"),
+                            .logs_opencl = counts};
   sd_hang_options hang = {.stall_s = sd_option_seconds(arguments, "stall"),
                           .grace_s = sd_read_grace(arguments),
                           .timeout_s = INFINITY};
   sd_monitor monitors[2] = {sd_test_hang_monitor(&hang, &baseline)};
   size_t count = 1;
-  if (sd_option_given(arguments, "leaks")) monitors[count++] = sd_test_leak_monitor(&baseline);
+  if (counts)
+    monitors[count++] = sd_test_leak_monitor(&baseline, sd_option_given(arguments, "no-cuda"));
   return sd_watch_job(&watch, monitors, count, report, err);
 }
 

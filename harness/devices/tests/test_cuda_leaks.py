@@ -1,11 +1,13 @@
 """Counting CUDA's objects against the stand-in driver, however a program reaches it."""
 
+import os
 import re
+import shutil
 import subprocess
 import sys
 
 import pytest
-from sdtest import ROOT
+from sdtest import PREFIX, ROOT
 
 CORPUS = ROOT / "corpora" / "cuda"
 WATCH = ("leak", "--cuda", "--mark", "^trial", "--")
@@ -109,3 +111,22 @@ def test_without_a_driver_the_flag_changes_nothing(shakedown, build, monkeypatch
     assert alone.startswith("wrapped: no error") and "cuMemAlloc_v2: absent" in alone
     outcome = shakedown(command, "--cuda", "--", program)
     assert (outcome.status, outcome.stdout) == (0, alone)
+
+
+@pytest.mark.parametrize(
+    ("option", "status", "said"),
+    [
+        ("--shakedown-cuda", 1, "FAILED test_it.py::test_leaks - device-growth"),
+        ("--shakedown", 0, "Count them with --shakedown-cuda"),
+        pytest.param("--shakedown-no-cuda", 0, "2 passed", marks=pytest.mark.nightly),
+    ],
+)
+def test_pytest_counts_on_request(driver, tmp_path, monkeypatch, option, status, said):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "harness/python"))
+    monkeypatch.setenv("PATH", str(PREFIX / "bin"), prepend=os.pathsep)
+    shutil.copy(CORPUS / "under_pytest.py", tmp_path / "test_it.py")
+    command = [sys.executable, "-m", "pytest", "-pshakedown.plugin", "--shakedown-leaks", option]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    assert done.returncode == status and said in done.stdout, done.stdout
+    assert ("Not seen" in done.stdout) == (option == "--shakedown")
+    assert "test_frees -" not in done.stdout

@@ -70,7 +70,7 @@ def run_pytest(project):
             text=True,
             timeout=240,
         )
-        print(done.stdout)
+        print("\n".join(line[:300] for line in done.stdout.splitlines()))
         parsed = json.loads(report.read_text()) if report.exists() else {}
         return Session(done.returncode, done.stdout, list(read_cases(junit)), parsed)
 

@@ -61,3 +61,15 @@ def test_hangs_broken_fixtures_and_bad_markers_are_still_reported(run_pytest, pr
     assert "bad shakedown marker" in session.failures["test_marker"]
     assert "cannot stop" in session.failures["test_last"]
     assert "3 failed, 1 passed, 1 error" in session.output
+
+
+def test_a_small_leak_is_a_warning(run_pytest, project):
+    (project / "small.py").write_text(
+        "kept = []\n"
+        "def test_keeps(): kept.append(bytes(3000))\n"
+        "def test_replaces(): kept[:] = [bytes(len(kept) + 30000)]\n"
+    )
+    session = run_pytest("--shakedown-leaks", "small.py")
+    (finding,) = session.report["findings"]
+    assert (session.status, finding["level"]) == (0, "warning")
+    assert "Warning: small.py::test_keeps: heap-growth" in session.output

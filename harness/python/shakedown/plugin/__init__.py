@@ -31,6 +31,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="Also rerun a test that leaves something behind, and fail it if that grows each time",
     )
     add("--shakedown-stall", metavar="S", help="How long a likely hang must last (default: 10)")
+    for name, text in (
+        ("cuda", "Count CUDA's objects and name its unfinished kernels"),
+        ("no-cuda", "Accept that CUDA's objects are not counted"),
+    ):
+        add(
+            f"--shakedown-{name}", action="store_const", const=name, dest="shakedown_gpu", help=text
+        )
     add("--shakedown-json", metavar="FILE", help="Write shakedown's report as JSON")
     add("--shakedown-html", metavar="FILE", help="Write shakedown's report as one HTML file")
     add(

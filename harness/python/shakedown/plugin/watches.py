@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.metadata
 import json
+import re
 import shutil
 import subprocess
 import tempfile
@@ -54,6 +55,7 @@ class Watches:
         ]
         self.options = [f"--stall={options.shakedown_stall}"] if options.shakedown_stall else []
         self.options += ["--leaks"] if options.shakedown_leaks else []
+        self.options += [f"--{options.shakedown_gpu}"] if options.shakedown_gpu else []
         usual = config.rootpath / "shakedown-baseline.yml"
         if options.shakedown_baseline:
             self.options.append(f"--baseline={here / options.shakedown_baseline}")
@@ -79,6 +81,9 @@ class Watches:
             return {}
         report: Report = json.loads(path.read_bytes())
         path.unlink()
+        # The remedy names the options as pytest has them.
+        for index, text in enumerate(report.get("unseen", ())):
+            report["unseen"][index] = re.sub(r" --((no-)?cuda)\b", r" --shakedown-\1", text)
         self.reports.append(report)
         return report
 
