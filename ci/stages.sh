@@ -18,6 +18,25 @@ stage() {
   fi
 }
 
+# begin ID COMMAND...: starts work that only computes, on the time that waiting tests leave idle.
+# `await ID` prints its output and gives its status.
+declare -A begun
+begin() {
+  (
+    trap - INT # Ctrl-C is to end it too
+    renice -n 19 "$BASHPID" >/dev/null
+    "${@:2}"
+  ) >"build/$1.log" 2>&1 &
+  begun[$1]=$!
+}
+
+await() {
+  wait "${begun[$1]}"
+  local status=$?
+  cat "build/$1.log"
+  return $status
+}
+
 finish() {
   printf '\n=== Stages, %d s in all\n' "$SECONDS"
   ((${#passed[@]} == 0)) || printf 'passed  %s\n' "${passed[@]}"

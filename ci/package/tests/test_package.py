@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from sdtest import ROOT
 
-pytestmark = pytest.mark.nightly
+pytestmark = [pytest.mark.nightly, pytest.mark.xdist_group("package")]
 
 NOBODY = 65534
 

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import pytest
 from sdtest import ROOT
 
-pytestmark = pytest.mark.nightly
+pytestmark = [pytest.mark.nightly, pytest.mark.xdist_group("wheel")]
 
 JOB = """import os, threading, shakedown
 for trial in range(30):
