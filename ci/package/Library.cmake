@@ -6,7 +6,7 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/harness/base ${PROJECT_SOURCE_DIR}/harne
         DESTINATION include/mrt COMPONENT library FILES_MATCHING PATTERN *.h PATTERN tests EXCLUDE
         PATTERN program EXCLUDE
         # These are no part of its interface.
-        REGEX "/base/(ci_log|eviction|install|json|memory|sorted)\\.h$" EXCLUDE)
+        REGEX "/base/(ci_log|eviction|install|json|memory|sequence|sorted)\\.h$" EXCLUDE)
 
 configure_file(mrt.pc.in mrt.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/mrt.pc DESTINATION lib/pkgconfig COMPONENT library)

@@ -67,9 +67,10 @@ const char *sd_fuzz_device(void) {
 }
 
 void sd_fuzz_run_program(const sd_fuzz_program *program, void *world, sd_fuzz_input *input) {
-  size_t steps = program->steps_max ? program->steps_max : STEPS_MAX;
-  for (; steps > 0 && input->size > 0; steps--) {
-    program->operations[sd_fuzz_below(input, program->operation_count)](world, input);
+  sd_generator generator = {program->operation_count,
+                            .steps_left = program->steps_max ? program->steps_max : STEPS_MAX};
+  for (size_t operation; sd_generate(&generator, input, &operation);) {
+    program->operations[operation](world, input);
     if (program->check) program->check(world);
   }
 }

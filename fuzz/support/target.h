@@ -2,13 +2,10 @@
 // and failing an oracle. fuzz/targets/README.md shows it in use.
 #pragma once
 
-#include "base/bytes.h"
+#include "base/sequence.h"
 
 // The part of the input not yet read. Past its end every read gives zero, so any input is valid.
-typedef struct sd_fuzz_input {
-  const uint8_t *data;
-  size_t size;
-} sd_fuzz_input;
+typedef sd_choices sd_fuzz_input;
 
 typedef struct sd_fuzz_target {
   const char *summary; // one line
@@ -47,10 +44,8 @@ static inline uint64_t sd_fuzz_integer(sd_fuzz_input *input, size_t size) {
   for (size_t i = 0; i < size; i++) value |= (uint64_t)sd_fuzz_byte(input) << (8 * i);
   return value;
 }
-// From 0 to count - 1. Reads one byte for a count of up to 256, and else four.
 static inline size_t sd_fuzz_below(sd_fuzz_input *input, size_t count) {
-  uint64_t value = sd_fuzz_integer(input, count <= 256 ? 1 : 4);
-  return count ? value % count : 0;
+  return sd_choose(input, count);
 }
 // A length of at most `size_max`, then that many bytes.
 static inline sd_bytes sd_fuzz_bytes(sd_fuzz_input *input, size_t size_max) {

@@ -106,7 +106,8 @@ def test_a_find_outlives_its_run_until_it_is_fixed(find, shakedown, build_plante
 
 def test_two_calls_that_fail_are_two_causes(shakedown, installed_targets, seeds, tmp_path):
     support = [ROOT / "fuzz" / "support" / f"{name}.c" for name in ("target", "live", "heap")]
-    base = [ROOT / "harness" / "base" / f"{name}.c" for name in ("error", "deadline")]
+    parts = ("bytes", "deadline", "error", "sequence")
+    base = [ROOT / "harness" / "base" / f"{name}.c" for name in parts]
     source = Path(__file__).parent / "programs" / "two_calls.c"
     flags = ["-g", "-fsanitize=fuzzer,address", "-D_GNU_SOURCE", f"-I{ROOT}", f"-I{ROOT}/harness"]
     subprocess.run(["clang-14", *flags, source, *support, *base], cwd=tmp_path, check=True)

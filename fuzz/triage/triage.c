@@ -2,11 +2,13 @@
 
 #include <math.h>
 
+#include "base/sequence.h"
 #include "fuzz/engine/engine.h"
-#include "fuzz/triage/minimise.h"
 #include "process/interrupt.h"
 
 enum { RERUNS = 5, HANG_RERUNS = 2 };
+// An operation and its operands are a few bytes that can only go together, from any offset.
+enum { OPERATION_BYTES_MAX = 4 };
 static const double minimise_budget_s = 8, hang_candidate_patience_s = 0.5;
 
 void sd_triage_free(sd_triage *triage) {
@@ -156,12 +158,14 @@ static bool fails_alike(void *context, sd_bytes candidate) {
          signature == self->signature;
 }
 
-// The smaller input replaces the saved one only if it has the same cause.
+// The smaller input replaces the saved one only if it has the same cause. The engines' own
+// minimisers accept any crash, so they drift from one cause to another, and cannot shrink a hang.
 static sd_status minimise(examination *self, sd_finding **slot, sd_error *err) {
   SD_AUTO_BUFFER input = {0};
   sd_buffer_append(&input, self->failing->input.data, self->failing->input.size);
   bool is_hang = self->signature == hang_signature();
-  sd_minimise(&input, fails_alike, self, sd_deadline_in(minimise_budget_s));
+  sd_deadline deadline = sd_deadline_in(minimise_budget_s);
+  sd_shrink(&(sd_shrinker){1, OPERATION_BYTES_MAX, fails_alike, self, deadline}, &input);
   if (input.size == self->failing->input.size || sd_interrupted()) return SD_OK;
   const char *path = self->triage->candidate_path;
   SD_TRY(sd_write_file(path, sd_buffer_bytes(&input), err));
