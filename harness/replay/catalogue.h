@@ -28,6 +28,7 @@ typedef struct sd_mode {
   // --tracker, a free address follows, and the workload is started to serve there.
   const char *detector[SD_DETECTOR_WORDS_MAX];
   bool any_device; // its workload takes --device
+  bool compiles;   // its workload runs cc
 } sd_mode;
 
 extern const sd_mode sd_modes[];

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "base/file.h"
 #include "base/install.h"
 #include "base/net.h"
 #include "base/text.h"
@@ -31,6 +32,12 @@ void sd_replay_free(sd_replay *replay) {
   *replay = (sd_replay){0};
 }
 
+// Its address is chosen as it starts.
+static bool is_served(const sd_twin_run *twin) {
+  const char *last = twin->detector.items[twin->detector.count - 1];
+  return strcmp(last, "--server") == 0 || strcmp(last, "--tracker") == 0;
+}
+
 sd_status sd_replay_add(sd_replay *replay, const sd_mode *mode, const char *device, sd_error *err) {
   static const char *const programs[] = {[SD_TWIN_DEFECT] =
                                              "libexec/shakedown/mrt-workload-defects",
@@ -52,6 +59,11 @@ sd_status sd_replay_add(sd_replay *replay, const sd_mode *mode, const char *devi
     if (device) sd_strings_add_all(command, (const char *[]){"--device", device, NULL});
     if (twin == SD_TWIN_DEFECT)
       sd_strings_add_all(command, (const char *[]){"--defect", mode->id, NULL});
+    sd_strings *detector = &replayed->twins[twin].detector;
+    sd_strings_add_all(detector, mode->detector);
+    if (is_served(&replayed->twins[twin])) continue;
+    sd_strings_add(detector, "--");
+    sd_strings_add_all(detector, sd_strings_argv(command));
   }
   return SD_OK;
 }
@@ -71,14 +83,7 @@ static sd_status add_served_workload(sd_twin_run *twin, sd_error *err) {
 static sd_status start_twin(running_twin *slot, sd_replayed *replayed, sd_twin which,
                             sd_error *err) {
   sd_twin_run *twin = &replayed->twins[which];
-  sd_strings_add_all(&twin->detector, replayed->mode->detector);
-  const char *last = twin->detector.items[twin->detector.count - 1];
-  if (strcmp(last, "--server") == 0 || strcmp(last, "--tracker") == 0) {
-    SD_TRY(add_served_workload(twin, err));
-  } else {
-    sd_strings_add(&twin->detector, "--");
-    sd_strings_add_all(&twin->detector, sd_strings_argv(&twin->command));
-  }
+  if (is_served(twin)) SD_TRY(add_served_workload(twin, err));
   sd_subcommand *subcommand = NULL;
   SD_TRY(sd_subcommand_start(sd_strings_argv(&twin->detector), NULL, NULL, &subcommand, err));
   *slot = (running_twin){replayed, twin, subcommand, sd_deadline_in(RUN_LIMIT_S)};
@@ -122,14 +127,39 @@ static size_t collect(running_twin *slots, size_t jobs, void (*finished)(const s
   return ended;
 }
 
+// Gives those modes their verdict at once. Returns how many runs are left.
+static size_t leave_out_what_cannot_compile(sd_replay *replay,
+                                            void (*finished)(const sd_replayed *)) {
+  char path[PATH_MAX];
+  sd_error ignored;
+  bool has_compiler = sd_find_program("cc", path, &ignored) == SD_OK;
+  size_t left = 0;
+  SD_EACH(replayed, replay) {
+    if (has_compiler || !replayed->mode->compiles) {
+      left += SD_TWIN_COUNT;
+      continue;
+    }
+    for (sd_twin twin = 0; twin < SD_TWIN_COUNT; twin++) {
+      sd_report *report = replayed->twins[twin].report = sd_report_new(replayed->mode->detector[0]);
+      sd_strings_add(&report->unseen, "some modes build kernels, and there is no cc on PATH\n"
+                                      "  Install a C compiler, such as gcc");
+    }
+    finished(replayed);
+  }
+  return left;
+}
+
 static sd_status run_in_slots(sd_replay *replay, running_twin *slots, size_t jobs,
                               void (*finished)(const sd_replayed *), sd_error *err) {
+  size_t left = leave_out_what_cannot_compile(replay, finished);
   size_t total = replay->count * SD_TWIN_COUNT;
-  for (size_t started = 0, ended = 0; ended < total; ended += collect(slots, jobs, finished)) {
+  for (size_t started = 0; left; left -= collect(slots, jobs, finished)) {
     if (sd_interrupted())
       return sd_fail(err, SD_INTERRUPTED, "interrupted before every mode had run");
-    for (size_t i = 0; i < jobs && started < total; i++) {
-      if (slots[i].replayed) continue;
+    for (size_t i = 0; i < jobs; i++) {
+      while (started < total && sd_replayed_is_done(&replay->items[started / SD_TWIN_COUNT]))
+        started++;
+      if (slots[i].replayed || started == total) continue;
       SD_TRY(start_twin(&slots[i], &replay->items[started / SD_TWIN_COUNT],
                         (sd_twin)(started % SD_TWIN_COUNT), err));
       started++;

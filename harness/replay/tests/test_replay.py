@@ -141,6 +141,16 @@ def test_without_valgrind_it_is_inconclusive(shakedown, tmp_path):
     assert "install valgrind" in reason
 
 
+def test_without_a_compiler_the_other_modes_still_run(shakedown, tmp_path):
+    modes = ("module-table-leak", "fork-thread-pool", "sticky-device-error")
+    outcome = shakedown("replay", *modes, env={**os.environ, "PATH": str(tmp_path)})
+    assert outcome.status == 3
+    assert [mode["caught"] for mode in outcome.report["modes"]] == [False, True, False]
+    (reason,) = outcome.report["unseen"]
+    assert "Install a C compiler" in reason
+    assert shakedown("replay", modes[0], env={"PATH": str(tmp_path)}).status == 3
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_replay_leaves_nothing(background, sandbox, number):
     replay = background(SHAKEDOWN, "replay")
