@@ -18,14 +18,17 @@ void sd_runner_fail(sd_runner *runner, const sd_error *reason) {
   runner->has_failed = true;
 }
 
+// With the runner's lock.
+static void give_up(sd_runner *runner, const sd_error *reason) {
+  sd_runner_fail(runner, reason);
+  if (runner->monitor.ops->give_up) runner->monitor.ops->give_up(runner->monitor.self);
+}
+
 static sd_tick make_call(sd_runner *runner, void (*function)(void *), const void *argument) {
   call it = {runner, runner->monitor.ops, runner->monitor.self, argument, {SD_NO_DEADLINE}};
   pthread_mutex_lock(&runner->lock);
   sd_error err;
-  if (!runner->has_failed && sd_rescue(function, &it, &err) != SD_OK) {
-    sd_runner_fail(runner, &err);
-    if (it.ops->give_up) it.ops->give_up(it.self);
-  }
+  if (!runner->has_failed && sd_rescue(function, &it, &err) != SD_OK) give_up(runner, &err);
   pthread_mutex_unlock(&runner->lock);
   return it.tick;
 }
@@ -134,8 +137,7 @@ void sd_runner_begin_ticks(sd_runner *runner) {
   runner->has_thread = sd_thread_start(tick_until_stopped, runner, &runner->thread, &err) == SD_OK;
   if (runner->has_thread) return;
   pthread_mutex_lock(&runner->lock);
-  sd_runner_fail(runner, &err);
-  if (runner->monitor.ops->give_up) runner->monitor.ops->give_up(runner->monitor.self);
+  give_up(runner, &err);
   pthread_mutex_unlock(&runner->lock);
 }
 

@@ -6,6 +6,7 @@
 
 #include "process/ending.h"
 #include "process/interrupt.h"
+#include "process/name.h"
 #include "process/signals.h"
 #include "watch/devices.h"
 #include "watch/inherited.h"
@@ -185,7 +186,10 @@ static char *name_processes(const sd_pids *pids) {
   for (size_t i = 0; i < pids->count && i < LEFTOVERS_NAMED; i++) {
     sd_proc_stat stat = {0};
     sd_proc_read_stat(pids->items[i], &stat);
-    sd_buffer_printf(&names, "%spid %d (%s)", i ? ", " : "", pids->items[i], stat.name);
+    SD_AUTO_STRINGS command = {0};
+    sd_proc_command(pids->items[i], &command);
+    SD_AUTO_FREE char *name = sd_name_process(&command, stat.name);
+    sd_buffer_printf(&names, "%spid %d (%s)", i ? ", " : "", pids->items[i], name);
   }
   if (pids->count > LEFTOVERS_NAMED)
     sd_buffer_printf(&names, " and %zu more", pids->count - LEFTOVERS_NAMED);
