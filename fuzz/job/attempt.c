@@ -37,15 +37,19 @@ void sd_job_attempt_free(sd_job_attempt *attempt) {
   *attempt = (sd_job_attempt){0};
 }
 
-static sd_execution_limits limits_for(const sd_job_target *target, const sd_disturb_plan *plan,
-                                      bool is_patient) {
+static sd_execution_limits limits_for(const sd_job_target *target, bool is_patient) {
   double patient_s = target->timeout_s > 0 ? target->timeout_s
                      : target->usual_s > 0 ? 10 * target->usual_s + 25 * target->stall_s
                                            : fmax(target->first_run_s, 25 * target->stall_s);
   double brief_s = fmin(3 * target->usual_s + 2 * target->stall_s, patient_s);
-  bool awaits_leftovers = !target->leaves_processes && sd_plan_class(plan) != SD_CLASS_FREEZE;
   double linger_s = is_patient ? 2 * brief_s : brief_s / 2;
-  return (sd_execution_limits){is_patient ? patient_s : brief_s, awaits_leftovers ? linger_s : 0};
+  return (sd_execution_limits){is_patient ? patient_s : brief_s,
+                               target->leaves_processes ? 0 : linger_s};
+}
+
+// Long enough to explain why an attempt without patience met one of its limits.
+static bool took_long(const sd_job_target *target, const sd_execution *run) {
+  return run->seconds > limits_for(target, false).timeout_s / 2;
 }
 
 static char *last_line(const sd_buffer *output) {
@@ -100,6 +104,14 @@ static sd_finding *find_crash(const sd_job_target *target, const sd_execution *r
   return crashes.count ? describe_ending("crash", "", crashes.items[0], run) : NULL;
 }
 
+static void take_leftovers(const sd_job_target *target, sd_execution *run, sd_level level,
+                           sd_job_attempt *out) {
+  if (out->finding || target->leaves_processes || !run->left_behind) return;
+  out->finding = SD_MOVE(run->left_behind);
+  out->finding->level = level;
+  out->needs_patience = true;
+}
+
 static void judge(const sd_job_target *target, sd_execution *run, sd_job_attempt *out) {
   sd_fault_class fault_class = sd_plan_class(&out->plan);
   out->needs_patience = run->timed_out;
@@ -119,18 +131,15 @@ static void judge(const sd_job_target *target, sd_execution *run, sd_job_attempt
                                    sd_describe_exit(run->wait_status).text, run);
   else if (rules[fault_class].is_fault && !rules[fault_class].may_crash)
     out->finding = find_crash(target, run);
-  if (out->finding || target->leaves_processes || fault_class == SD_CLASS_FREEZE) return;
-  out->finding = SD_MOVE(run->left_behind);
-  out->needs_patience = out->finding != NULL;
+  if (fault_class != SD_CLASS_FREEZE) take_leftovers(target, run, SD_LEVEL_ERROR, out);
 }
 
 static sd_status follow_up(const sd_job_target *target, const char *temp_dir, bool is_patient,
                            sd_job_attempt *out, sd_error *err) {
   SD_AUTO_EXECUTION run = {0};
   const sd_disturb_plan nothing = {0};
-  SD_TRY(
-      sd_execute(target, &nothing, temp_dir, limits_for(target, &nothing, is_patient), &run, err));
-  out->took_long |= run.seconds > limits_for(target, &nothing, false).timeout_s;
+  SD_TRY(sd_execute(target, &nothing, temp_dir, limits_for(target, is_patient), &run, err));
+  out->took_long |= took_long(target, &run);
   const char *subject = "run again in the same folder, undisturbed, the command ";
   sd_finding *hang = sd_execution_take_hang(&run);
   if (hang) {
@@ -195,17 +204,20 @@ static sd_status run_plan(const sd_job_target *target, const sd_disturb_plan *pl
                           const char *temp_dir, sd_execution *run, sd_job_attempt *out,
                           sd_error *err) {
   sd_job_attempt_free(out);
-  SD_TRY(sd_execute(target, plan, temp_dir, limits_for(target, plan, is_patient), run, err));
+  SD_TRY(sd_execute(target, plan, temp_dir, limits_for(target, is_patient), run, err));
   out->plan = *plan;
   out->plan.step_count = sd_disturbance_steps_taken(run->disturbance);
   out->is_whole = out->plan.step_count == plan->step_count;
   sd_buffer_append(&out->output, run->output.data, run->output.size);
   sd_disturbance_points(run->disturbance, &out->points);
-  out->took_long = run->seconds > limits_for(target, plan, false).linger_s;
+  out->took_long = took_long(target, run);
   judge(target, run, out);
   bool is_fault = rules[sd_plan_class(&out->plan)].is_fault;
   if (is_fault && !out->finding && !target->fails_second_run)
     SD_TRY(follow_up(target, temp_dir, is_patient, out, err));
+  // A job need only end after a freeze, but a timeout that misses a compiler is worth a word.
+  if (sd_plan_class(&out->plan) == SD_CLASS_FREEZE)
+    take_leftovers(target, run, SD_LEVEL_WARNING, out);
   if (out->finding) tell_story(run, out);
   return SD_OK;
 }

@@ -12,7 +12,7 @@ typedef struct sd_job_attempt {
   sd_finding *finding;  // or NULL
   bool is_hang;         // of the disturbed run
   bool needs_patience;  // the finding rests on a limit that a slow recovery would pass too
-  bool is_slow;         // given patience, the job did recover
+  bool is_slow;         // given patience, the job got past that limit
   char *failure;        // how the command failed, if nothing had been done to it
   sd_met_points points; // met after the last step
   sd_buffer output;

@@ -30,19 +30,26 @@ bool sd_job_find_is_flaky(const sd_finding *finding) {
   return sd_json_integer(reruns, "failed") < sd_json_integer(reruns, "of");
 }
 
+bool sd_job_find_repeats(const sd_finding *finding) {
+  return sd_json_integer(json_object_get(finding->details, "reruns"), "failed") > 0;
+}
+
 sd_status sd_job_confirm(const sd_job_target *target, sd_job_attempt *attempt, sd_error *err) {
   SD_AUTO_JOB_ATTEMPT again = {0};
   const sd_disturb_plan plan = attempt->plan;
-  bool is_patient = attempt->needs_patience;
+  bool is_patient = attempt->needs_patience, is_slow = false;
   int failed = 0, of = 0;
   for (; of < RERUNS_MAX && failed < (is_patient ? 1 : REPEATS_WANTED); of++) {
     SD_TRY(sd_job_try(target, &plan, is_patient, &again, err));
-    attempt->is_slow = is_patient && again.is_whole && !again.finding && again.took_long;
-    if (attempt->is_slow) break;
-    if (!fails_alike(&again, attempt)) continue;
+    bool is_alike = fails_alike(&again, attempt);
+    is_slow = is_patient && again.is_whole && !is_alike && (again.finding || again.took_long);
+    if (is_slow && !again.finding) break;
+    // A job that gets past a timeout of its own may still leave processes, or damage.
+    if (!is_alike && !is_slow) continue;
     failed++;
     if (is_patient) replace(attempt, &again);
   }
+  attempt->is_slow = is_slow;
   if (!failed && is_patient) {
     sd_finding_free(SD_MOVE(attempt->finding));
     return SD_OK;
@@ -66,7 +73,7 @@ static sd_status try_simpler(const sd_job_target *target, const sd_disturb_plan 
 
 sd_status sd_job_shrink(const sd_job_target *target, sd_job_attempt *attempt, sd_error *err) {
   // Each further run of such a plan would take the whole timeout.
-  if (attempt->needs_patience) return SD_OK;
+  if (attempt->needs_patience || attempt->is_slow) return SD_OK;
   for (size_t dropped = attempt->plan.step_count; dropped-- > 0 && attempt->plan.step_count > 1;) {
     sd_disturb_plan plan = attempt->plan;
     plan.step_count--;
@@ -82,11 +89,11 @@ sd_status sd_job_shrink(const sd_job_target *target, sd_job_attempt *attempt, sd
   return SD_OK;
 }
 
-sd_status sd_job_replay(const sd_job_target *target, const sd_disturb_plan *plan, bool is_patient,
+sd_status sd_job_replay(const sd_job_target *target, const sd_disturb_plan *plan,
                         sd_job_attempt *out, sd_error *err) {
   SD_AUTO_JOB_ATTEMPT each = {0};
   for (int tries = 0, passes = 0; tries < REPLAYS_MAX && passes < PASSES_WANTED; tries++) {
-    SD_TRY(sd_job_try(target, plan, is_patient, &each, err));
+    SD_TRY(sd_job_try(target, plan, true, &each, err));
     passes += each.is_whole;
     if (each.finding || each.failure || each.is_whole || !passes) replace(out, &each);
     if (out->finding || out->failure) break;

@@ -15,6 +15,7 @@ static const double tick_s = 0.1;
 
 typedef struct overseer {
   const sd_job_target *target;
+  const sd_disturb_plan *plan;
   const sd_strings *environment;
   const sd_job *job;
   int output_fd;
@@ -39,7 +40,13 @@ static sd_tick tick(void *context) {
   return (sd_tick){sd_deadline_in(tick_s), .ends_job = sd_interrupted()};
 }
 
-static sd_finding *describe_leftovers(const sd_job *job) {
+static bool freezes(const sd_disturb_plan *plan) {
+  for (size_t i = 0; i < plan->step_count; i++)
+    if (sd_step_actions[plan->steps[i].action].fault_class == SD_CLASS_FREEZE) return true;
+  return false;
+}
+
+static sd_finding *describe_leftovers(const sd_job *job, bool spares_stopped) {
   SD_AUTO_PIDS members = {0};
   SD_AUTO_STRINGS names = {0};
   SD_AUTO_BUFFER listed = {0};
@@ -50,6 +57,7 @@ static sd_finding *describe_leftovers(const sd_job *job) {
     sd_proc_stat stat;
     SD_AUTO_STRINGS command = {0};
     if (!sd_is_alive(*pid) || !sd_proc_read_stat(*pid, &stat)) continue;
+    if (spares_stopped && stat.state == 'T') continue;
     sd_proc_command(*pid, &command);
     SD_AUTO_FREE char *name = sd_name_process(&command, stat.name);
     if (count < LEFTOVERS_NAMED)
@@ -68,7 +76,8 @@ static sd_finding *describe_leftovers(const sd_job *job) {
 
 static void last_look(void *context, sd_ending ending, sd_deadline deadline) {
   overseer *self = context;
-  if (ending == SD_ENDING_EXIT) self->out->left_behind = describe_leftovers(self->job);
+  if (ending == SD_ENDING_EXIT)
+    self->out->left_behind = describe_leftovers(self->job, freezes(self->plan));
 }
 
 static void finish(void *context, sd_ending ending, sd_report *report) {
@@ -121,7 +130,7 @@ sd_status sd_execute(const sd_job_target *target, const sd_disturb_plan *plan, c
   sd_disturbance_options disturb = {.records = !plan->has_schedule, .output_fd = output_fd};
   SD_TRY(sd_disturbance_open(plan, disturb, &environment, &out->disturbance, err));
 
-  overseer self = {target, &environment, .output_fd = output_fd, .out = out};
+  overseer self = {target, plan, &environment, .output_fd = output_fd, .out = out};
   sd_hang_options hang = {.stall_s = target->stall_s,
                           .grace_s = limits.timeout_s,
                           .timeout_s = limits.timeout_s,

@@ -26,7 +26,7 @@ sd_status sd_fuzz_job_repro(const char *path, sd_report *report, sd_error *err) 
   SD_AUTO_JOB_ATTEMPT attempt = {0};
   SD_TRY(sd_job_learn(&target, &attempt, &report->notes, err));
   if (!attempt.finding && !attempt.failure)
-    SD_TRY(sd_job_replay(&target, &file.plan, true, &attempt, err));
+    SD_TRY(sd_job_replay(&target, &file.plan, &attempt, err));
   report->failure = SD_MOVE(attempt.failure);
   if (attempt.finding) {
     sd_finding_move_input(sd_report_add(report, SD_MOVE(attempt.finding)), path);

@@ -152,28 +152,34 @@ static sd_status check_control(campaign *self, sd_job_attempt *attempt, bool *pa
   return keep_find(self, attempt, &attempt->plan, err);
 }
 
-static sd_status examine(campaign *self, sd_job_attempt *attempt, sd_try_result *result,
-                         sd_error *err) {
+// Waiting out a job's own timeout is slow, so a wait that looks like one which did end is left
+// undecided, until the search comes back to it and `insists`.
+static sd_status examine(campaign *self, sd_job_attempt *attempt, bool insists,
+                         sd_try_result *result, sd_error *err) {
   const sd_disturb_plan original = attempt->plan;
   uint64_t fingerprint = attempt->finding->fingerprint;
   *result = SD_TRY_FOUND;
   sd_finding **known = find_known(self, fingerprint);
   if (known && (*known)->level == SD_LEVEL_ERROR) return SD_OK;
   SD_EACH(cause, &self->causes) {
-    if (cause->fingerprint != fingerprint) continue;
+    if (cause->fingerprint != fingerprint || (insists && cause->result == SD_TRY_UNDECIDED))
+      continue;
     *result = cause->result;
     return SD_OK;
   }
   self->activity = "confirming a find";
-  bool passes = true;
-  if (!attempt->is_hang) SD_TRY(check_control(self, attempt, &passes, err));
+  bool passes = true, was_hang = attempt->is_hang;
+  if (!was_hang) SD_TRY(check_control(self, attempt, &passes, err));
   if (!passes) return SD_OK;
   SD_TRY(sd_job_confirm(&self->target, attempt, err));
   if (!attempt->finding) *result = SD_TRY_SURVIVED;
-  bool is_settled = attempt->finding ? attempt->finding->level == SD_LEVEL_ERROR : attempt->is_slow;
-  if (is_settled && self->causes.count < CAUSES_MAX)
-    *SD_PUSH(&self->causes) = (known_cause){fingerprint, *result};
+  bool is_settled = attempt->finding && (attempt->is_hang || sd_job_find_repeats(attempt->finding));
+  if ((is_settled || (attempt->is_slow && !insists)) && self->causes.count < CAUSES_MAX)
+    *SD_PUSH(&self->causes) =
+        (known_cause){fingerprint, attempt->is_slow ? SD_TRY_UNDECIDED : SD_TRY_FOUND};
   if (!attempt->finding) return SD_OK;
+  if (was_hang && !attempt->is_hang) SD_TRY(check_control(self, attempt, &passes, err));
+  if (!passes) return SD_OK;
   if (is_settled) SD_TRY(sd_job_shrink(&self->target, attempt, err));
   return keep_find(self, attempt, &original, err);
 }
@@ -186,15 +192,14 @@ static sd_status make_attempt(campaign *self, const sd_search_choice *choice, sd
   self->attempts++;
   sd_try_result result = attempt.is_whole ? SD_TRY_SURVIVED : SD_TRY_UNREACHED;
   if (attempt.failure) stop_for_failure(self, &attempt);
-  else if (attempt.finding) SD_TRY(examine(self, &attempt, &result, err));
+  else if (attempt.finding) SD_TRY(examine(self, &attempt, choice->insists, &result, err));
   else if (attempt.is_whole && plan->step_count == 1)
     sd_job_search_add(&self->search, &attempt.points, self->options->classes, plan->steps);
   sd_job_search_note(&self->search, choice, result);
   return SD_OK;
 }
 
-// Returns through *is_fixed. A plan whose point is gone is retired too: the search tries the new
-// one.
+// A plan whose point is gone is retired too: the search tries the new one.
 static sd_status retry_find(campaign *self, const sd_finding *finding, bool *is_fixed,
                             sd_error *err) {
   SD_AUTO_PLAN_FILE file = {0};
@@ -202,7 +207,7 @@ static sd_status retry_find(campaign *self, const sd_finding *finding, bool *is_
   *is_fixed = false;
   if (sd_job_find_is_flaky(finding) || sd_job_load_plan(finding->input, &file, err) != SD_OK)
     return SD_OK;
-  SD_TRY(sd_job_replay(&self->target, &file.plan, false, &attempt, err));
+  SD_TRY(sd_job_replay(&self->target, &file.plan, &attempt, err));
   if (attempt.finding || attempt.failure) return SD_OK;
   SD_AUTO_FREE char *to = NULL;
   SD_TRY(sd_find_retire(self->shard_path, finding, &to, err));

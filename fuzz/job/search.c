@@ -46,7 +46,7 @@ void sd_job_search_add(sd_job_search *search, const sd_met_points *points, unsig
 
 static sd_try_result more_telling(sd_try_result a, sd_try_result b) {
   static const int weights[SD_TRY_RESULT_COUNT] = {
-      [SD_TRY_UNREACHED] = 1, [SD_TRY_SURVIVED] = 2, [SD_TRY_FOUND] = 3};
+      [SD_TRY_UNREACHED] = 1, [SD_TRY_UNDECIDED] = 2, [SD_TRY_SURVIVED] = 3, [SD_TRY_FOUND] = 4};
   return weights[a] > weights[b] ? a : b;
 }
 
@@ -111,7 +111,7 @@ static rank rank_of(const sd_job_search *search, const sd_job_candidate *candida
   const sd_plan_step *step = &candidate->step;
   uint64_t name = sd_mix(sd_mix_text(step->point.stack, step->point.process), step->action);
   bool is_other_shards = name % (uint64_t)order.shard_count != (uint64_t)order.shard - 1;
-  bool is_used_up = candidate->tries >= step->occurrence;
+  bool is_used_up = candidate->tries >= step->occurrence && candidate->result != SD_TRY_UNDECIDED;
   return (rank){(is_used_up ? 3 : 1) * candidate->tries + candidate->has_first + is_other_shards,
                 search->attempts[sd_step_actions[step->action].fault_class], lateness_of(step),
                 sd_mix(name, order.seed)};
@@ -122,7 +122,8 @@ static sd_plan_step with_occurrence(const sd_job_candidate *candidate, uint64_t 
   sd_plan_step step = candidate->step;
   bool lasts = step.action == SD_SHORTEN ||
                (step.action == SD_FAIL && strcmp(step.point.call, "write") == 0);
-  if (candidate->tries == 0) step.occurrence = lasts ? SD_EVERY_OCCURRENCE : 1;
+  if (candidate->tries == 0 || candidate->result == SD_TRY_UNDECIDED)
+    step.occurrence = lasts ? SD_EVERY_OCCURRENCE : 1;
   else if (candidate->tries > 1) step.occurrence = 1 + (uint32_t)(draw % step.occurrence);
   return step;
 }
@@ -164,7 +165,8 @@ bool sd_job_search_next(const sd_job_search *search, sd_search_order order, sd_s
   }
   if (!best) return false;
   if (is_late && draw % 2 && choose_pair(search, order, draw, &out->plan)) return true;
-  *out = (sd_search_choice){.candidate = (size_t)(best - search->candidates.items)};
+  *out = (sd_search_choice){.candidate = (size_t)(best - search->candidates.items),
+                            .insists = best->result == SD_TRY_UNDECIDED};
   if (best->has_first) out->plan.steps[out->plan.step_count++] = best->first;
   out->plan.steps[out->plan.step_count++] = with_occurrence(best, sd_mix(draw, 1));
   return true;

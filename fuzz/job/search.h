@@ -11,6 +11,7 @@ enum { SD_JOB_SEARCH_FORMAT = 1, SD_CANDIDATES_MAX = 8192 };
 typedef enum sd_try_result {
   SD_TRY_NOT_YET,
   SD_TRY_UNREACHED,
+  SD_TRY_UNDECIDED, // ended early, in a wait like one that the job was seen to get out of
   SD_TRY_SURVIVED,
   SD_TRY_FOUND,
   SD_TRY_RESULT_COUNT,
@@ -52,6 +53,7 @@ typedef struct sd_search_order {
 typedef struct sd_search_choice {
   sd_disturb_plan plan;
   size_t candidate; // SIZE_MAX for a schedule or a chance pair
+  bool insists;     // the same plan was left undecided before
 } sd_search_choice;
 
 // False if there is nothing left to try.

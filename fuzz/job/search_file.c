@@ -10,6 +10,7 @@ static const struct {
   char mark;
 } results[SD_TRY_RESULT_COUNT] = {[SD_TRY_NOT_YET] = {"untried", '.'},
                                   [SD_TRY_UNREACHED] = {"unreached", '?'},
+                                  [SD_TRY_UNDECIDED] = {"undecided", '~'},
                                   [SD_TRY_SURVIVED] = {"survived", 'o'},
                                   [SD_TRY_FOUND] = {"failed", 'X'}};
 
@@ -105,10 +106,11 @@ void sd_job_search_report(const sd_job_search *search, sd_report *report) {
     counts[candidate->result]++;
   }
   if (processes.count) {
-    sd_table *table = sd_report_add_table(
-        report,
-        "Points, in the order of the run (o survived, X failed, ? not reached, . not tried)",
-        (const char *[]){"process", "class", "tried", "points", NULL});
+    sd_table *table =
+        sd_report_add_table(report,
+                            "Points, in the order of the run (o survived, X failed, ~ undecided, ? "
+                            "not reached, . not tried)",
+                            (const char *[]){"process", "class", "tried", "points", NULL});
     SD_EACH(process, &processes) {
       for (sd_fault_class each = 0; each < SD_CLASS_COUNT; each++)
         add_row(search, *process, each, table);

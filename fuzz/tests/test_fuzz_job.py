@@ -105,6 +105,31 @@ def test_a_job_gets_time_for_its_own_timeout(fuzz, build):
     assert finding["certainty"] == "suspected" and "--timeout" in " ".join(finding["seen"])
 
 
+@pytest.mark.nightly
+def test_an_undecided_point_is_seen_out_later(fuzz, build):
+    job = [build("slow_recovery"), "fixed"]
+    for runs, survived, undecided in [(4, 2, 2), (2, 4, 0)]:
+        points = fuzz(*job, only="kill", runs=runs).report["job"]["points"]
+        assert (points["survived"], points["undecided"]) == (survived, undecided)
+
+
+@pytest.mark.nightly
+def test_a_find_is_retired_when_a_timeout_fixes_it(fuzz, build, tmp_path):
+    job = ["sh", "-c", f"read word < argument; exec {build('slow_recovery')} $word"]
+    for word, status in [("", 1), ("fixed", 0)]:
+        (tmp_path / "argument").write_text(word)
+        outcome = fuzz(*job, only="kill", runs=2, options=["--timeout", 4, "--until-find"])
+        assert outcome.status == status
+
+
+@pytest.mark.parametrize(("words", "kinds"), [([], ["left-behind"]), (["fixed"], [])])
+def test_what_goes_wrong_after_its_own_timeout_is_found(fuzz, build, words, kinds):
+    options = ["--timeout", 9, "--until-find"]
+    assert (
+        fuzz(build("slow_and_untidy"), *words, only="kill", runs=3, options=options).kinds == kinds
+    )
+
+
 def test_the_standard_executor_hangs_on_half_a_result(shakedown):
     job = [sys.executable, JOBS / "field" / "executor_results.py"]
     outcome = shakedown("fuzz", "job", "--dir", "d", "--runs", 12, "--until-find", "--", *job)

@@ -2,7 +2,12 @@
 // hours.
 #include "job.h"
 
+static void work(int fd) {
+  unlink("stale");
+  answer(fd);
+}
+
 int main(int argc, char **argv) {
-  int fd = start_worker(answer, false);
+  int fd = start_worker(work, false);
   require(poll(&(struct pollfd){fd, POLLIN}, 1, argc > 1 ? 1500 : 10000000) == 1);
 }
