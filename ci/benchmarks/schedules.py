@@ -7,11 +7,14 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from common import ROOT, SHAKEDOWN, check_status, print_section, words
 
 RUNS, HANGS_WANTED, REPEATS = 100, 3, 5
+# Most of the time goes in the control's sleeps and in waiting for a hang to be certain.
+SEARCHES_AT_ONCE = 6
 Method = Callable[[list[object], int], bool]
 
 
@@ -24,7 +27,8 @@ def hangs(options: list[object], job: list[object]) -> bool:
 
 def compile_c(source: Path, folder: str, *flags: str) -> Path:
     built = Path(folder, source.stem)
-    subprocess.run(["cc", "-O1", "-pthread", *flags, source, "-o", built], check=True)
+    compiler = ["c++", "-std=c++20"] if source.suffix == ".cpp" else ["cc"]
+    subprocess.run([*compiler, "-O1", "-pthread", *flags, source, "-o", built], check=True)
     return built
 
 
@@ -43,7 +47,7 @@ def search(method: Method, job: list[object]) -> tuple[float, str, str]:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(SEARCHES_AT_ONCE) as pool:
         source = ROOT / "ci/benchmarks/programs/random_delays.c"
         delays = f"LD_PRELOAD={compile_c(source, folder, '-shared', '-fPIC')}"
         methods: list[Method] = [
@@ -51,11 +55,17 @@ def main() -> None:
             lambda job, seed: hangs([], ["env", delays, f"DELAY_SEED={seed}", *job]),
             lambda job, seed: hangs(["--seed", seed], job),
         ]
-        rows, means = [], []
-        for race in sorted((ROOT / "corpora/job/races").glob("*.[cp]*")):
+        races = sorted((ROOT / "corpora/job/races").glob("*.[cp]*"))
+        searches = {}
+        for race in sorted(races, key=lambda race: race.suffix != ".py"):  # the slowest first
             is_python = race.suffix == ".py"
-            job: list[object] = [sys.executable, race] if is_python else [compile_c(race, folder)]
-            plain, delayed, turns = (search(method, job) for method in methods)
+            job: list[object] = (
+                [sys.executable, "-S", race] if is_python else [compile_c(race, folder)]
+            )
+            searches[race] = [pool.submit(search, method, job) for method in methods]
+        rows, means = [], []
+        for race in races:
+            plain, delayed, turns = (future.result() for future in searches[race])
             rows.append([f"`{race.name}`", plain[1], *delayed[1:], *turns[1:]])
             means.append((plain[0], delayed[0], turns[0]))
     plain_mean, delayed_mean, turns_mean = (
@@ -68,9 +78,9 @@ def main() -> None:
         "Rare hangs",
         f"Mean runs to a hang for the races of `corpora/job/races`, over seeds from 1 until "
         f"{HANGS_WANTED} hangs or {RUNS} runs; and how often the first guilty seed hangs again. "
-        "`shakedown hang` judges every run. The random delays are a preloaded library that sleeps "
-        "for 10 µs to 20 ms before one call in four. We wrote all but two of the races, and tuned "
-        "the schedules on them.",
+        f"`shakedown hang` judges every run, {SEARCHES_AT_ONCE} at a time. The random delays are a "
+        "preloaded library that sleeps for 10 µs to 20 ms before one call in four. We wrote all "
+        "but two of the races, and tuned the schedules on them.",
         ["Race", "Plain reruns", "Random delays", "Repeats", "`hang --seed`", "Repeats"],
         rows,
     )

@@ -99,6 +99,7 @@ typedef struct sd_shared_thread {
   _Atomic uintptr_t object; // what it is about to use, if a rival may change its place; else 0
   _Atomic pid_t tid;        // 0 until it runs
   _Atomic int64_t priority, paused_until_ns;
+  _Atomic int64_t pause_ns; // at this turn, or 0
   uint64_t name;
   void *(*start)(void *), *argument;
 } sd_shared_thread;

@@ -56,18 +56,29 @@ static int lock_mutex(pthread_mutex_t *mutex) {
 }
 
 EXPORT int pthread_mutex_lock(pthread_mutex_t *lock) { ACQUIRES(lock, lock_mutex(lock)); }
-EXPORT int pthread_mutex_trylock(pthread_mutex_t *lock) {
-  ACQUIRES(lock, NEXT(pthread_mutex_trylock)(lock));
-}
 EXPORT int pthread_mutex_unlock(pthread_mutex_t *lock) {
   RELEASES(lock, NEXT(pthread_mutex_unlock)(lock));
 }
-EXPORT int pthread_rwlock_rdlock(pthread_rwlock_t *lock) {
-  ACQUIRES(lock, NEXT(pthread_rwlock_rdlock)(lock));
-}
-EXPORT int pthread_rwlock_wrlock(pthread_rwlock_t *lock) {
-  ACQUIRES(lock, NEXT(pthread_rwlock_wrlock)(lock));
-}
+
+#define TAKES(function, type)                                                                      \
+  EXPORT int function(type *lock) { ACQUIRES(lock, NEXT(function)(lock)); }
+#define TAKES_UNTIL(timed, clocked, type)                                                          \
+  EXPORT int timed(type *lock, const struct timespec *end) {                                       \
+    ACQUIRES(lock, NEXT(timed)(lock, end));                                                        \
+  }                                                                                                \
+  EXPORT int clocked(type *lock, clockid_t clock, const struct timespec *end) {                    \
+    ACQUIRES(lock, NEXT(clocked)(lock, clock, end));                                               \
+  }
+
+TAKES(pthread_mutex_trylock, pthread_mutex_t)
+TAKES(pthread_rwlock_rdlock, pthread_rwlock_t)
+TAKES(pthread_rwlock_wrlock, pthread_rwlock_t)
+TAKES(pthread_rwlock_tryrdlock, pthread_rwlock_t)
+TAKES(pthread_rwlock_trywrlock, pthread_rwlock_t)
+TAKES_UNTIL(pthread_mutex_timedlock, pthread_mutex_clocklock, pthread_mutex_t)
+TAKES_UNTIL(pthread_rwlock_timedrdlock, pthread_rwlock_clockrdlock, pthread_rwlock_t)
+TAKES_UNTIL(pthread_rwlock_timedwrlock, pthread_rwlock_clockwrlock, pthread_rwlock_t)
+
 EXPORT int pthread_rwlock_unlock(pthread_rwlock_t *lock) {
   RELEASES(lock, NEXT(pthread_rwlock_unlock)(lock));
 }

@@ -54,7 +54,7 @@ sd_shared_thread *new_thread_slot(uint64_t name, pid_t tid) {
     if (atomic_exchange(&slot->used, true)) continue;
     slot->name = name;
     slot->priority = random_priority(sd_mix(sd_mix(0, all->seed), name));
-    slot->paused_until_ns = 0;
+    slot->pause_ns = slot->paused_until_ns = 0;
     slot->tid = tid;
     all->threads_alive++;
     for (uint32_t used = all->threads_used; used <= i;)
@@ -135,9 +135,10 @@ static bool goes_before(const sd_shared_thread *first, const sd_shared_thread *s
   return first->eager == second->eager ? first->priority > second->priority : first->eager;
 }
 
-static bool is_outranked(bool checks_life) {
+// A pause is there to let the others get ahead, even those that are demoted during it.
+static bool is_outranked(int64_t now, bool checks_life) {
   EACH_OTHER(other) {
-    if (!other->held || !goes_before(other, thread.slot)) continue;
+    if (!other->held || now < other->paused_until_ns || !goes_before(other, thread.slot)) continue;
     int state = checks_life ? look_at(other).state : 'S';
     if (state != 'X' && state != 'T' && state != 't') return true;
   }
@@ -158,15 +159,29 @@ static void hold(void) {
     int64_t now = now_ns();
     bool is_late = now - start > PATIENCE_NS;
     bool is_next =
-        now >= own->paused_until_ns && (is_late || !is_outranked(poll_ns >= LAST_POLL_NS));
+        now >= own->paused_until_ns && (is_late || !is_outranked(now, poll_ns >= LAST_POLL_NS));
     // A second look finds a thread that was woken, during the first, by one that then slept.
     if (is_next && !is_anyone_running(&last, is_late) && !is_anyone_running(&last, is_late)) {
+      // A pause begins when the rest are asleep, so that a busy machine does not use it up.
+      if (own->pause_ns && !own->paused_until_ns && !is_late) {
+        own->paused_until_ns = now_ns() + own->pause_ns;
+        continue;
+      }
       own->held = false;
-      if (atomic_compare_exchange_strong(&all->turn, &turn, turn + 1) || is_late) return;
+      if (atomic_compare_exchange_strong(&all->turn, &turn, turn + 1) || is_late) break;
       own->held = true;
     }
     SHIM_SYSCALL(SYS_futex, &all->turn, FUTEX_WAIT, turn, &(struct timespec){.tv_nsec = poll_ns});
   }
+  own->pause_ns = own->paused_until_ns = 0;
+}
+
+// Two pauses at once would cancel out.
+static bool is_another_pausing(void) {
+  EACH_OTHER(other) {
+    if (other->pause_ns) return true;
+  }
+  return false;
 }
 
 static void demote(sd_shared_thread *slot) {
@@ -194,8 +209,8 @@ static void change_priority(turn_kind kind, const void *object, uint64_t draw, u
   odds *= visit > VISITS_AT_FULL_ODDS ? visit * visit / VISITS_AT_FULL_ODDS : 1;
   if (odds && sd_mix(draw, 2) % odds == 0) {
     demote(own);
-    if (chosen.pauses && all->pauses++ < PAUSES_MAX)
-      own->paused_until_ns = now_ns() + (sd_mix(draw, 3) % 2 ? SHORT_PAUSE_NS : LONG_PAUSE_NS);
+    if (chosen.pauses && !is_another_pausing() && all->pauses++ < PAUSES_MAX)
+      own->pause_ns = sd_mix(draw, 3) % 2 ? SHORT_PAUSE_NS : LONG_PAUSE_NS;
   } else if (kind != TURN_RELEASED) {
     own->object = ~(uintptr_t)object;
     toss_with_rival(own->object, sd_mix(draw, 4) % 2);

@@ -1,6 +1,8 @@
-// Signals, polls and sleeps.
+// Signals, polls, sleeps and futexes.
+#include <linux/futex.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
 #include <time.h>
@@ -17,12 +19,36 @@ WRAP(WAKES, pthread_kill, (pthread_t id, int number), (id, number))
 WRAP(WAITS, pause, (void), ())
 WRAP(WAITS, sigsuspend, (const sigset_t *set), (set))
 WRAP(WAITS, sigwait, (const sigset_t *set, int *number), (set, number))
+WRAP(WAITS, sigtimedwait, (const sigset_t *set, siginfo_t *info, const struct timespec *time),
+     (set, info, time))
+WRAP(WAITS, ppoll,
+     (struct pollfd * events, nfds_t count, const struct timespec *time, const sigset_t *mask),
+     (events, count, time, mask))
+WRAP(WAITS, epoll_pwait,
+     (int fd, struct epoll_event *events, int count, int timeout_ms, const sigset_t *mask),
+     (fd, events, count, timeout_ms, mask))
 WRAP(SLEEPS, sched_yield, (void), ())
 WRAP(SLEEPS, usleep, (useconds_t time), (time))
 WRAP(SLEEPS, nanosleep, (const struct timespec *time, struct timespec *left), (time, left))
 WRAP(SLEEPS, clock_nanosleep,
      (clockid_t clock, int flags, const struct timespec *time, struct timespec *left),
      (clock, flags, time, left))
+
+EXPORT unsigned sleep(unsigned seconds) { return SLEEPS(NEXT(sleep)(seconds)); }
+
+// C++'s futures, latches and atomic waits, and Rust's locks, reach the kernel through this.
+EXPORT long syscall(long number, ...) {
+  va_list list;
+  long args[6];
+  va_start(list, number);
+  for (size_t i = 0; i < sizeof args / sizeof *args; i++) args[i] = va_arg(list, long);
+  va_end(list);
+#define PASS_ON NEXT(syscall)(number, args[0], args[1], args[2], args[3], args[4], args[5])
+  if (number != SYS_futex) return PASS_ON;
+  int operation = (int)args[1] & FUTEX_CMD_MASK;
+  return operation == FUTEX_WAKE || operation == FUTEX_WAKE_BITSET ? WAKES(PASS_ON)
+                                                                   : WAITS(PASS_ON);
+}
 
 #define POLLS(expression, waits)                                                                   \
   WAITS(AT_POINT(expression, -1, "poll", .blocks = (waits), .never_restarts = true))

@@ -7,7 +7,8 @@ import sys
 import pytest
 from sdtest import ROOT
 
-RACES = sorted(path for path in (ROOT / "corpora/job/races").iterdir() if path.suffix != ".h")
+SUFFIXES = (".c", ".cpp", ".py")
+RACES = sorted(path for path in (ROOT / "corpora/job/races").iterdir() if path.suffix in SUFFIXES)
 ALWAYS = {"lock_order", "lost_wakeup", "fork_with_lock"}
 EACH_RACE = [
     pytest.param(path, id=path.stem, marks=() if path.stem in ALWAYS else pytest.mark.nightly)
@@ -19,7 +20,8 @@ def command(source, folder, *flags):
     if source.suffix == ".py":
         return [sys.executable, source]
     program = folder / source.stem
-    subprocess.run(["cc", "-g", "-O1", "-pthread", *flags, source, "-o", program], check=True)
+    compiler = ["c++", "-std=c++20"] if source.suffix == ".cpp" else ["cc"]
+    subprocess.run([*compiler, "-g", "-O1", "-pthread", *flags, source, "-o", program], check=True)
     return [program]
 
 
