@@ -37,8 +37,9 @@ static sd_status start(sd_turn *turn, sd_fuzz_process *out, sd_error *err) {
   sd_strings_add(&argv, "%s", turn->corpus);
   SD_AUTO_STRINGS env = {0};
   sd_fuzz_environment(turn->conditions, SD_PURPOSE_FUZZ, &env);
-  sd_spawn_options options = {
-      .argv = sd_strings_argv(&argv), .env = sd_strings_argv(&env), .stdout_fd = SD_FD_NULL};
+  sd_spawn_options options = {.argv = sd_strings_argv(&argv),
+                              .env = sd_strings_argv(&env),
+                              .stdout_fd = subject->is_script ? SD_FD_INHERIT : SD_FD_NULL};
   return sd_fuzz_process_start(options, turn->conditions->memory_mb_max, out, err);
 }
 
@@ -77,8 +78,9 @@ static sd_status collect(const char *folder, const char *corpus, sd_strings *fai
 static bool is_hang(const char *path) { return strncmp(sd_base_name(path), "timeout-", 8) == 0; }
 
 static void add_rerun_options(const sd_conditions *conditions, sd_strings *argv) {
-  // Its alarm and its memory thread would look like timers to the hang diagnosis.
-  sd_strings_add_all(argv, (const char *[]){"-timeout=0", "-rss_limit_mb=0", "-detect_leaks=0",
+  // Its alarm and its memory thread would look like timers to the hang diagnosis. Atheris has
+  // an alarm of its own, every timeout / 2 + 1 seconds, and only -2 switches off both.
+  sd_strings_add_all(argv, (const char *[]){"-timeout=-2", "-rss_limit_mb=0", "-detect_leaks=0",
                                             "-exact_artifact_path=/dev/null", NULL});
   sd_strings_add(argv, "-malloc_limit_mb=%" PRId64, conditions->memory_mb_max);
 }

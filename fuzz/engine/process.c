@@ -60,6 +60,8 @@ void sd_fuzz_environment(const sd_conditions *conditions, sd_fuzz_purpose purpos
   sd_strings_add(env, "TMPDIR=%s", temp_folder);
   sd_strings_add(env, MRT_DEFECT_VARIABLE "=%s", conditions->defect ? conditions->defect : "");
   sd_strings_add(env, SD_FUZZ_DEVICE_VARIABLE "=%s", conditions->device ? conditions->device : "");
+  // While fuzzing, it would take the signals on which libFuzzer saves the input.
+  sd_strings_add(env, "PYTHONFAULTHANDLER=%s", is_fuzzing ? "" : "1");
   if (purpose == SD_PURPOSE_EXPLAIN) sd_strings_add(env, SD_FUZZ_TRACE_VARIABLE "=1");
 }
 

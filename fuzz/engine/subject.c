@@ -1,6 +1,7 @@
 #include "fuzz/engine/subject.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -131,10 +132,22 @@ static bool file_contains(const char *path, const char *text) {
   return found;
 }
 
+static bool is_script(const char *path) {
+  SD_AUTO_FD fd = open(path, O_RDONLY | O_CLOEXEC);
+  char start[2];
+  return fd >= 0 && read(fd, start, sizeof start) == sizeof start && memcmp(start, "#!", 2) == 0;
+}
+
+// Atheris is libFuzzer inside Python.
+static bool uses_atheris(const char *program) {
+  return file_contains(program, "import atheris") || file_contains(program, "from atheris");
+}
+
 static sd_status recognise_engine(const char *program, const char *wanted, sd_engine_id *out,
                                   sd_error *err) {
   for (*out = 0; *out < SD_ENGINE_COUNT; ++*out) {
-    if (!file_contains(program, sd_engines[*out]->mark)) continue;
+    bool is_atheris = *out == SD_LIBFUZZER && is_script(program) && uses_atheris(program);
+    if (!is_atheris && !file_contains(program, sd_engines[*out]->mark)) continue;
     if (is_wanted(*out, wanted)) return SD_OK;
     return sd_fail(err, SD_INVALID, "%s was built for %s\n  Leave out --engine", program,
                    sd_engines[*out]->title);
@@ -152,8 +165,15 @@ static sd_status recognise_engine(const char *program, const char *wanted, sd_en
 static sd_status add_program(const char *path, const char *wanted, sd_subjects *out,
                              sd_error *err) {
   char found[PATH_MAX], program[PATH_MAX];
-  if (sd_find_program(path, found, err) != SD_OK || !realpath(path, program))
-    return sd_fail(err, SD_INVALID, "%s is not an executable file", path);
+  bool is_executable = sd_find_program(path, found, err) == SD_OK && realpath(path, program);
+  // libFuzzer runs the file again by itself, to prune a corpus.
+  if (fnmatch("*.py", path, 0) == 0 && access(path, R_OK) == 0 &&
+      !(is_executable && is_script(path)))
+    return sd_fail(err, SD_INVALID,
+                   "%s cannot be run by itself\n  Begin it with #!/usr/bin/env python3, and make "
+                   "it executable with chmod +x",
+                   path);
+  if (!is_executable) return sd_fail(err, SD_INVALID, "%s is not an executable file", path);
   sd_engine_id engine;
   SD_TRY(recognise_engine(program, wanted, &engine, err));
   const char *name = sd_base_name(program);
@@ -164,6 +184,7 @@ static sd_status add_program(const char *path, const char *wanted, sd_subjects *
   sd_set_text(&subject->programs[engine], "%s", program);
   if (engine == SD_AFL)
     subject->reads_standard_input = !file_contains(program, "LLVMFuzzerInitialize");
+  else subject->is_script = is_script(program);
   if (!subject->dictionary) subject->dictionary = if_readable(sd_format("%s.dict", program));
   return SD_OK;
 }

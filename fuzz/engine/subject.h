@@ -17,6 +17,7 @@ typedef struct sd_subject {
   size_t input_bytes_max;          // 0 leaves it to the engine
   bool is_installed, is_sequence, uses_device;
   bool reads_standard_input; // an AFL++ program with a main of its own
+  bool is_script; // for libFuzzer, as Atheris's are: slow to start, and reports on standard output
 } sd_subject;
 
 typedef SD_LIST(sd_subject) sd_subjects;

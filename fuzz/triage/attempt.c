@@ -5,11 +5,14 @@
 #include "fuzz/corpus/files.h"
 #include "fuzz/engine/engine.h"
 #include "fuzz/support/protocol.h"
+#include "fuzz/triage/traceback.h"
 #include "process/interrupt.h"
 
 enum { SIGNATURE_FRAMES = 8 };
 // A sanitizer that has started its report is given time to look up the names.
 static const double report_patience_s = 60;
+// Atheris rewrites the bytecode of what it imports, which for a large library takes minutes.
+static const double startup_patience_s = 600;
 
 void sd_attempt_free(sd_attempt *attempt) {
   sd_buffer_free(&attempt->output);
@@ -51,17 +54,33 @@ static sd_attempt_outcome outcome_of(const sd_run_setup *setup, const sd_fuzz_pr
   return wait_status == 0 ? SD_PASSED : SD_CRASHED;
 }
 
+static bool is_script(const sd_run_setup *setup) {
+  return setup->engine == SD_LIBFUZZER && setup->subject->is_script;
+}
+
+// Returns how long it took.
+static double await_startup(sd_fuzz_process *process) {
+  int64_t start_ns = sd_now_ns();
+  sd_deadline deadline = sd_deadline_in(startup_patience_s);
+  while (!strstr(sd_buffer_text(&process->output), "\nRunning: ") && !sd_interrupted() &&
+         !sd_deadline_passed(deadline) && sd_fuzz_process_step(process, deadline)) {
+  }
+  return sd_seconds_since(start_ns);
+}
+
 sd_status sd_attempt_run(const sd_run_setup *setup, const char *path, sd_fuzz_purpose purpose,
                          double patience_s, sd_attempt *out, sd_error *err) {
   SD_AUTO_STRINGS argv = {0};
   SD_AUTO_STRINGS env = {0};
   sd_attempt_command(setup, path, &argv);
   sd_fuzz_environment(setup->conditions, purpose, &env);
-  sd_spawn_options options = {
-      .argv = sd_strings_argv(&argv), .env = sd_strings_argv(&env), .stdout_fd = SD_FD_NULL};
+  sd_spawn_options options = {.argv = sd_strings_argv(&argv),
+                              .env = sd_strings_argv(&env),
+                              .stdout_fd = is_script(setup) ? SD_FD_INHERIT : SD_FD_NULL};
   SD_AUTO_FUZZ_PROCESS process = {0};
   SD_TRY(sd_fuzz_process_start(options, setup->conditions->memory_mb_max, &process, err));
   process.is_strict = true;
+  if (is_script(setup)) out->startup_s = await_startup(&process);
   sd_deadline deadline = sd_deadline_in(patience_s);
   bool extended = false;
   while (out->outcome != SD_OVER_TIME && sd_fuzz_process_step(&process, deadline)) {
@@ -98,6 +117,10 @@ uint64_t sd_attempt_signature(const sd_attempt *attempt) {
   const char *text = sd_buffer_text(&attempt->output), *cursor = text;
   SD_AUTO_FREE char *rule = sd_marked_line(&cursor, SD_FUZZ_RULE_MARK);
   if (rule) return sd_hash(hash, sd_bytes_of(rule));
+  SD_AUTO(sd_finding) *exception = sd_finding_from_exception(text);
+  if (exception) return exception->fingerprint;
+  SD_AUTO(sd_finding) *fatal = sd_finding_from_fatal_error(text);
+  if (fatal) hash += fatal->fingerprint;
 
   hash ^= (uint64_t)attempt->wait_status << 8;
   // The first word after "AddressSanitizer: " names the error, unless it is a count of bytes.

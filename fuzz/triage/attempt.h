@@ -20,6 +20,7 @@ typedef enum sd_attempt_outcome {
 typedef struct sd_attempt {
   sd_attempt_outcome outcome;
   int wait_status;
+  double startup_s; // until a script came to the input; 0 for any other program
   sd_buffer output;
 } sd_attempt;
 
@@ -29,8 +30,9 @@ void sd_attempt_free(sd_attempt *attempt);
 // Appends the command that runs the file.
 void sd_attempt_command(const sd_run_setup *setup, const char *path, sd_strings *argv);
 
-// Blocks for about `patience_s` at most. *out must be zero. A failure means that the input could
-// not be tried: SD_INTERRUPTED, or SD_ABSENT when the target says that it cannot run here.
+// Blocks for about `patience_s` at most, after a script's start-up. *out must be zero. A failure
+// means that the input could not be tried: SD_INTERRUPTED, or SD_ABSENT when the target says that
+// it cannot run here.
 SD_MUST_USE sd_status sd_attempt_run(const sd_run_setup *setup, const char *path,
                                      sd_fuzz_purpose purpose, double patience_s, sd_attempt *out,
                                      sd_error *err);

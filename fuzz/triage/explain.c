@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "fuzz/engine/engine.h"
 #include "fuzz/support/protocol.h"
+#include "fuzz/triage/traceback.h"
 #include "leak/memcheck/sanitizer.h"
 #include "watch/subcommand.h"
 
@@ -96,8 +97,11 @@ sd_finding *sd_finding_from_output(const sd_subject *subject, const char *output
   copy_without_engine_frames(output, &trimmed);
   sd_sanitizer_read(sd_buffer_bytes(&trimmed), report);
   SD_AUTO(sd_finding) *reported = take_first_error(report);
-  sd_finding *oracle = oracle_finding(subject, output, reported);
-  return completed(oracle ? oracle : SD_MOVE(reported), subject, output);
+  sd_finding *finding = oracle_finding(subject, output, reported);
+  if (!finding) finding = sd_finding_from_exception(output);
+  bool has_native_stack = reported && reported->stacks.count;
+  if (!finding && !has_native_stack) finding = sd_finding_from_fatal_error(output);
+  return completed(finding ? finding : SD_MOVE(reported), subject, output);
 }
 
 static sd_finding *bare_finding(const sd_run_setup *setup, const char *kind, sd_level level,
@@ -127,13 +131,13 @@ static sd_finding *finding_of_attempt(const sd_run_setup *setup, const sd_attemp
   return completed(finding, setup->subject, output);
 }
 
-static sd_status run_diagnosis(const sd_run_setup *setup, const char *path, sd_report **report,
-                               sd_buffer *output, sd_error *err) {
+static sd_status run_diagnosis(const sd_run_setup *setup, const char *path, double startup_s,
+                               sd_report **report, sd_buffer *output, sd_error *err) {
   double timeout_s = setup->conditions->input_timeout_s;
   SD_AUTO_STRINGS words = {0};
   sd_strings_add(&words, "hang");
   sd_strings_add(&words, "--stall=%g", fmin(timeout_s, 2));
-  sd_strings_add(&words, "--timeout=%g", slow_factor * timeout_s);
+  sd_strings_add(&words, "--timeout=%g", slow_factor * (timeout_s + startup_s));
   sd_strings_add(&words, "--");
   sd_attempt_command(setup, path, &words);
   SD_AUTO_STRINGS env = {0};
@@ -149,14 +153,16 @@ static sd_status run_diagnosis(const sd_run_setup *setup, const char *path, sd_r
   return SD_OK;
 }
 
-static sd_finding *late_finding(const sd_run_setup *setup, const sd_report *report) {
-  if (report->seconds < setup->conditions->input_timeout_s) return NULL;
+static sd_finding *late_finding(const sd_run_setup *setup, const sd_report *report,
+                                double startup_s) {
+  double seconds = report->seconds - startup_s;
+  if (seconds < setup->conditions->input_timeout_s) return NULL;
   bool ended = sd_report_verdict(report) != SD_VERDICT_INCONCLUSIVE;
   sd_finding *finding =
       ended ? bare_finding(setup, "timeout", SD_LEVEL_WARNING, "is slow, but not stuck")
             : bare_finding(setup, "timeout", SD_LEVEL_ERROR, "ran out of time");
   if (!ended) finding->certainty = SD_SUSPECTED;
-  sd_strings_add(&finding->seen, "the input ran for %.1f s, and the limit is %g s", report->seconds,
+  sd_strings_add(&finding->seen, "the input ran for %.1f s, and the limit is %g s", seconds,
                  setup->conditions->input_timeout_s);
   sd_strings_add_all(&finding->seen, sd_strings_argv(&report->unseen));
   finding->advice =
@@ -168,9 +174,12 @@ sd_status sd_explain_hang(const sd_run_setup *setup, const char *path, sd_explan
                           sd_error *err) {
   sd_explanation_free(out);
   SD_AUTO(sd_report) *report = NULL;
-  SD_TRY(run_diagnosis(setup, path, &report, &out->output, err));
+  SD_AUTO_ATTEMPT start = {0};
+  if (setup->subject->is_script)
+    SD_TRY(sd_attempt_run(setup, path, SD_PURPOSE_COMPARE, 0, &start, err));
+  SD_TRY(run_diagnosis(setup, path, start.startup_s, &report, &out->output, err));
   sd_finding *finding = take_first_error(report);
-  if (!finding && !report->failure) finding = late_finding(setup, report);
+  if (!finding && !report->failure) finding = late_finding(setup, report, start.startup_s);
   if (!finding && report->unseen.count)
     return sd_fail(err, SD_FAILED, "cannot diagnose a hang: %s", report->unseen.items[0]);
   out->finding = completed(finding, setup->subject, sd_buffer_text(&out->output));
