@@ -71,6 +71,11 @@ void sd_launcher_signal_all(const sd_launcher *launcher, int signal_number) {
   SD_EACH(member, &members) kill(*member, signal_number);
 }
 
+void sd_launcher_clear_log(const sd_launcher *launcher) {
+  int log = launcher->job ? open_log(launcher, O_WRONLY | O_TRUNC) : -1;
+  sd_close(&log);
+}
+
 void sd_launcher_last_words(const sd_launcher *launcher, size_t count, sd_strings *out) {
   char tail[2048] = "";
   struct stat about;

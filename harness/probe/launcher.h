@@ -26,5 +26,7 @@ pid_t sd_launcher_listener(const sd_launcher *launcher, uint16_t port);
 // wrappers, which pass no signal on and explain nothing.
 pid_t sd_launcher_program(const sd_launcher *launcher, uint16_t port);
 void sd_launcher_signal_all(const sd_launcher *launcher, int signal_number);
+// Forgets what it has written so far, which in a night could fill the disk.
+void sd_launcher_clear_log(const sd_launcher *launcher);
 // Appends the last lines that this run wrote to its standard error.
 void sd_launcher_last_words(const sd_launcher *launcher, size_t count, sd_strings *out);

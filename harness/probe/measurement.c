@@ -142,17 +142,23 @@ int64_t sd_kernel_sleep_action(double seconds) {
   return (int64_t)ceil(seconds * 1000 / CALLS_PER_EVALUATION);
 }
 
-sd_status sd_probe_start_kernel(sd_probe *probe, sd_session *session, int64_t action,
-                                sd_error *err) {
-  sd_loaded_kernel kernel;
+sd_status sd_probe_start_loaded_kernel(sd_probe *probe, sd_session *session,
+                                       const sd_loaded_kernel *kernel, int64_t action,
+                                       sd_error *err) {
   SD_AUTO_KNOWN_TENSOR data = {0};
-  SD_TRY(sd_probe_load_kernel(probe, session, &kernel, err));
   SD_TRY(sd_probe_fill(probe, session, SD_CPU, SD_SMALL_TENSOR_SIZE, &data, err));
   mrt_wire_value tensor = {MRT_WIRE_TENSOR, .tensor = data.remote};
   mrt_wire_value arguments[] = {tensor, tensor, MRT_WIRE_INT_OF(action)};
-  mrt_packet call = {MRT_RPC_CALL, kernel.evaluator, .values = arguments,
+  mrt_packet call = {MRT_RPC_CALL, kernel->evaluator, .values = arguments,
                      .count = SD_COUNT(arguments)};
   return sd_session_send(session, &call, (sd_bytes){0}, err);
+}
+
+sd_status sd_probe_start_kernel(sd_probe *probe, sd_session *session, int64_t action,
+                                sd_error *err) {
+  sd_loaded_kernel kernel;
+  SD_TRY(sd_probe_load_kernel(probe, session, &kernel, err));
+  return sd_probe_start_loaded_kernel(probe, session, &kernel, action, err);
 }
 
 static sd_status copy_among_tensors(sd_probe *probe, sd_session *session, const sd_known_tensor *in,

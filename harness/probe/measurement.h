@@ -58,7 +58,11 @@ SD_MUST_USE sd_status sd_probe_load_kernel(sd_probe *probe, sd_session *session,
 SD_MUST_USE sd_status sd_probe_time_kernel(sd_probe *probe, sd_session *session,
                                            const sd_loaded_kernel *kernel,
                                            const sd_known_tensor *in, sd_error *err);
-// Loads the kernel and starts it with an action of probe_kernel.h, without waiting for the reply.
+// Starts the kernel with an action of probe_kernel.h, without waiting for the reply.
+SD_MUST_USE sd_status sd_probe_start_loaded_kernel(sd_probe *probe, sd_session *session,
+                                                   const sd_loaded_kernel *kernel, int64_t action,
+                                                   sd_error *err);
+// Loads it first.
 SD_MUST_USE sd_status sd_probe_start_kernel(sd_probe *probe, sd_session *session, int64_t action,
                                             sd_error *err);
 // The action that keeps the server inside the evaluator for so long.

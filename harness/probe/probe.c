@@ -18,13 +18,15 @@ static const double POLLED_RECOVERY_S = 15;
 enum { KERNEL_SIZE_MAX = 16 << 20 };
 
 static bool is_named(const sd_probe_settings *settings, const sd_check *check) {
+  if (settings->time_s > 0 && check->run == sd_check_sequences) return true;
   for (const char *const *name = settings->only; name && *name; name++)
     if (strcmp(*name, check->name) == 0) return true;
   return false;
 }
 
 static bool is_chosen(const sd_probe_settings *settings, const sd_check *check) {
-  return !settings->only || is_named(settings, check);
+  bool takes_all = !settings->only && settings->time_s == 0;
+  return takes_all || is_named(settings, check);
 }
 
 static sd_status check_name(const char *name, sd_error *err) {
@@ -66,7 +68,7 @@ static unsigned met_by_settings(const sd_probe_settings *settings, const sd_chec
          (settings->start ? SD_NEEDS_PROCESSES : 0) |
          (settings->start_tracker ? SD_NEEDS_TRACKER_COMMAND : 0) |
          (settings->with_long || is_named(settings, check) ? SD_NEEDS_LONG : 0) |
-         (settings->has_seed || settings->steps ? SD_NEEDS_SEED : 0);
+         (settings->has_seed || settings->steps || settings->time_s > 0 ? SD_NEEDS_SEED : 0);
 }
 
 static sd_status check_needs(const sd_probe_settings *settings, const sd_check *check,

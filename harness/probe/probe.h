@@ -25,6 +25,7 @@ typedef struct sd_probe_settings {
   size_t soak_connections;
   bool has_seed;
   uint64_t seed;
+  double time_s;      // for which to run sequences, in place of the checks that are not named
   const char *steps;  // one sequence, as a finding prints it
   const char *repeat; // the command line that a finding's --only is appended to
 } sd_probe_settings;

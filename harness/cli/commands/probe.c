@@ -23,7 +23,10 @@ static const sd_option options[] = {
     {"allow-remote", SD_OPTION_FLAG, NULL,
      "Allow addresses other than loopback; a check can take such a device out"},
     {"seed", SD_OPTION_INTEGER, "N", "Add generated sequences of operations and interruptions"},
-    {"steps", SD_OPTION_TEXT, "STEP,...", "Run this one sequence, as a finding prints it"},
+    {"time", SD_OPTION_DURATION, "S",
+     "Generate sequences for this long in place of the other checks, and report each cause once"},
+    {"steps", SD_OPTION_TEXT, "STEP,...",
+     "Run this one sequence, as a finding prints it; with --time, until it fails"},
     {"soak", SD_OPTION_INTEGER, "N", "The number of connections in the soak", "200", .min = 150,
      .max = 1000000},
     {"long", SD_OPTION_FLAG, NULL, "Add the check that takes the tracker away for 72 s"},
@@ -42,7 +45,7 @@ static void append_repeat(const sd_arguments *arguments, sd_buffer *out) {
   for (const sd_option *option = options; option->name; option++) {
     const char *name = option->name;
     if (!sd_option_given(arguments, name) || strcmp(name, "only") == 0 ||
-        strcmp(name, "seed") == 0 || strcmp(name, "steps") == 0)
+        strcmp(name, "seed") == 0 || strcmp(name, "steps") == 0 || strcmp(name, "time") == 0)
       continue;
     sd_strings_add(&words, "--%s", name);
     if (option->type != SD_OPTION_FLAG)
@@ -84,6 +87,7 @@ static sd_status read_settings(const sd_arguments *arguments, sd_strings *only,
       .soak_connections = (size_t)sd_option_integer(arguments, "soak"),
       .has_seed = sd_option_given(arguments, "seed"),
       .seed = (uint64_t)sd_option_integer(arguments, "seed"),
+      .time_s = sd_option_given(arguments, "time") ? sd_option_seconds(arguments, "time") : 0,
       .steps = sd_option_text(arguments, "steps"),
   };
   return read_target(arguments, settings, err);
@@ -129,9 +133,11 @@ static const sd_tool probe_tool = {
          "dialect.\n\n"
          "A check can leave a faulty server dead. With --start the probe restarts it; without, it "
          "stops there.",
-     .examples = "shakedown probe --server 127.0.0.1:9090 --start 'python -m tvm.exec.rpc_server "
-                 "--host 127.0.0.1 --port 9090'\n"
-                 "shakedown probe --tracker 127.0.0.1:9190 --key board --only unused-ticket",
+     .examples =
+         "shakedown probe --server 127.0.0.1:9090 --start 'python -m tvm.exec.rpc_server "
+         "--host 127.0.0.1 --port 9090'\n"
+         "shakedown probe --server 127.0.0.1:9090 --start 'mrt server --port 9090' --time 8h\n"
+         "shakedown probe --tracker 127.0.0.1:9190 --key board --only unused-ticket",
      .options = options},
     run,
     sd_only_lists,

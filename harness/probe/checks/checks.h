@@ -27,8 +27,8 @@ sd_check_function sd_check_unused_ticket, sd_check_departed_waiters, sd_check_tr
     sd_check_tracker_restart, sd_check_tracker_outage;
 // restarts.c
 sd_check_function sd_check_server_killed, sd_check_sigterm;
-// soak.c and sequences.c
-sd_check_function sd_check_soak, sd_check_sequences;
+// soak.c and sequences.c, which with --time hands over to search.c
+sd_check_function sd_check_soak, sd_check_sequences, sd_search_sequences;
 
 // The result of a step that the link's fault was meant to end: that death is a success.
 static inline sd_status sd_as_planned(const sd_link *link, sd_status status) {

@@ -1,13 +1,16 @@
 #include "probe/checks/steps.h"
 
+#include "base/sequence.h"
 #include "base/text.h"
 #include "probe/checks/checks.h"
 #include "probe/client/pattern.h"
 #include "probe/kernel/probe_kernel.h"
+#include "report/wording.h"
 
 static const size_t slot_sizes[] = {4, 5000, 300000};
 static const char *const file_names[] = {"shakedown_0.bin", "shakedown_1.bin", "shakedown_2.bin"};
-enum { SLOT_COUNT = SD_COUNT(slot_sizes) };
+enum { SLOT_COUNT = SD_COUNT(slot_sizes), FRAGMENTS = 7, VARIED_LENGTH_MAX = 60, STEPS_TOLD = 8 };
+static const double MOMENT_S = 0.02;
 
 // One session, and what the server must be holding for it.
 typedef struct model {
@@ -46,10 +49,14 @@ static sd_status free_tensor(model *self, size_t slot, sd_error *err) {
   return remote.data ? sd_session_free(&self->session, &remote, err) : SD_OK;
 }
 
+static sd_status load_kernel(model *self, sd_error *err) {
+  if (self->kernel.evaluator) return SD_OK;
+  return sd_probe_load_kernel(self->probe, &self->session, &self->kernel, err);
+}
+
 static sd_status time_kernel(model *self, size_t slot, sd_error *err) {
   if (!self->tensors[slot].remote.data || !self->probe->kernel.size) return SD_OK;
-  if (!self->kernel.evaluator)
-    SD_TRY(sd_probe_load_kernel(self->probe, &self->session, &self->kernel, err));
+  SD_TRY(load_kernel(self, err));
   return sd_probe_time_kernel(self->probe, &self->session, &self->kernel, &self->tensors[slot],
                               err);
 }
@@ -132,11 +139,50 @@ static sd_status die_reading(model *self, size_t slot, sd_error *err) {
   return sd_as_planned(&self->session.link, read_tensor(self, slot, err));
 }
 
+static sd_status die_uploading(model *self, size_t slot, sd_error *err) {
+  sd_link_plan_death(&self->session.link, SD_DIE_HALF_WAY);
+  self->session.link.fault.fatal_message++; // the function is looked up first
+  return sd_as_planned(&self->session.link, upload(self, slot, err));
+}
+
+// Uploading the kernel again would overwrite a library that the session has loaded.
+static sd_status start_kernel(model *self, int64_t action, sd_error *err) {
+  SD_TRY(load_kernel(self, err));
+  return sd_probe_start_loaded_kernel(self->probe, &self->session, &self->kernel, action, err);
+}
+
+static sd_status die_in_kernel(model *self, size_t slot, sd_error *err) {
+  if (!self->probe->kernel.size) return SD_OK;
+  return start_kernel(self, sd_kernel_sleep_action(MOMENT_S), err);
+}
+
+static sd_status fail_kernel(model *self, size_t slot, sd_error *err) {
+  if (!self->probe->kernel.size) return SD_OK;
+  SD_TRY(start_kernel(self, SD_KERNEL_FAIL, err));
+  mrt_packet reply;
+  sd_status status = sd_session_receive(&self->session, MRT_RPC_RETURN, &reply, err);
+  if (status != SD_OK) return status == SD_FAILED ? SD_OK : status;
+  return sd_probe_object(self->probe, "wrong-result", err,
+                         "the server reported success after a kernel returned an error");
+}
+
 static sd_status crash_kernel(model *self, size_t slot, sd_error *err) {
   if (!self->probe->kernel.size) return SD_OK;
-  SD_TRY(sd_probe_start_kernel(self->probe, &self->session, SD_KERNEL_CRASH, err));
+  SD_TRY(start_kernel(self, SD_KERNEL_CRASH, err));
   mrt_packet reply;
   return sd_refusal_allowed(sd_session_receive(&self->session, MRT_RPC_RETURN, &reply, err));
+}
+
+static sd_status fragment(model *self, size_t slot, sd_error *err) {
+  self->session.link.fault.pieces = FRAGMENTS;
+  return SD_OK;
+}
+
+static sd_status read_late(model *self, size_t slot, sd_error *err) {
+  SD_AUTO_KNOWN_TENSOR data = {0};
+  SD_TRY(sd_probe_fill(self->probe, &self->session, SD_CPU, SD_LARGE_TENSOR_SIZE, &data, err));
+  SD_TRY(sd_probe_verify(self->probe, &self->session, &data, MOMENT_S, err));
+  return sd_session_free(&self->session, &data.remote, err);
 }
 
 static const struct {
@@ -145,6 +191,7 @@ static const struct {
   unsigned weight;
   bool takes_slot;
   bool ends_session;
+  bool is_varied_only; // what a seed gives without --time must not change
 } operations[] = {
     {"write", write_tensor, 8, true},
     {"read", read_tensor, 6, true},
@@ -162,25 +209,56 @@ static const struct {
     {"die-writing", die_writing, 1, true, true},
     {"die-reading", die_reading, 1, true, true},
     {"crash", crash_kernel, 1, .ends_session = true},
+    {"die-uploading", die_uploading, 1, true, true, .is_varied_only = true},
+    {"die-in-kernel", die_in_kernel, 1, .ends_session = true, .is_varied_only = true},
+    {"kernel-error", fail_kernel, 2, .is_varied_only = true},
+    {"fragment", fragment, 1, .is_varied_only = true},
+    {"read-late", read_late, 1, .is_varied_only = true},
 };
 
-static size_t pick_operation(uint64_t *state) {
-  uint64_t total = 0;
-  for (size_t i = 0; i < SD_COUNT(operations); i++) total += operations[i].weight;
-  size_t index = 0;
-  for (uint64_t pick = sd_random_next(state) % total; pick >= operations[index].weight; index++)
-    pick -= operations[index].weight;
-  return index;
-}
-
-sd_probe_steps sd_probe_steps_generate(uint64_t *state, size_t count) {
+static sd_probe_steps generate(sd_choices *from, const unsigned *weights, size_t count) {
   sd_probe_steps steps = {0};
-  while (steps.count < count && steps.count < SD_PROBE_STEPS_MAX) {
-    size_t operation = pick_operation(state);
-    size_t slot = operations[operation].takes_slot ? sd_random_next(state) % SLOT_COUNT : 0;
+  sd_generator generator = {SD_COUNT(operations), weights, count};
+  for (size_t operation;
+       steps.count < SD_PROBE_STEPS_MAX && sd_generate(&generator, from, &operation);) {
+    size_t slot = operations[operation].takes_slot ? sd_choose(from, SLOT_COUNT) : 0;
     steps.items[steps.count++] = (sd_probe_step){operation, slot};
   }
   return steps;
+}
+
+sd_probe_steps sd_probe_steps_generate(uint64_t *state, size_t count) {
+  unsigned weights[SD_COUNT(operations)];
+  for (size_t i = 0; i < SD_COUNT(operations); i++)
+    weights[i] = operations[i].is_varied_only ? 0 : operations[i].weight;
+  return generate(&(sd_choices){.random = state}, weights, count);
+}
+
+// Swarm testing: with half of the operations left out, the rest meet in ways that an even mix
+// hardly ever gives, such as a long session or one death after another.
+sd_probe_steps sd_probe_steps_generate_varied(uint64_t *state) {
+  static const unsigned factors[] = {0, 0, 1, 4};
+  sd_choices from = {.random = state};
+  unsigned weights[SD_COUNT(operations)];
+  for (size_t i = 0; i < SD_COUNT(operations); i++)
+    weights[i] = operations[i].weight * factors[sd_choose(&from, SD_COUNT(factors))];
+  return generate(&from, weights, 1 + sd_choose(&from, VARIED_LENGTH_MAX));
+}
+
+void sd_probe_steps_close(sd_probe_steps *steps) {
+  bool is_closed =
+      steps->count && operations[steps->items[steps->count - 1].operation].ends_session;
+  if (is_closed || steps->count == SD_PROBE_STEPS_MAX) return;
+  size_t shutdown = 0;
+  while (operations[shutdown].run != finish) shutdown++;
+  steps->items[steps->count++] = (sd_probe_step){shutdown};
+}
+
+bool sd_probe_steps_contain(const sd_probe_steps *steps, const sd_probe_steps *part) {
+  size_t found = 0;
+  for (size_t i = 0; i < steps->count && found < part->count; i++)
+    found += memcmp(&steps->items[i], &part->items[found], sizeof(sd_probe_step)) == 0;
+  return found == part->count;
 }
 
 char *sd_probe_steps_format(const sd_probe_steps *steps) {
@@ -220,8 +298,13 @@ sd_status sd_probe_steps_parse(const char *text, sd_probe_steps *out, sd_error *
 static sd_status take_step(model *self, const sd_probe_steps *so_far, bool is_last, sd_error *err) {
   sd_probe *probe = self->probe;
   const sd_probe_step *step = &so_far->items[so_far->count - 1];
-  SD_AUTO_FREE char *text = sd_probe_steps_format(so_far);
-  sd_probe_fault(probe, "the steps %s", text);
+  if (so_far->count > STEPS_TOLD) {
+    sd_probe_fault(probe, "%zu steps that end with %s", so_far->count,
+                   operations[step->operation].name);
+  } else {
+    SD_AUTO_FREE char *text = sd_probe_steps_format(so_far);
+    sd_probe_fault(probe, "the step%s %s", sd_plural(so_far->count), text);
+  }
   if (self->session.link.fd < 0) SD_TRY(sd_probe_enter(probe, &self->session, 0, err));
   SD_TRY(operations[step->operation].run(self, step->slot, err));
   if (!operations[step->operation].ends_session && !is_last) return SD_OK;

@@ -17,7 +17,14 @@ typedef struct sd_probe_steps {
 
 // `state` is that of sd_random_next.
 sd_probe_steps sd_probe_steps_generate(uint64_t *state, size_t count);
-// "write:1,read:1,close". The caller frees it.
+// The same with more operations, and a length and a mix of its own for each sequence.
+sd_probe_steps sd_probe_steps_generate_varied(uint64_t *state);
+// Adds `shutdown` if the last session is still open. Otherwise its client would die.
+void sd_probe_steps_close(sd_probe_steps *steps);
+// Whether the steps of `part` come in that order, with or without others between them.
+bool sd_probe_steps_contain(const sd_probe_steps *steps, const sd_probe_steps *part);
+
+// "write:1,read:1,die". The caller frees it.
 char *sd_probe_steps_format(const sd_probe_steps *steps);
 SD_MUST_USE sd_status sd_probe_steps_parse(const char *text, sd_probe_steps *out, sd_error *err);
 

@@ -1,4 +1,4 @@
-#include "probe/checks/steps.h"
+#include "probe/checks/causes.h"
 #include "probe/client/pattern.h"
 #include "probe/devices.h"
 #include "testing/test.h"
@@ -34,6 +34,29 @@ SD_TEST(generated_steps_repeat_and_survive_their_text) {
   sd_require_ok(sd_probe_steps_parse(text, &parsed, &err), &err);
   sd_require(parsed.count == 200);
   sd_expect(memcmp(parsed.items, again.items, 200 * sizeof(sd_probe_step)) == 0);
+}
+
+SD_TEST(a_seed_gives_the_steps_that_it_was_released_with) {
+  uint64_t state = 1;
+  sd_probe_steps steps = sd_probe_steps_generate(&state, 12);
+  SD_AUTO_FREE char *text = sd_probe_steps_format(&steps);
+  sd_expect_text(text, "time:1,exception,read:0,set-stream,upload:0,download:1,set-stream,die-"
+                       "reading:2,read:1,read:0,time:2,download:1");
+}
+
+SD_TEST(the_search_leaves_out_what_would_complete_a_trigger) {
+  SD_CLEANUP(sd_probe_causes_free) sd_probe_causes causes = {0};
+  SD_AUTO_SEQUENCE_FAILURE failure = {
+      .finding = sd_finding_new("wrong-result", SD_LEVEL_ERROR, SD_PROVEN), .has_recurred = true};
+  sd_probe_steps steps;
+  sd_error err;
+  sd_require_ok(sd_probe_steps_parse("write:2,read:2", &failure.steps, &err), &err);
+  sd_probe_causes_add(&causes, &failure);
+  sd_require_ok(sd_probe_steps_parse("read:2,write:2,read:1,read:2,free:2", &steps, &err), &err);
+  steps = sd_probe_causes_avoid(&causes, &steps);
+  sd_probe_steps_close(&steps);
+  SD_AUTO_FREE char *text = sd_probe_steps_format(&steps);
+  sd_expect_text(text, "read:2,write:2,read:1,free:2,shutdown");
 }
 
 SD_TEST(bad_steps_are_refused) {

@@ -1,6 +1,7 @@
 """A front for a healthy server that adds one flaw: flawed_server.py PORT REAL_PORT FLAW."""
 
 import contextlib
+import itertools
 import os
 import signal
 import socket
@@ -107,7 +108,7 @@ if FLAW == "ignores-sigterm":
 if FLAW == "stops-late":
     signal.signal(signal.SIGTERM, stop_late)
 listener = socket.create_server(("127.0.0.1", PORT))
-while True:
+for served in itertools.count(1):
     with listener.accept()[0] as connection:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if FLAW == "impatient" and not wait_for_greeting(connection):
@@ -117,11 +118,16 @@ while True:
         seen = serve(connection)
     if FLAW == "refuses" and None in seen:
         refuse_everyone()
-    if FLAW == "deaf" and None in seen:
+    if FLAW in ("deaf", "deaf-and-stale") and None in seen:
         go_deaf()
     if FLAW == "dazed" and None in seen:
         go_deaf_until_alarm()
-    if FLAW == "stale" and {SET_STREAM, FREE_STREAM} <= set(seen) and SHUTDOWN not in seen:
+    if FLAW.endswith("stale") and {SET_STREAM, FREE_STREAM} <= set(seen) and SHUTDOWN not in seen:
         sys.exit("the current stream was freed")
+    if FLAW == "wears-out" and served == 100:
+        sys.exit("no slot is left")
+    if FLAW == "stalls-once" and served == 10 and not os.path.exists("stalled"):
+        os.mkdir("stalled")
+        time.sleep(4.5)
     if FLAW == "leaks" and SHUTDOWN not in seen:
         os.open(os.devnull, os.O_RDONLY)
