@@ -21,6 +21,8 @@ enum {
   LOOK_EVERY_NS = 40000,
   SWEEP_EVERY = 64, // turns, for threads that ended while they were ignored
   PAUSES_MAX = 4,
+  HALF_WAY_ODDS = 8, // for a turn that does not look like it
+  DEFERRALS_MAX = 16,
   SHORT_PAUSE_NS = 25 * MS,
   LONG_PAUSE_NS = 120 * MS,
   FIRST_POLL_NS = 30000,
@@ -135,17 +137,33 @@ static bool goes_before(const sd_shared_thread *first, const sd_shared_thread *s
   return first->eager == second->eager ? first->priority > second->priority : first->eager;
 }
 
-// A pause is there to let the others get ahead, even those that are demoted during it.
-static bool is_outranked(int64_t now, bool checks_life) {
+static bool is_outranked(bool passes_paused, bool checks_life) {
   EACH_OTHER(other) {
-    if (!other->held || now < other->paused_until_ns || !goes_before(other, thread.slot)) continue;
+    if (!other->held || !goes_before(other, thread.slot)) continue;
+    if (passes_paused && now_ns() < other->paused_until_ns) continue;
     int state = checks_life ? look_at(other).state : 'S';
     if (state != 'X' && state != 'T' && state != 't') return true;
   }
   return false;
 }
 
-static void hold(void) {
+static void demote(sd_shared_thread *slot) {
+  slot->priority = -(int64_t)++shared->schedule.demotions;
+}
+
+// A pause begins once the others are asleep, so that neither a busy machine nor their own demotions
+// use it up. Threads that poll never are.
+static void begin_pause(int *deferrals) {
+  EACH_OTHER(other) {
+    if (!other->held || *deferrals == DEFERRALS_MAX) continue;
+    ++*deferrals;
+    demote(thread.slot);
+    return;
+  }
+  thread.slot->paused_until_ns = now_ns() + thread.slot->pause_ns;
+}
+
+static void hold(bool passes_paused) {
   sd_shared_schedule *all = &shared->schedule;
   sd_shared_thread *own = thread.slot;
   own->held = true;
@@ -153,18 +171,18 @@ static void hold(void) {
   all->turn++;
   SHIM_SYSCALL(SYS_futex, &all->turn, FUTEX_WAKE, INT_MAX);
   obstacle last = {0};
+  int deferrals = 0;
   int64_t start = now_ns();
   for (long poll_ns = FIRST_POLL_NS;; poll_ns = poll_ns < LAST_POLL_NS ? 2 * poll_ns : poll_ns) {
     uint32_t turn = all->turn;
     int64_t now = now_ns();
     bool is_late = now - start > PATIENCE_NS;
-    bool is_next =
-        now >= own->paused_until_ns && (is_late || !is_outranked(now, poll_ns >= LAST_POLL_NS));
+    bool is_next = now >= own->paused_until_ns &&
+                   (is_late || !is_outranked(passes_paused, poll_ns >= LAST_POLL_NS));
     // A second look finds a thread that was woken, during the first, by one that then slept.
     if (is_next && !is_anyone_running(&last, is_late) && !is_anyone_running(&last, is_late)) {
-      // A pause begins when the rest are asleep, so that a busy machine does not use it up.
       if (own->pause_ns && !own->paused_until_ns && !is_late) {
-        own->paused_until_ns = now_ns() + own->pause_ns;
+        begin_pause(&deferrals);
         continue;
       }
       own->held = false;
@@ -182,10 +200,6 @@ static bool is_another_pausing(void) {
     if (other->pause_ns) return true;
   }
   return false;
-}
-
-static void demote(sd_shared_thread *slot) {
-  slot->priority = -(int64_t)++shared->schedule.demotions;
 }
 
 // Two threads that are about to use one object are a race, and either may win it.
@@ -248,7 +262,9 @@ void take_turn_at(turn_kind kind, const void *object, uintptr_t address, bool ma
     if (may_drop_gil && python_lock_is_internal()) kind = TURN_WOKEN;
     change_priority(kind, object, draw, visit);
     if (may_drop_gil) gil = python_drop_gil();
-    hold();
+    // While a thread pauses, one race needs its rival to finish, and another to stop half-way.
+    bool is_half_way = kind == TURN_SUSPECT || kind == TURN_REVERSED;
+    hold(!is_half_way && sd_mix(draw, 5) % HALF_WAY_ODDS != 0);
   }
   python_take_gil(gil);
   thread.inside = false;
