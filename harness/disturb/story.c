@@ -80,6 +80,14 @@ static char *describe_deed(const sd_plan_step *planned, const sd_shared_step *ta
   }
 }
 
+// Python starts every thread, and takes every lock, at one place, which therefore says little.
+static const sd_frame *first_in_other_file(const sd_stack *stack, const sd_frame *inner) {
+  SD_EACH(frame, &stack->frames) {
+    if (frame > inner && frame->file && strcmp(frame->file, inner->file) != 0) return frame;
+  }
+  return NULL;
+}
+
 char *sd_disturbance_story(const sd_disturbance *disturbance, size_t step, const sd_stack *stack) {
   const sd_shared_process *process = process_of(disturbance, step);
   const sd_plan_step *planned = &disturbance->plan.steps[step];
@@ -94,6 +102,11 @@ char *sd_disturbance_story(const sd_disturbance *disturbance, size_t step, const
     if (!maker && frame->function && (frame->python || sd_frame_is_own_code(frame))) maker = frame;
   }
   SD_AUTO_FREE char *where = sd_frame_describe(maker);
-  if (maker) sd_set_text(&story, "%s, in %s", story, where);
+  if (!maker) return story;
+  sd_set_text(&story, "%s, in %s", story, where);
+  bool is_transfer = *disturbance->memory->steps[step].object;
+  const sd_frame *user = maker->python && !is_transfer ? first_in_other_file(stack, maker) : NULL;
+  SD_AUTO_FREE char *from = sd_frame_describe(user);
+  if (user) sd_set_text(&story, "%s, called from %s", story, from);
   return story;
 }

@@ -121,6 +121,27 @@ def pool_no_thread():
     run_driver("pool_results.py")
 
 
+def pool_no_replacement():
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with multiprocessing.Pool(2) as pool:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (6, most))
+        pool.apply_async(signal.raise_signal, [signal.SIGKILL]).wait(2)
+        print("giving up on the task", flush=True)
+
+
+def tvm_server_outlives_program():
+    """The program ends with an error. The two processes that it prints stay on."""
+    from tvm.rpc.server import Server
+    from tvm.rpc.tracker import Tracker
+
+    global tracker, server
+    tracker = Tracker("127.0.0.1", 19190, 19290, silent=True)
+    server = Server("127.0.0.1", 19300, 19400, tracker_addr=("127.0.0.1", tracker.port))
+    print(tracker.proc._proc.pid, server.proc._proc.pid, flush=True)
+    run_out_of_threads(1)
+    threading.Thread().start()
+
+
 def inductor_half_result():
     from torch._inductor.compile_worker.subproc_pool import SubprocPool
     from without_shakedown import die_while_sending as task  # under a name that workers can import
