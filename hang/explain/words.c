@@ -170,5 +170,7 @@ void sd_say_death(sd_buffer *out, const sd_ended *death) {
   if (death->pid) sd_buffer_printf(out, "pid %d (%s) ", death->pid, death->name);
   else sd_buffer_printf(out, "a child of pid %d, too short-lived to be seen, ", death->parent);
   sd_exit_text how = sd_describe_exit(death->wait_status);
-  sd_buffer_printf(out, "%s %.1f s ago", death->status_known ? how.text : "ended", death->ago_s);
+  sd_buffer_printf(out, "%s ", death->status_known ? how.text : "ended");
+  if (death->undated) sd_buffer_printf(out, "some time ago");
+  else sd_buffer_printf(out, "%.1f s ago", death->ago_s);
 }

@@ -88,6 +88,7 @@ static void list_held(const sd_hang_process *process, sd_ended *death) {
 static void bury(sd_observer *observer, sd_hang_process *process) {
   sd_ended death = {.pid = process->pid, .parent = process->parent};
   if (process->sampler->start_ticks) death.lived_s = age_of(process->sampler->start_ticks);
+  death.undated = observer->snapshot.watched_s <= observer->step_s;
   list_held(process, &death);
   memcpy(death.name, process->name, sizeof death.name);
   sd_proc_stat stat;

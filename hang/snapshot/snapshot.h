@@ -177,6 +177,7 @@ typedef struct sd_ended {
   pid_t parent;
   char name[64];
   double ago_s;
+  bool undated; // it was dead at the first look, so `ago_s` is only the least
   bool status_known;
   int wait_status;
   double lived_s; // it began at most this long before its death was noticed

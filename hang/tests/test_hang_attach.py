@@ -91,3 +91,19 @@ def test_killing_shakedown_in_the_middle_of_a_trace_harms_nothing(background, tm
         if caught == 4:
             break
     assert caught == 4
+
+
+def test_a_death_before_the_first_look_is_given_no_age(shakedown, background):
+    script = """
+import multiprocessing, os, signal
+turn = multiprocessing.Semaphore(0)
+if not (child := os.fork()):
+    os.kill(os.getpid(), signal.SIGTERM)
+os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+print(flush=True)
+turn.acquire()
+"""
+    job = background(*python(script), stdout=subprocess.PIPE)
+    job.stdout.readline()
+    [finding] = shakedown("hang", "--pid", job.pid).errors
+    assert "killed by SIGTERM some time ago" in " ".join(finding["seen"])
