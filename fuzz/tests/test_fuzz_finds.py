@@ -68,6 +68,7 @@ def test_a_slow_input_is_only_a_warning(shakedown, build_planted, tmp_path, monk
     assert outcome.status == 0
     [warning] = outcome.report["findings"]
     assert "slow, but not stuck" in warning["summary"]
+    assert f"--target {target[1]}" in warning["repeat"]
 
 
 def test_memory_is_capped(find, planted, seeds):

@@ -83,6 +83,14 @@ static sd_status try_subject(const origin *self, const sd_subject *subject,
   while (!explained.finding && tries-- > 0) SD_TRY(sd_explain(&setup, self->path, &explained, err));
   if (!explained.finding) return SD_OK;
   sd_finding_set_input(explained.finding, &setup, self->path, sd_buffer_bytes(&self->input));
+  // Without a record beside the file, only the command can say which program it is for.
+  if (!self->record && !subject->is_installed) {
+    sd_finding *finding = explained.finding;
+    json_t *options = json_object_get(finding->details, "repro_options");
+    sd_json_append(options, sd_json_string("--target"));
+    sd_json_append(options, sd_json_string(subject->programs[engine]));
+    sd_finding_move_input(finding, self->path);
+  }
   if (!sd_report_find(report, explained.finding->fingerprint))
     sd_report_add(report, SD_MOVE(explained.finding));
   return SD_OK;
