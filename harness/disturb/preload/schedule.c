@@ -21,7 +21,7 @@ enum {
   LOOK_EVERY_NS = 40000,
   SWEEP_EVERY = 64, // turns, for threads that ended while they were ignored
   PAUSES_MAX = 4,
-  HALF_WAY_ODDS = 8, // for a turn that does not look like it
+  HALF_WAY_ODDS = 8, // of waiting for a paused thread at an ordinary turn
   DEFERRALS_MAX = 16,
   SHORT_PAUSE_NS = 25 * MS,
   LONG_PAUSE_NS = 120 * MS,

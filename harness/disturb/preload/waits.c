@@ -36,6 +36,13 @@ WRAP(SLEEPS, clock_nanosleep,
 
 EXPORT unsigned sleep(unsigned seconds) { return SLEEPS(NEXT(sleep)(seconds)); }
 
+static long with_errno(long result) {
+  enum { ERRNO_MAX = 4095 };
+  if (result >= 0 || result < -ERRNO_MAX) return result;
+  errno = (int)-result;
+  return -1;
+}
+
 // C++'s futures, latches and atomic waits, and Rust's locks, reach the kernel through this.
 EXPORT long syscall(long number, ...) {
   va_list list;
@@ -43,6 +50,9 @@ EXPORT long syscall(long number, ...) {
   va_start(list, number);
   for (size_t i = 0; i < sizeof args / sizeof *args; i++) args[i] = va_arg(list, long);
   va_end(list);
+  // Allocators call this while they start, when looking up a symbol could call them back.
+  if (!shared)
+    return with_errno(SHIM_SYSCALL(number, args[0], args[1], args[2], args[3], args[4], args[5]));
 #define PASS_ON NEXT(syscall)(number, args[0], args[1], args[2], args[3], args[4], args[5])
   if (number != SYS_futex) return PASS_ON;
   int operation = (int)args[1] & FUTEX_CMD_MASK;
