@@ -1,6 +1,7 @@
 # Each C file of fuzz/targets is a program. Its own first lines say what else it needs:
 #   // Links: LIBRARY...
 #   // Sources: PATTERN...      (from the project's root)
+#   // Wraps: FUNCTION...       (calls go to its __wrap_FUNCTION)
 function(sd_fuzz_setting out source key)
   file(STRINGS ${source} line REGEX "^// ${key}: " LIMIT_COUNT 1)
   string(REGEX REPLACE "^// ${key}: " "" line "${line}")
@@ -25,6 +26,9 @@ function(sd_fuzz_target source)
   file(GLOB sources CONFIGURE_DEPENDS ${source} ${patterns})
   add_executable(${program} ${sources})
   target_compile_options(${program} PRIVATE ${no_comparisons})
+  sd_fuzz_setting(wrapped ${source} Wraps)
+  list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
+  target_link_options(${program} PRIVATE ${wrapped})
 
   if(SHAKEDOWN_FUZZ_VARIANT MATCHES "^(libfuzzer|afl)$")
     list(TRANSFORM links REPLACE "^mrt$" mrt_defects)

@@ -1,15 +1,11 @@
 // Links: mrt
-// Sources: fuzz/targets/devices/*.c
+// Sources: fuzz/targets/devices/*.c fuzz/targets/common/files.c
 #include "fuzz/targets/devices/world.h"
 
-#include "base/file.h"
-#include "base/spawn.h"
-#include "runtime/kernel/load.h"
+#include "fuzz/targets/common/files.h"
 #include "runtime/object/census.h"
 
-#include <stdio.h>
-
-enum { VERSIONS = 3, FILES = 2, HOLDERS = 3, DEVICE_SLOTS = 2, LOADS_MAX = 3, FILE_MAX = 1 << 20 };
+enum { VERSIONS = 3, FILES = 2, HOLDERS = 3, DEVICE_SLOTS = 2, LOADS_MAX = 3 };
 
 // Version n of the kernel adds n + 1 to each element.
 static sd_buffer artifacts[VERSIONS];
@@ -26,52 +22,28 @@ typedef struct module_world {
   size_t loads;
 } module_world;
 
-// PoCL's compiler leaks. The runtime is C, so none of its own memory comes from these libraries.
-const char *__lsan_default_suppressions(void);
-const char *__lsan_default_suppressions(void) {
-  return "leak:libLLVM\nleak:libclang-cpp\nleak:libstdc++\n";
-}
-
-static void path_of(size_t file, char path[PATH_MAX]) {
-  snprintf(path, PATH_MAX, "%s/mrt-fuzz-%d-%zu", sd_temp_root(), getpid(), file);
-}
-
 // The kernel's constant is a marker, so that one compilation gives every version.
-static sd_status compile_versions(sd_error *err) {
+static void compile_versions(void) {
   static const char source[] =
       "static const volatile int step = 0x5ca1ab1e;\n"
       "int __tvm_ffi_main(void *self, int ***args, int n, void *result) {\n"
       "  for (int i = 0; i < 4; i++) (*args[1])[i] += step;\n"
       "  return 0;\n"
       "}\n";
-  char paths[FILES][PATH_MAX];
-  for (size_t file = 0; file < FILES; file++) path_of(file, paths[file]);
-  SD_TRY(sd_write_file(paths[0], sd_bytes_of(source), err));
-  const char *const argv[] = {
-      "cc",  "-shared", "-fPIC", "-nostdlib", "-s", "-Wl,-z,noseparate-code",
-      "-xc", paths[0],  "-o",    paths[1],    NULL};
-  SD_AUTO_BUFFER output = {0};
-  int wait_status = 0;
-  sd_status status = sd_run(&(sd_spawn_options){.argv = argv}, SD_NO_DEADLINE, FILE_MAX, &output,
-                            &wait_status, err);
-  for (uint32_t version = 0; version < VERSIONS && status == SD_OK; version++) {
-    sd_buffer *library = &artifacts[version];
-    status = sd_read_file(paths[1], FILE_MAX, library, err);
-    void *step =
-        status == SD_OK ? memmem(library->data, library->size, "\x1e\xab\xa1\x5c", 4) : NULL;
-    if (step) sd_store_le32(step, version + 1);
-    else status = sd_fail(err, SD_FAILED, "cc made no kernel: %s", sd_buffer_text(&output));
+  SD_AUTO_BUFFER library = {0};
+  compile_kernel(source, COMPILE_LIBRARY, &library);
+  void *step = memmem(library.data, library.size, "\x1e\xab\xa1\x5c", 4);
+  if (!step) sd_fuzz_cannot_run("cc left the kernel's constant out");
+  for (uint32_t version = 0; version < VERSIONS; version++) {
+    sd_store_le32(step, version + 1);
+    sd_buffer_append(&artifacts[version], library.data, library.size);
   }
-  for (size_t file = 0; file < FILES; file++) unlink(paths[file]);
-  return status;
 }
 
 static void set_up(void) {
   open_device();
   mrt_module_set_slots(DEVICE_SLOTS);
-  sd_error err;
-  if (device.device_type == kDLCPU && compile_versions(&err) != SD_OK)
-    sd_fuzz_cannot_run("%s", err.message);
+  if (device.device_type == kDLCPU) compile_versions();
   for (int version = 0; device.device_type != kDLCPU && version < VERSIONS; version++)
     sd_buffer_printf(&artifacts[version],
                      "kernel void add(global int *values) { values[get_global_id(0)] += %d; }\n",
@@ -96,17 +68,6 @@ static void hold(holder *slot, holder held) {
   *slot = held;
 }
 
-static sd_status load_content(size_t file, sd_bytes content, mrt_module **out, sd_error *err) {
-  char path[PATH_MAX];
-  path_of(file, path);
-  FILE *written = fopen(path, "wxe");
-  if (!written || fwrite(content.data, 1, content.size, written) != content.size || fclose(written))
-    sd_fuzz_cannot_run("cannot write %s", path);
-  sd_status status = mrt_module_load(path, device, out, err);
-  unlink(path);
-  return status;
-}
-
 static void load_module(void *state, sd_fuzz_input *input) {
   module_world *w = state;
   size_t slot = sd_fuzz_below(input, HOLDERS);
@@ -124,7 +85,7 @@ static void load_module(void *state, sd_fuzz_input *input) {
   bool fits = is_held(w, HOLDERS, file, version) || modules_held(w) < DEVICE_SLOTS;
   mrt_module *module = NULL;
   sd_error err;
-  sd_status status = load_content(file, content, &module, &err);
+  sd_status status = load_content(file, content, device, &module, &err);
   SD_FUZZ_REQUIRE(status == (cut    ? SD_INVALID
                              : fits ? SD_OK
                                     : SD_LIMIT),

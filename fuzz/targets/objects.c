@@ -1,5 +1,7 @@
 // Links: mrt
 // Sources: fuzz/targets/objects/*.c
+#include <dlfcn.h>
+
 #include "fuzz/targets/objects/model.h"
 
 #include "runtime/object/census.h"
@@ -108,6 +110,13 @@ static void keep_logs(void *state, sd_fuzz_input *input) {
   for (const char *at = log; (at = strstr(at, ", count ")); at++) last = at + strlen(", count ");
   SD_FUZZ_REQUIRE(strtoul(last, NULL, 10) == atomic_load(&object->references), "wrong-result",
                   "the history ends on another count than the object has");
+  SD_FUZZ_REQUIRE(strstr(log, " retained, count ") && !strstr(log, "DEATH") &&
+                      !strstr(log, "destroyed") && strstr(log, "\n    "),
+                  "wrong-result", "the history of a live object has a wrong event, or no stack");
+  // Frames have names where the runtime could load libdw.
+  SD_FUZZ_REQUIRE(!strstr(log, "mrt_backtrace_print") &&
+                      (strstr(log, "mrt_retain") || !dlopen("libdw.so.1", RTLD_LAZY)),
+                  "wrong-result", "the stack of a retain does not start at mrt_retain");
   char listed[32];
   snprintf(listed, sizeof listed, " %s\n", object->type->name);
   SD_FUZZ_REQUIRE(strstr(last, listed), "wrong-result", "the census leaves out a live object");

@@ -34,6 +34,16 @@ static void check_truncated(sd_bytes whole, mrt_dialect dialect, size_t count) {
                   "wrong-result", "a look at a cut packet finds all of its values");
 }
 
+// TVM's own numbers, since a client and a server that share a wrong one would still agree.
+static void check_tag(const mrt_packet *reply, mrt_wire_kind kind, mrt_dialect dialect) {
+  static const int64_t tags[MRT_WIRE_OBJECT + 1][2] = {
+      [MRT_WIRE_TENSOR] = {70, 13}, [MRT_WIRE_STRING] = {65, 11},   [MRT_WIRE_BYTES] = {66, 12},
+      [MRT_WIRE_MODULE] = {73, 9},  [MRT_WIRE_FUNCTION] = {68, 10}, [MRT_WIRE_OBJECT] = {64, 8}};
+  int64_t tag = tags[kind][dialect == MRT_DIALECT_LEGACY];
+  SD_FUZZ_REQUIRE(!tag || reply->values[0].integer == tag, "protocol-error",
+                  "a result has another tag than TVM gives its kind");
+}
+
 static void check_result(const mrt_packet *reply, mrt_dialect dialect, sd_buffer *out) {
   mrt_wire_result result, again;
   sd_error err;
@@ -47,6 +57,7 @@ static void check_result(const mrt_packet *reply, mrt_dialect dialect, sd_buffer
   SD_FUZZ_REQUIRE_OK(mrt_result_decode(&packet, dialect, &again, &err), &err);
   SD_FUZZ_REQUIRE(again.value.kind == result.value.kind && again.owner == result.owner,
                   "wrong-result", "a result changed its kind or its owner on the way");
+  check_tag(&packet, result.value.kind, dialect);
 }
 
 static void read_as(mrt_dialect dialect, sd_fuzz_input *input) {

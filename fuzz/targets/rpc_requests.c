@@ -268,6 +268,7 @@ static void run(sd_fuzz_input *input) {
     send_request(&t, &(mrt_packet){MRT_RPC_INIT_SERVER, .version = sd_bytes_of(MRT_RPC_VERSION)});
     mrt_wire_value name = MRT_WIRE_STRING_OF(""); // shows the dialect before any nonsense does
     send_request(&t, &(mrt_packet){MRT_RPC_GET_FUNCTION, .values = &name, .count = 1});
+    SD_FUZZ_REQUIRE(t.connection.fd >= 0, "protocol-error", "the server hung up on a proper start");
     sd_fuzz_run_program(&program, &t, input);
   } else {
     sd_bytes two = sd_fuzz_take(input, 2); // a code and a version, with no values

@@ -74,7 +74,9 @@ def test_a_founding_defect_is_rediscovered(shakedown, tmp_path, defect, engine):
 def test_no_seed_is_a_reproducer(shakedown, defect):
     for target in shakedown("fuzz", "list").report["targets"]:
         if target["style"] == "sequence" or defect not in FOUNDING:
-            command = [target["programs"]["libfuzzer"], *Path(target["corpora"], "seeds").iterdir()]
+            # libFuzzer's thread that watches memory may hold a lock of ASan's when a target forks.
+            command = [target["programs"]["libfuzzer"], "-rss_limit_mb=0"]
+            command += Path(target["corpora"], "seeds").iterdir()
             subprocess.run(
                 command, env={**os.environ, "MRT_DEFECT": defect}, timeout=300, check=True
             )
