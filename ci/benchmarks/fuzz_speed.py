@@ -14,20 +14,13 @@ from pathlib import Path
 from typing import Any
 
 from common import SHAKEDOWN, print_section
+from fuzzing.engines import AFL_SETTINGS, MEMORY, SANITIZERS
 
 TARGET_SECONDS = 2
 CAMPAIGN_SECONDS = 10
 COMPARED_TARGET = "rpc_packets"
 EMPTY_TARGET = "int LLVMFuzzerTestOneInput(const char *data, long size) { return 0; }"
 CORES = sorted(os.sched_getaffinity(0))
-# The sanitizer options that a campaign uses, so that the bare engines get the same.
-SANITIZERS = {
-    "ASAN_OPTIONS": "malloc_context_size=4:quarantine_size_mb=8:abort_on_error=1:symbolize=0",
-    "LSAN_OPTIONS": "symbolize=0:leak_check_at_exit=0",
-    "UBSAN_OPTIONS": "symbolize=0",
-}
-AFL_SETTINGS = ("NO_UI", "NO_AFFINITY", "SKIP_CPUFREQ", "I_DONT_CARE_ABOUT_MISSING_CRASHES")
-AFL_TUNING = ("FAST_CAL", "DISABLE_TRIM")
 
 Target = dict[str, Any]
 
@@ -64,13 +57,14 @@ def bare_rate(core: int, target: Target, engine: str, seconds: int) -> float:
             # It stops in the second after its limit.
             options = [f"-max_total_time={seconds - 1}", f"-max_len={size}", "-len_control=0"]
             options += ["-print_final_stats=1", "-print_funcs=0", f"-artifact_prefix={name}/"]
+            options += MEMORY
             options += ["-entropic=0"] if target.get("style") == "sequence" else []
             options += [f"-dict={path}" for path in dictionaries]
             runs = number_after("units", run_on(core, program, *options, corpus, **SANITIZERS))
         else:
             options = [f"-i{corpus}", f"-o{name}/out", f"-V{seconds}", f"-G{size}", "-t5000", "-c0"]
             options += [f"-x{path}" for path in dictionaries]
-            env = SANITIZERS | {f"AFL_{setting}": "1" for setting in AFL_SETTINGS + AFL_TUNING}
+            env = SANITIZERS | AFL_SETTINGS
             run_on(core, "afl-fuzz", *options, "--", program, **env)
             runs = number_after("execs_done", Path(name, "out/default/fuzzer_stats").read_text())
         return runs / (time.monotonic() - start)

@@ -1,122 +1,114 @@
-"""How soon the fuzzers rediscover each defect of the catalogue, knowing nothing of it."""
+"""How many executions each engine needs to find a defect of the catalogue, beside blind bytes."""
 
 from __future__ import annotations
 
 import argparse
-import json
 import math
-import os
-import queue
+import re
 import statistics
-import subprocess
 import sys
 import tempfile
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from common import SHAKEDOWN, print_section
+from common import PREFIX, ROOT, print_section
+from fuzzing.engines import JOBS, Outcome, Target, afl, build_blind, libfuzzer, passes
 
-ENGINES = ("libfuzzer", "afl")
-
-
-@dataclass
-class Trial:
-    seconds: float = math.inf
-    found_as: str = ""
-
-
-def shakedown(folder: Path, *words: object, core: int | None = None) -> tuple[int, Any]:
-    report = folder / "report.json"
-    report.unlink(missing_ok=True)
-    pinning = [] if core is None else ["taskset", "--cpu-list", str(core)]
-    command = [*pinning, str(SHAKEDOWN), *map(str, words), "--json", str(report)]
-    done = subprocess.run(command, capture_output=True, errors="replace")
-    if done.returncode not in (0, 1):
-        sys.exit(f"{' '.join(command)} exited with {done.returncode}:\n{done.stderr}")
-    return done.returncode, json.loads(report.read_text())
-
-
-def run_trial(defect: str, engine: str, seed: int, limit_s: float, core: int) -> Trial:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        words = ["--dir", folder / "campaign", "--time", limit_s, "--seed", seed]
-        status, report = shakedown(
-            folder, "fuzz", "run", *words, "--defect", defect, "--engine", engine, core=core
-        )
-        if status == 0:
-            return Trial()
-        find = next(finding for finding in report["findings"] if finding["level"] == "error")
-        with_defect, _ = shakedown(folder, "fuzz", "repro", find["input"], "--defect", defect)
-        without, _ = shakedown(folder, "fuzz", "repro", find["input"])
-        if find["from_corpus"] or (with_defect, without) != (1, 0):
-            print(f"{defect}, {engine}, seed {seed}: not counted: {find}", file=sys.stderr)
-            return Trial()
-        return Trial(find["found_after_seconds"], f"`{find['kind']}` in `{find['target']}`")
+PROGRAMS = PREFIX / "libexec" / "shakedown" / "fuzz"
+METHODS = ("libFuzzer", "AFL++", "Blind bytes")
+TIMEOUT_S = 1
+TARGET_OF = {
+    "unreleased-args": "tuning",
+    "fork-thread-pool": "thread_pool_fork",
+    "worker-growth": "tuning",
+    "stale-stream": "modules",
+    "signature-double-release": "objects",
+    "signature-dangling-closure": "objects",
+    "server-dead-after-crash": "rpc_farm",
+    "inherited-pipe-hides-death": "pool_processes",
+    "finalizer-self-deadlock": "pool_lifetimes",
+    "tracker-lost-lease": "rpc_farm",
+    "zero-time-spin": "streams",
+    "watchdog-starved": "tuning",
+    "orphaned-compiler": "tuning",
+    "timed-out-run-overlaps": "tuning",
+    "sticky-device-error": "tuning",
+    "module-table-leak": "modules",
+    "failed-candidate-pins-buffers": "streams",
+    "short-send-repeats-bytes": "rpc_farm",
+    "pool-reset-frees-queues": "thread_pool",
+}
 
 
-def run_trials(
-    defect: str, engine: str, options: argparse.Namespace, cores: queue.Queue[int]
-) -> list[Trial]:
-    core = cores.get()
-    try:
-        seeds = range(1, options.trials + 1)
-        trials = [run_trial(defect, engine, seed, options.limit, core) for seed in seeds]
-    finally:
-        cores.put(core)
-    print(defect, engine, [trial.seconds for trial in trials], file=sys.stderr, flush=True)
-    return trials
+def search(defect: str, method: str, seed: int, limit: int, blind: dict[str, str]) -> Outcome:
+    engine = "afl" if method == "AFL++" else "libfuzzer"
+    target = Target.describe(PROGRAMS / engine / TARGET_OF[defect])
+    [seeds], env = target.corpora("seeds"), {"MRT_DEFECT": defect}
+    if method == "AFL++":
+        return afl(target, seeds, env, f"-s{seed}", f"-E{limit}", f"-t{TIMEOUT_S * 1000}")
+    options = [f"-seed={seed}", f"-runs={limit}", f"-timeout={TIMEOUT_S}"]
+    if method == "libFuzzer":
+        return libfuzzer(target, [seeds], env, *options)
+    return libfuzzer(target, [], env | blind, *options)
 
 
-def describe(trials: list[Trial]) -> str:
-    median = statistics.median(trial.seconds for trial in trials)
-    found = sum(bool(trial.found_as) for trial in trials)
-    time = f"{median:.1f} s" if math.isfinite(median) else "over the limit"
-    return f"{time} ({found}/{len(trials)})"
+def count_executions(
+    defect: str, method: str, seed: int, limit: int, blind: dict[str, str]
+) -> float:
+    outcome = search(defect, method, seed, limit, blind)
+    if outcome.find is None:
+        if outcome.status != 0:
+            sys.exit(f"{outcome.output[-4000:]}\nno figures: {method} failed on {defect}")
+        return math.inf
+    target = Target.describe(PROGRAMS / "libfuzzer" / TARGET_OF[defect])
+    if not passes(target, outcome.find, {}):
+        sys.exit(f"no figures: {target.program.name} fails with no defect on {outcome.find.hex()}")
+    return outcome.executions
 
 
-def make_row(defect: str, by_engine: list[list[Trial]]) -> list[str]:
-    ways = Counter(trial.found_as for trials in by_engine for trial in trials if trial.found_as)
-    note = ways.most_common(1)[0][0] if ways else "Not found"
-    return [f"`{defect}`", *map(describe, by_engine), note]
-
-
-def list_catalogue() -> list[str]:
-    with tempfile.TemporaryDirectory() as folder:
-        return [mode["id"] for mode in shakedown(Path(folder), "replay", "--list")[1]["modes"]]
+def describe(counts: list[float], limit: int) -> str:
+    median, missed = statistics.median_low(counts), counts.count(math.inf)
+    text = f"{median:,.0f}" if math.isfinite(median) else f"over {limit:,}"
+    return text + (f" ({missed} of {len(counts)} missed)" if missed else "")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("defects", nargs="*", help="without any, the whole catalogue")
     parser.add_argument("--trials", type=int, default=5)
-    parser.add_argument("--limit", type=float, default=60, help="seconds for each trial")
-    parser.add_argument("--jobs", type=int, help="trials at once, each on a core of its own")
+    parser.add_argument("--limit", type=int, default=20000, help="executions for each trial")
     options = parser.parse_args()
-    defects = options.defects or list_catalogue()
+    catalogue = (ROOT / "harness" / "runtime" / "defect.h").read_text()
+    defects = options.defects or re.findall(r'X\(\w+, "([a-z-]+)"\)', catalogue)
+    if unknown := set(defects) - set(TARGET_OF):
+        sys.exit(f"no figures: TARGET_OF has no target for {', '.join(unknown)}")
 
-    cores: queue.Queue[int] = queue.Queue()
-    for core in sorted(os.sched_getaffinity(0))[: options.jobs]:
-        cores.put(core)
-    with ThreadPoolExecutor(cores.qsize()) as pool:
-        running = [
-            [pool.submit(run_trials, defect, engine, options, cores) for engine in ENGINES]
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(JOBS) as pool:
+        blind = build_blind(Path(folder))
+        trials = {
+            (defect, method): [
+                pool.submit(count_executions, defect, method, seed, options.limit, blind)
+                for seed in range(1, options.trials + 1)
+            ]
             for defect in defects
-        ]
+            for method in METHODS
+        }
+    counts = {key: [trial.result() for trial in each] for key, each in trials.items()}
+    rows = [
+        [f"`{defect}`", f"`{TARGET_OF[defect]}`"]
+        + [describe(counts[defect, method], options.limit) for method in METHODS]
+        for defect in defects
+    ]
+    medians = [[statistics.median_low(counts[d, method]) for d in defects] for method in METHODS]
     print_section(
         "Rediscovery by the fuzzers",
-        f"The median time until `shakedown fuzz run --defect ID --time {options.limit:g}` first "
-        "saves a failing input, on one core, with every target running from its seeds alone, and "
-        "in brackets the trials that found one. A find counts only if it is no seed, and `fuzz "
-        "repro` fails with the defect and passes without it. Targets take turns, so much of a "
-        "time is the wait for the one that finds it.",
-        ["Defect", "libFuzzer", "AFL++", "Mostly found as"],
-        (
-            make_row(defect, [future.result() for future in futures])
-            for defect, futures in zip(defects, running, strict=True)
-        ),
+        f"Executions until the first input that fails with the defect and passes without it: the "
+        f"median of {options.trials} trials, on the target that was written for that defect. The "
+        "engines start from the seeds alone, and their counts include the seeds and any reruns. "
+        "Blind bytes are random inputs of random length. Where they do as well as an engine, the "
+        "find is owed to the target and its oracles, and not to a search.",
+        ["Defect", "Target", *METHODS],
+        [["**The median defect**", "", *(describe(m, options.limit) for m in medians)], *rows],
     )
 
 
