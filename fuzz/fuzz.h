@@ -62,6 +62,7 @@ typedef struct sd_submit_options {
   const char *const *run_words;      // the options and targets for each shard's `fuzz run`
   const char *const *command;        // for `fuzz job` in its place, or NULL
   const char *const *sbatch_options; // for both jobs
+  const char *memory;                // for each job, in sbatch's form; "none"; or NULL for enough
   bool waits;                        // for the merge, whose report then becomes ours
 } sd_submit_options;
 

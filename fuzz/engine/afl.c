@@ -90,7 +90,8 @@ static void mark_segments_for_removal(pid_t pid) {
 // A starting input that fails is only a warning to AFL++, which names it in the line before.
 static void read_line(sd_turn *turn, pid_t pid, const char *line) {
   bool hangs = strstr(line, "results in a timeout") != NULL;
-  if (strstr(line, "fork server is up")) {
+  // The segments exist by then. The rest of the line differs from one version to the next.
+  if (strstr(line, "fork server")) {
     mark_segments_for_removal(pid);
   } else if (strstr(line, "Attempting dry run with") && strstr(line, "orig:")) {
     const char *name = strstr(line, "orig:") + strlen("orig:");

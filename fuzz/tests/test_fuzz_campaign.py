@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -46,14 +47,29 @@ def test_both_engines_share_a_corpus(shakedown, build_planted, tmp_path):
     assert not os.listdir(tmp_path / "c/shards/1/turns")
 
 
-def test_a_killed_campaign_resumes(start, shakedown, planted, tmp_path):
-    campaign = start(planted)
-    engines = [pid for pid, words in own_processes().items() if words.startswith("afl-fuzz")]
+def kill_and_list_segments(campaign):
+    """The shared memory that its processes leave behind."""
+    makers = set(own_processes())
     os.killpg(campaign.pid, signal.SIGKILL)
     campaign.wait()
     wait_until(lambda: not own_processes(), "the engine's end")
     segments = [row.split() for row in Path("/proc/sysvipc/shm").read_text().splitlines()[1:]]
-    assert not [row for row in segments if int(row[4]) in engines]
+    return [row for row in segments if int(row[4]) in makers]
+
+
+@pytest.mark.nightly
+def test_a_killed_newer_afl_leaves_no_memory(start, build_planted, tmp_path, monkeypatch):
+    """The installed one, with its start-up line as AFL++ 4.20 words it."""
+    reword = "sed -u 's/fork server is up/new fork server model v1 is up/'"
+    newer = tmp_path / "afl-fuzz"
+    newer.write_text(f'#!/bin/bash\nexec {shutil.which("afl-fuzz")} "$@" > >({reword})\n')
+    newer.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    assert not kill_and_list_segments(start(build_planted("afl")))
+
+
+def test_a_killed_campaign_resumes(start, shakedown, planted, tmp_path):
+    assert not kill_and_list_segments(start(planted))
     before = saved_runs(tmp_path)
     assert shakedown("fuzz", "merge", "--dir", "c").status == 3
 

@@ -30,9 +30,12 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
-NodeName=n1 NodeHostname=localhost NodeAddr=127.0.0.1 CPUs=2
+NodeName=n1 NodeHostname=localhost NodeAddr=127.0.0.1 CPUs=2 RealMemory=8192
 PartitionName=all Nodes=n1 Default=YES State=UP
 """
+
+
+LATER = "--sbatch=--begin=now+1hour"
 
 
 def slurm_says(*command):
@@ -85,3 +88,30 @@ def test_a_command_is_fuzzed_as_an_array(slurm, shakedown, tmp_path):
     words = ["--dir", tmp_path / "d", "--time", "1m", "--runs", 3, "--only", "kill", "--wait"]
     outcome = shakedown("fuzz", "submit", *words, "--", *job)
     assert (outcome.status, outcome.report["job"]["attempts"]["kill"]) == (0, 6)
+
+
+@pytest.mark.nightly
+def test_memory_is_asked_for(slurm, shakedown, tmp_path):
+    def submit(*options):
+        words = ["--dir", tmp_path / "d", "--time", "1m", "--shards", 1, LATER]
+        return shakedown("fuzz", "submit", *words, *options, "--", "true")
+
+    def granted(*options):
+        jobs = submit(*options).report["slurm"]
+        ask = ["squeue", "-h", "-o", "%m", "-j"]
+        return [slurm_says(*ask, str(jobs[job])) for job in ("shards_job", "merge_job")]
+
+    assert granted() == ["3G", "1G"]
+    assert granted("--jobs", 2) == ["6G", "1G"]
+    assert granted("--memory", "5g") == ["5G", "1G"]
+    assert granted("--memory", "none") == ["0", "0"]
+    assert granted("--sbatch=--mem-per-cpu=100M") == ["100M", "100M"]
+    assert submit("--memory", "64G").status == 3
+    assert submit("--memory", "lots").status == 2
+
+
+@pytest.mark.nightly
+def test_our_own_request_gives_way_to_the_site(slurm, shakedown, build_planted, tmp_path):
+    words = ["--dir", tmp_path / "d", "--time", 1, "--max-memory-mb", 65536, LATER]
+    outcome = shakedown("fuzz", "submit", build_planted("libfuzzer"), *words)
+    assert outcome.status == 0 and "has the site's default" in outcome.stderr

@@ -125,7 +125,7 @@ static bool is_among(const char *name, const char *const *names) {
 // Appends the options that each shard gets, and refuses those of the other kind of campaign.
 static sd_status add_shard_options(const sd_arguments *arguments, sd_strings *words,
                                    sd_error *err) {
-  static const char *const own[] = {"shards", "sbatch", "wait", NULL};
+  static const char *const own[] = {"shards", "memory", "sbatch", "wait", NULL};
   static const char *const of_both[] = {"dir", "time", "seed", "until-find", NULL};
   static const char *const of_job[] = {"runs", "only", "stall", "timeout", NULL};
   for (size_t i = 0; i < arguments->given_count; i++) {
@@ -163,6 +163,7 @@ static sd_status submit(const sd_arguments *arguments, sd_report *report, sd_err
                                .run_words = sd_strings_argv(&run_words),
                                .command = arguments->command,
                                .sbatch_options = sd_strings_argv(&sbatch_options),
+                               .memory = sd_option_text(arguments, "memory"),
                                .waits = sd_option_given(arguments, "wait")};
   return sd_fuzz_submit(&options, report, err);
 }
@@ -176,6 +177,9 @@ static const sd_option submit_options[] = {
     SD_FUZZ_JOB_OPTIONS,
     {"shards", SD_OPTION_INTEGER, "N", .min = 1, .max = SD_SHARDS_MAX, .fallback = "2",
      .help = "The size of the job array"},
+    {"memory", SD_OPTION_TEXT, "SIZE",
+     .help = "The memory to ask for each shard, such as 8G, or none for the site's default; "
+             "without it, --max-memory-mb and 1 GiB more for each core"},
     {"sbatch", SD_OPTION_TEXT, "OPTION", .repeatable = true, .help = "An option for sbatch"},
     {"wait", SD_OPTION_FLAG, .help = "Wait for the merge, and give its report and exit status"},
     {0}};
