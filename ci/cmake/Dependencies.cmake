@@ -37,7 +37,7 @@ if(NOT SD_HAS_DL_FIND_OBJECT)
   # glibc is older than 2.35, and may still come in parts.
   set(old_glibc ${PROJECT_SOURCE_DIR}/ci/cmake/old_glibc)
   add_compile_options("SHELL:-include '${old_glibc}/missing.h'" -idirafter${old_glibc})
-  link_libraries(-pthread dl rt m)
+  link_libraries(-pthread dl rt m util)
 endif()
 
 pkg_check_modules(CUNIT IMPORTED_TARGET cunit)

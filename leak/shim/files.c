@@ -80,7 +80,6 @@ MAKES_NAME(mkdir, AT_FDCWD, (const char *path, mode_t mode), path, mode)
 MAKES_NAME(mkdirat, at, (int at, const char *path, mode_t mode), at, path, mode)
 MAKES_NAME(mkfifo, AT_FDCWD, (const char *path, mode_t mode), path, mode)
 MAKES_NAME(mkfifoat, at, (int at, const char *path, mode_t mode), at, path, mode)
-MAKES_NAME(mknod, AT_FDCWD, (const char *path, mode_t mode, dev_t device), path, mode, device)
 MAKES_NAME(link, AT_FDCWD, (const char *from, const char *path), from, path)
 MAKES_NAME(linkat, at, (int from_at, const char *from, int at, const char *path, int flags),
            from_at, from, at, path, flags)
@@ -105,5 +104,12 @@ SHIM_EXPORT int bind(int fd, __CONST_SOCKADDR_ARG address, socklen_t size) {
   memcpy(local, address.__sockaddr__, size);
   if (local->sun_family == AF_UNIX && *local->sun_path)
     shim_made_file(AT_FDCWD, local->sun_path, SHIM_CALLER);
+  return result;
+}
+
+// libc exports it only from 2.33.
+SHIM_EXPORT int mknod(const char *path, mode_t mode, dev_t device) {
+  int result = mknodat(AT_FDCWD, path, mode, device);
+  if (result == 0) shim_made_file(AT_FDCWD, path, SHIM_CALLER);
   return result;
 }

@@ -1,6 +1,7 @@
 // Records who started each process, and carries the shim into it. An exec may follow vfork, so
 // nothing here calls malloc.
 #include <alloca.h>
+#include <errno.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -66,6 +67,30 @@ SHIM_EXPORT FILE *popen(const char *command, const char *mode) {
 SPAWNS(posix_spawn)
 SPAWNS(posix_spawnp)
 
+// glibc has these from 2.39. A program that looks for them on an older one finds ours, and is told
+// what glibc would tell it on an old kernel.
+pid_t pidfd_getpid(int pidfd); // NOLINT(readability-redundant-declaration)
+
+static void note_pidfd_child(int pidfd, shim_caller caller) {
+  int saved = errno;
+  note_child(SHIM_NEXT(pidfd_getpid)(pidfd), caller);
+  errno = saved;
+  shim_made_fd(pidfd, caller);
+}
+
+#define SPAWNS_WITH_PIDFD(name)                                                                    \
+  SHIM_EXPORT int name(int *, const char *, const posix_spawn_file_actions_t *,                    \
+                       const posix_spawnattr_t *, char *const[], char *const[]);                   \
+  int name(int *pidfd, const char *path, const posix_spawn_file_actions_t *actions,                \
+           const posix_spawnattr_t *attributes, char *const argv[], char *const env[]) {           \
+    __typeof__(&(name)) next = SHIM_NEXT(name);                                                    \
+    int result = next ? next(pidfd, path, actions, attributes, argv, shim_carry(env)) : ENOSYS;    \
+    if (result == 0 && pidfd) note_pidfd_child(*pidfd, SHIM_CALLER);                               \
+    return result;                                                                                 \
+  }
+SPAWNS_WITH_PIDFD(pidfd_spawn)
+SPAWNS_WITH_PIDFD(pidfd_spawnp)
+
 // vfork cannot be wrapped, but its child still runs on the stack that called it.
 static void note_vfork(shim_caller caller) {
   if (!shim_counts || !shim_process->generation || getpid() == shim_process->pid) return;
@@ -96,10 +121,12 @@ SHIM_EXPORT int fexecve(int fd, char *const argv[], char *const env[]) {
   return SHIM_NEXT(fexecve)(fd, argv, shim_carry(env));
 }
 
+// libc has it only from 2.34.
 SHIM_EXPORT int execveat(int at, const char *path, char *const argv[], char *const env[],
                          int flags) {
   note_vfork(SHIM_CALLER);
-  return SHIM_NEXT(execveat)(at, path, argv, shim_carry(env), flags);
+  errno = (int)-SHIM_SYSCALL(SYS_execveat, at, path, argv, shim_carry(env), flags);
+  return -1;
 }
 
 static int execute_list(const char *path, bool search, bool has_env, const char *first,

@@ -151,9 +151,11 @@ RELEASES(pthread_detach, (pthread_t thread), thread)
 RELEASES(thrd_join, (thrd_t thread, int *value), thread, value)
 RELEASES(thrd_detach, (thrd_t thread), thread)
 
+// libc has pthread_clockjoin_np only from 2.31.
 #define MAY_RELEASE(name, parameters, ...)                                                         \
   SHIM_EXPORT int name parameters {                                                                \
-    int result = SHIM_NEXT(name)(__VA_ARGS__);                                                     \
+    __typeof__(&(name)) next = SHIM_NEXT(name);                                                    \
+    int result = next ? next(__VA_ARGS__) : ENOSYS;                                                \
     if (result == 0) shim_object_release(thread);                                                  \
     return result;                                                                                 \
   }

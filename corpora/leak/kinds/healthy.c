@@ -1,10 +1,14 @@
 // Programs that look as if they leak, and do not.
 #include "trials.h"
 
+#include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 
 static void cache_until_middle(void) {
   if (trial <= trials / 2) used(malloc(4096));
@@ -143,8 +147,26 @@ static void short_leaky_children(void) {
   CHECK(waitpid(child, NULL, 0) == child);
 }
 
+static void *do_nothing(void *unused) { return unused; }
+
+// Not every glibc has these, so it uses those that it finds, as ctypes would.
+static void optional_functions(void) {
+  int (*make_node)(const char *, mode_t, dev_t) = dlsym(RTLD_DEFAULT, "mknod");
+  int (*open_terminal)(int *, int *, char *, void *, void *) = dlsym(RTLD_DEFAULT, "openpty");
+  int (*join)(pthread_t, void **, clockid_t, void *) = dlsym(RTLD_DEFAULT, "pthread_clockjoin_np");
+  if (make_node) CHECK(make_node("fifo", S_IFIFO | 0600, 0) == 0 && unlink("fifo") == 0);
+  int ends[2];
+  if (open_terminal && open_terminal(&ends[0], &ends[1], NULL, NULL, NULL) == 0)
+    CHECK(close(ends[0]) == 0 && close(ends[1]) == 0);
+  pthread_t thread;
+  CHECK(pthread_create(&thread, NULL, do_nothing, NULL) == 0);
+  int error = join ? join(thread, NULL, CLOCK_MONOTONIC, NULL) : ENOSYS;
+  CHECK((error == ENOSYS ? pthread_join(thread, NULL) : error) == 0);
+}
+
 int main(int argc, char **argv) {
   static const named_case cases[] = {{"cache-until-middle", cache_until_middle},
+                                     {"optional-functions", optional_functions},
                                      {"vector-until-middle", vector_until_middle},
                                      {"random-keys", cache_of_random_keys},
                                      {"late-step", late_step},

@@ -17,6 +17,13 @@ NOINLINE static void by_reallocarray(void) { settle(reallocarray(NULL, 10, 10));
 NOINLINE static void by_strdup(void) { settle(strdup(used("a name"))); }
 NOINLINE static void huge_untouched(void) { settle(malloc(8 << 20)); }
 
+// A block that is a mapping of its own, and all but fills it. glibc 2.43 lets more of it be used.
+NOINLINE static void fill_mapped_block(void) {
+  mallopt(M_MMAP_THRESHOLD, 128 << 10);
+  char *block = malloc((256 << 10) - 24 - trial % 3 * 8);
+  settle(memset(block, 1, malloc_usable_size(block)));
+}
+
 NOINLINE static void every_fifth(void) {
   if (trial % 5 == 0) settle(malloc(50));
 }
@@ -123,6 +130,7 @@ int main(int argc, char **argv) {
                                      {"reallocarray", by_reallocarray},
                                      {"strdup", by_strdup},
                                      {"huge-untouched", huge_untouched},
+                                     {"mapped-block", fill_mapped_block},
                                      {"every-fifth", every_fifth},
                                      {"now-and-then", now_and_then},
                                      {"behind-wrapper", behind_wrapper},

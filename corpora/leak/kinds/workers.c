@@ -1,6 +1,9 @@
 // Leaks in workers, and leaks of processes.
 #include "trials.h"
 
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/prctl.h>
@@ -157,6 +160,31 @@ NOINLINE static void spawn_compiler(void) {
   CHECK(waitid(P_PID, (id_t)pid, &ended, WEXITED | (cured ? 0 : WNOWAIT)) == 0);
 }
 
+// As Rust's library does, it uses what it finds of a newer glibc, and falls back on the old call.
+NOINLINE static void spawn_with_pidfd(void) {
+  enum { BY_PIDFD = 3 };
+  __typeof__(&posix_spawnp) newer = dlsym(RTLD_DEFAULT, "pidfd_spawnp");
+  char *argv[] = {"true", NULL};
+  int id;
+  int error = newer ? newer(&id, "true", NULL, NULL, argv, environ) : ENOSYS;
+  bool is_pidfd = error != ENOSYS;
+  if (!is_pidfd) error = posix_spawnp(&id, "true", NULL, NULL, argv, environ);
+  siginfo_t ended;
+  int options = WEXITED | (cured ? 0 : WNOWAIT);
+  CHECK(!error && waitid(is_pidfd ? BY_PIDFD : P_PID, (id_t)id, &ended, options) == 0);
+  if (is_pidfd) close(id);
+}
+
+NOINLINE static void execute_at(void) {
+  int (*newer)(int, const char *, char **, char **, int) = dlsym(RTLD_DEFAULT, "execveat");
+  char *argv[] = {"sleep", cured ? "0" : "300", NULL};
+  pid_t pid = vfork();
+  if (pid == 0)
+    _exit(newer ? newer(AT_FDCWD, "/bin/sleep", argv, environ, 0) : execv("/bin/sleep", argv));
+  int status = 0;
+  if (cured) CHECK(waitpid(pid, &status, 0) == pid && status == 0);
+}
+
 NOINLINE static void vfork_compiler(void) {
   pid_t pid = vfork();
   if (pid == 0) _exit(execlp("sleep", "sleep", cured ? "0" : "300", NULL));
@@ -199,6 +227,8 @@ int main(int argc, char **argv) {
                                      {"remote-runner", remote_runner},
                                      {"unrelated", unrelated},
                                      {"spawned-zombie", spawn_compiler},
+                                     {"pidfd-zombie", spawn_with_pidfd},
+                                     {"executed-at", execute_at},
                                      {"vforked", vfork_compiler},
                                      {"shell-orphan", run_script},
                                      {"daemon", daemonize},
