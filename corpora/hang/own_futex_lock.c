@@ -16,7 +16,7 @@ STEP void *open_gate(void *unused) {
 }
 
 int main(void) {
-  gate.last_user = gettid();
+  gate.last_user = (int)syscall(SYS_gettid);
   start(open_gate);
   while (gate.word) syscall(SYS_futex, &gate, FUTEX_WAIT_PRIVATE, 2, NULL, NULL, 0);
 }

@@ -1,8 +1,10 @@
 // Which primitive a futex belongs to, and who owns it. The memory around the futex gives a first
 // answer at no cost; the frames above the call confirm it before any job is ended.
+#include <fnmatch.h>
 #include <linux/futex.h>
 #include <pthread.h>
 
+#include "base/file.h"
 #include "hang/observe/sampler.h"
 
 enum {
@@ -59,10 +61,14 @@ static bool try_stdio(const futex_call *f) {
          set_owner(f, SD_WAIT_STDIO, owner);
 }
 
-// The kernel clears a thread's id in its descriptor when it exits, and a joiner waits for that.
+// The kernel clears a word in a thread's descriptor when it exits, and a joiner waits for that. The
+// word is the thread's id, or from glibc 2.43 a small number that says whether it can be joined.
 static bool try_join(const futex_call *f, bool shared) {
-  return shared && f->value > 3 && f->value <= TID_MAX &&
-         sd_find_thread(f->process, (pid_t)f->value) && set_owner(f, SD_WAIT_JOIN, (pid_t)f->value);
+  enum { JOIN_STATE_MAX = 3 };
+  if (!shared || !f->value || f->value > TID_MAX) return false;
+  pid_t joined = f->value > JOIN_STATE_MAX ? (pid_t)f->value
+                                           : sd_tid_of_descriptor_around(f->process, f->address);
+  return joined && sd_find_thread(f->process, joined) && set_owner(f, SD_WAIT_JOIN, joined);
 }
 
 static bool try_rwlock(const futex_call *f) {
@@ -188,8 +194,23 @@ void sd_decode_futex(sd_hang_process *process, sd_thread *thread) {
   sd_refine_futex(process, thread);
 }
 
+static bool is_in_libc(const sd_frame *frame) {
+  const char *name = frame->module ? sd_base_name(frame->module) : "";
+  return fnmatch("libc[.-]*", name, 0) == 0 || fnmatch("libpthread[.-]*", name, 0) == 0;
+}
+
+// How many frames to search for a caller that is `beyond` frames above the C library. How deep its
+// own go depends on its version, and a static one cannot be told from the program.
+static size_t depth_of_caller(const sd_thread *thread, size_t beyond) {
+  enum { USUAL_LIBC_DEPTH = 3 };
+  size_t depth = 0;
+  while (depth < thread->stack.frames.count && is_in_libc(&thread->stack.frames.items[depth]))
+    depth++;
+  return (depth > USUAL_LIBC_DEPTH ? depth : USUAL_LIBC_DEPTH) + beyond;
+}
+
 static bool called_from(const sd_thread *thread, const char *function) {
-  return sd_find_frame(thread, false, 4, function, "*");
+  return sd_find_frame(thread, false, depth_of_caller(thread, 1), function, "*");
 }
 
 // Another lock may happen to look like one of glibc's. Code with no names gets the benefit of the
@@ -199,7 +220,7 @@ static bool frames_contradict(const sd_thread *thread) {
   if (sd_find_frame(thread, false, 1, "*", "*/lib*omp*")) return true;
   if (sd_is_parked(&thread->wait))
     return named ? !called_from(thread, "*pthread_mutex_*")
-                 : !sd_find_frame(thread, false, 1, "*", "*/libc.so*");
+                 : !is_in_libc(&thread->stack.frames.items[0]);
   if (thread->wait.kind == SD_WAIT_RWLOCK)
     return named && !called_from(thread, "*pthread_rwlock_*");
   if (thread->wait.kind == SD_WAIT_MUTEX && named)
@@ -245,8 +266,9 @@ void sd_refine_futex(const sd_hang_process *process, sd_thread *thread) {
   if (!sd_is_ownerless(wait->kind)) return;
   wait->kind = ownerless_kind(process, thread);
   wait->joined = wait->kind == SD_WAIT_JOIN ? thread->sampler->joined : 0;
-  bool wants_gil = sd_find_frame(thread, false, 6, "take_gil*", "*") ||
-                   sd_find_frame(thread, false, 6, "PyEval_[RA]*Thread", "*");
+  size_t gil_depth = depth_of_caller(thread, 3);
+  bool wants_gil = sd_find_frame(thread, false, gil_depth, "take_gil*", "*") ||
+                   sd_find_frame(thread, false, gil_depth, "PyEval_[RA]*Thread", "*");
   if (wants_gil && holder_of_gil(process, thread)) {
     wait->kind = SD_WAIT_GIL;
     wait->target = holder_of_gil(process, thread);

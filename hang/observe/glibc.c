@@ -8,8 +8,9 @@
 #include "process/calls.h"
 
 // From glibc 2.34 the lists are the loader's. Before, they and all the rest are libpthread's own.
-enum { TID, LIST, ROUTINE, CANCEL_STATE, GLOBALS, USER_STACKS, CACHE, USED, SYMBOL_COUNT };
+enum { SIZE, TID, LIST, ROUTINE, CANCEL_STATE, GLOBALS, USER_STACKS, CACHE, USED, SYMBOL_COUNT };
 enum { LOST_MAX = 4096, EXITING = 0x10, WAKES_MAX = 1024, LIST_SIZE = 16 };
+enum { DESCRIPTOR_ALIGNMENT = 64, DESCRIPTOR_SIZE_MAX = 1 << 14 };
 
 typedef struct libc_symbols {
   uint64_t object; // of the library file
@@ -19,6 +20,7 @@ typedef struct libc_symbols {
 static void read_symbol_table(Elf *elf, Elf_Scn *section, const GElf_Shdr *header,
                               libc_symbols *out) {
   static const char *const names[SYMBOL_COUNT] = {
+      [SIZE] = "_thread_db_sizeof_pthread",
       [TID] = "_thread_db_pthread_tid",
       [LIST] = "_thread_db_pthread_list",
       [ROUTINE] = "_thread_db_pthread_start_routine",
@@ -55,15 +57,23 @@ static const libc_symbols *symbols_of(pid_t tid, const sd_mapping *libc) {
   return &last;
 }
 
+// The head of a ring, which its first member points back to.
+static bool is_list(pid_t tid, uint64_t head) {
+  uint64_t next = 0, back = 0;
+  return sd_peek(tid, head, &next, sizeof next) &&
+         sd_peek(tid, next + sizeof next, &back, sizeof back) && back == head;
+}
+
 static sd_libc_layout read_layout(pid_t tid, const sd_mapping *libc) {
   const libc_symbols *symbols = symbols_of(tid, libc);
-  // Each _thread_db_ symbol is a size in bits, a count and an offset.
+  // Each _thread_db_ symbol of a field is a size in bits, a count and an offset.
   uint32_t fields[SYMBOL_COUNT][3] = {{0}};
   bool has[SYMBOL_COUNT];
   for (size_t i = 0; i < SYMBOL_COUNT; i++)
     has[i] = symbols->offsets[i] &&
              sd_peek(tid, libc->start + symbols->offsets[i], fields[i], sizeof fields[i]);
-  sd_libc_layout layout = {.tid = fields[TID][2],
+  sd_libc_layout layout = {.size = fields[SIZE][0],
+                           .tid = fields[TID][2],
                            .list = fields[LIST][2],
                            .routine = fields[ROUTINE][2],
                            .cancel_state = fields[CANCEL_STATE][2]};
@@ -76,8 +86,10 @@ static sd_libc_layout read_layout(pid_t tid, const sd_mapping *libc) {
     layout.stack_cache = libc->start + symbols->offsets[CACHE];
     layout.stacks_used = libc->start + symbols->offsets[USED];
   }
-  layout.known =
-      layout.stack_cache && fields[TID][0] == 32 && has[LIST] && has[ROUTINE] && has[CANCEL_STATE];
+  layout.knows_descriptors =
+      fields[TID][0] == 32 && layout.tid < layout.size && layout.size <= DESCRIPTOR_SIZE_MAX;
+  layout.knows_lists = layout.knows_descriptors && has[LIST] && has[ROUTINE] && has[CANCEL_STATE] &&
+                       is_list(tid, layout.stack_cache) && is_list(tid, layout.stacks_used);
   return layout;
 }
 
@@ -86,16 +98,17 @@ static bool keeps_threads(const sd_mapping *mapping) {
   return fnmatch("libc.so*", name, 0) == 0 || fnmatch("libpthread-2.*", name, 0) == 0;
 }
 
-static const sd_libc_layout *layout_of(sd_hang_process *process) {
-  sd_process_sampler *sampler = process->sampler;
+// It is read again until it passes its checks, which it cannot while the library is being loaded.
+const sd_libc_layout *sd_libc_layout_of(const sd_hang_process *process) {
+  sd_libc_layout *layout = &process->sampler->layout;
   sd_mapping mapping;
-  for (const char *text = sd_buffer_text(&sampler->maps);
-       !sampler->layout_read && sd_parse_mapping(&text, &mapping);) {
+  for (const char *text = sd_buffer_text(&process->sampler->maps);
+       !layout->knows_lists && sd_parse_mapping(&text, &mapping);) {
     if (mapping.offset || !keeps_threads(&mapping)) continue;
-    sampler->layout = read_layout(sd_live_tid(process), &mapping);
-    sampler->layout_read = true;
+    *layout = read_layout(sd_live_tid(process), &mapping);
+    break;
   }
-  return sampler->layout_read && sampler->layout.known ? &sampler->layout : NULL;
+  return layout;
 }
 
 bool sd_tid_of_pthread(sd_hang_process *process, uint64_t pthread, pid_t *tid) {
@@ -103,8 +116,18 @@ bool sd_tid_of_pthread(sd_hang_process *process, uint64_t pthread, pid_t *tid) {
   if (!sd_peek(sd_live_tid(process), pthread + SD_PTHREAD_SELF_OFFSET, &self, sizeof self) ||
       self != pthread)
     return false;
-  const sd_libc_layout *layout = layout_of(process);
-  return layout && sd_peek(sd_live_tid(process), pthread + layout->tid, tid, sizeof *tid);
+  const sd_libc_layout *layout = sd_libc_layout_of(process);
+  return layout->knows_descriptors &&
+         sd_peek(sd_live_tid(process), pthread + layout->tid, tid, sizeof *tid);
+}
+
+pid_t sd_tid_of_descriptor_around(sd_hang_process *process, uint64_t address) {
+  const sd_libc_layout *layout = sd_libc_layout_of(process);
+  pid_t tid = 0;
+  for (uint64_t start = address - address % DESCRIPTOR_ALIGNMENT;
+       layout->knows_descriptors && address - start < layout->size; start -= DESCRIPTOR_ALIGNMENT)
+    if (sd_tid_of_pthread(process, start, &tid) && sd_find_thread(process, tid)) return tid;
+  return 0;
 }
 
 // The same descriptor is still in use in the ancestor that has the thread.
@@ -175,9 +198,9 @@ void sd_find_woken_lost(const sd_snapshot *snapshot, sd_hang_process *process) {
 void sd_find_lost(const sd_snapshot *snapshot, sd_hang_process *process) {
   process->sampler->lost_read = true;
   if (!process->forked) return;
-  const sd_libc_layout *layout = layout_of(process);
+  const sd_libc_layout *layout = sd_libc_layout_of(process);
   const sd_hang_process *parent = sd_find_process(snapshot, process->parent);
-  if (layout) {
+  if (layout->knows_lists) {
     walk_descriptors(snapshot, process, layout, layout->stack_cache);
     walk_descriptors(snapshot, process, layout, layout->stacks_used);
   } else if (parent) {

@@ -194,6 +194,7 @@ const sd_snapshot *sd_observer_look(sd_observer *observer, sd_look look) {
   sd_find_outsiders(observer);
   sd_mark_outside_ends(observer);
   sd_look_for_spinners(observer);
+  sd_ask_for_socket_timeouts(observer);
   sd_list_blind_spots(observer);
   return snapshot;
 }

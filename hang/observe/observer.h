@@ -1,5 +1,6 @@
 // observer.h: keeps a snapshot of a live process tree up to date. Use it from one thread.
-// Routine looks read /proc and memory. Only running threads are ever stopped, for microseconds.
+// Routine looks read /proc and memory. They stop only running threads, for microseconds, and
+// where pidfd_getfd is refused those that read a socket.
 #pragma once
 
 #include "hang/snapshot/snapshot.h"

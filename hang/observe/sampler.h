@@ -13,6 +13,13 @@ typedef struct sd_samples {
   size_t count; // ever taken
 } sd_samples;
 
+// What stopping a thread showed of the socket call that it was in.
+typedef struct sd_timeout_answer {
+  sd_call call;
+  uint64_t sleeps; // of the thread, before the stop
+  bool timed;
+} sd_timeout_answer;
+
 typedef struct sd_thread_sampler {
   sd_run_counts counts;
   sd_call call;
@@ -20,9 +27,12 @@ typedef struct sd_thread_sampler {
   bool known;     // it was seen before
   bool settled;   // its wait was read in full since it last ran
   bool was_running;
+  bool call_hidden; // /proc would not show it
   bool was_ticking; // this and the next two are of the last wait that it was seen in
   int first_fd;
   double slept_s;
+  bool timeout_assumed; // its socket could not be asked
+  sd_timeout_answer timeout_answer;
   bool shared_futex;
   uint64_t python_mutex; // the byte for which it waits in Python's parking lot, or 0
   bool holds_gil;
@@ -49,8 +59,9 @@ typedef struct sd_shared_range {
 
 // Where glibc keeps its threads, from the symbols that it exports for debuggers.
 typedef struct sd_libc_layout {
-  bool known;
+  bool knows_descriptors, knows_lists;       // each has passed a check against the live process
   uint64_t stack_cache, stacks_used;         // the lists of unused descriptors, and of the others
+  uint32_t size;                             // of a descriptor
   uint32_t tid, list, routine, cancel_state; // offsets in a descriptor
 } sd_libc_layout;
 
@@ -72,7 +83,7 @@ typedef struct sd_process_sampler {
   bool python;
   sd_buffer maps;
   SD_LIST(sd_shared_range) shared;
-  bool layout_read, lost_read, lost_guessed;
+  bool lost_read, lost_guessed;
   sd_libc_layout layout;
   bool uses_opencl;
   sd_shared_range cuda_data, opencl_data; // of our libraries that log launches
@@ -142,9 +153,18 @@ typedef struct sd_named_file {
 bool sd_read_named_file(pid_t tid, int folder, uint64_t name_address, sd_named_file *out);
 // Whether it is blocked in a call that a stop neither cuts short nor makes start its time afresh.
 bool sd_restarts_unseen(const sd_thread *thread);
+// Whether a stop could make the call return with only a part of its bytes transferred.
+bool sd_stop_cuts_short(const sd_call *call);
 bool sd_is_in_python_join(const sd_thread *thread);
 // With the thread's stack, if it has been read.
 void sd_refine_futex(const sd_hang_process *process, sd_thread *thread);
+
+// socket_timeouts.c
+// For a thread that is blocked on `fd`. True too if that cannot be told.
+bool sd_has_socket_timeout(sd_observer *observer, const sd_hang_process *process, sd_thread *thread,
+                           int fd, bool writes);
+// Where descriptors cannot be borrowed: stops each reader whose timeout had to be assumed.
+void sd_ask_for_socket_timeouts(sd_observer *observer);
 
 // memory.c
 void sd_read_maps(sd_hang_process *process);
@@ -157,6 +177,9 @@ bool sd_hash_memory(const sd_hang_process *process, const sd_shared_range *skipp
 void sd_read_descriptors(sd_observer *observer, sd_hang_process *process, bool with_locks);
 
 // glibc.c
+const sd_libc_layout *sd_libc_layout_of(const sd_hang_process *process);
+// The live thread whose descriptor holds that address, or 0.
+pid_t sd_tid_of_descriptor_around(sd_hang_process *process, uint64_t address);
 // False if that is no thread descriptor; `*tid` is not positive if its thread is gone.
 bool sd_tid_of_pthread(sd_hang_process *process, uint64_t pthread, pid_t *tid);
 void sd_find_lost(const sd_snapshot *snapshot, sd_hang_process *process);

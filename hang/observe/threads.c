@@ -73,6 +73,7 @@ static bool read_activity(sd_observer *observer, sd_thread *thread, bool in_full
   const char *text = sd_read_task_file(observer, thread->tid, "syscall");
   sd_call call = {0};
   bool visible = text && sd_parse_call(text, &call);
+  thread->sampler->call_hidden = !visible;
   char state = call.running ? 'R' : 'S';
   if (!call.running && (in_full || !visible || call.number < 0))
     state = read_state(observer, thread->tid);
@@ -119,6 +120,7 @@ static void keep_time(const sd_observer *observer, sd_thread *thread, bool ran, 
 static void forget_wait(sd_thread *thread) {
   sd_wait *wait = &thread->wait;
   *wait = (sd_wait){.fds = {wait->fds.items, 0, wait->fds.capacity}};
+  thread->sampler->timeout_assumed = false;
 }
 
 static bool is_between_ticks(const sd_thread *thread) {

@@ -155,7 +155,7 @@ static bool read_stat(sd_observer *observer, sd_hang_process *process, sd_proc_s
   process->parent = stat->parent;
   bool forked = stat->flags & PF_FORKNOEXEC;
   if (process->forked && !forked) {
-    sampler->layout_read = false;
+    sampler->layout = (sd_libc_layout){0};
     sd_lost_threads_clear(process);
   }
   bool is_renamed = process->forked != forked || strcmp(sampler->kernel_name, stat->name) != 0;

@@ -1,5 +1,4 @@
 // From a blocked system call to what it waits for. A call that is not listed may end at any time.
-#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -41,17 +40,9 @@ static bool is_kind(const blocked *b, int fd, const char *prefix) {
          strncmp(target, prefix, strlen(prefix)) == 0;
 }
 
-// SO_RCVTIMEO shows nowhere but on a borrowed descriptor. If we may not borrow it, it may be set.
 static bool has_socket_timeout(const blocked *b, int fd, bool writes) {
-  if (!b->thread->sampler->settled || !is_kind(b, fd, "socket:")) return false;
-  SD_AUTO_FD pidfd = (int)syscall(SYS_pidfd_open, b->process->pid, 0);
-  SD_AUTO_FD copy = pidfd < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, pidfd, fd, 0);
-  if (copy < 0 && errno != ESRCH && errno != EBADF) b->observer->borrow_error = errno;
-  struct timeval limit = {0};
-  socklen_t size = sizeof limit;
-  return copy < 0 ||
-         getsockopt(copy, SOL_SOCKET, writes ? SO_SNDTIMEO : SO_RCVTIMEO, &limit, &size) ||
-         limit.tv_sec || limit.tv_usec;
+  return b->thread->sampler->settled && is_kind(b, fd, "socket:") &&
+         sd_has_socket_timeout(b->observer, b->process, b->thread, fd, writes);
 }
 
 static void transfers(const blocked *b, bool writes) {
@@ -270,13 +261,16 @@ void sd_decode_wait(sd_observer *observer, sd_hang_process *process, sd_thread *
   snprintf(wait->call, sizeof wait->call, "system call %ld", call->number);
 }
 
-bool sd_restarts_unseen(const sd_thread *thread) {
-  const sd_call *call = &thread->sampler->call;
-  if (thread->activity != SD_BLOCKED || thread->wait.timed || thread->wait.kind == SD_WAIT_UNKNOWN)
-    return false;
+bool sd_stop_cuts_short(const sd_call *call) {
   for (const call_rule *rule = rules; rule < rules + SD_COUNT(rules); rule++)
     if (rule->number == call->number && (rule->decode == writes || rule->decode == splices))
-      return false;
-  return !(call->number == SYS_recvfrom && call->args[3] & MSG_WAITALL) &&
-         !(call->number == SYS_recvmsg && call->args[2] & MSG_WAITALL);
+      return true;
+  return call->number == SYS_recvmmsg ||
+         (call->number == SYS_recvfrom && call->args[3] & MSG_WAITALL) ||
+         (call->number == SYS_recvmsg && call->args[2] & MSG_WAITALL);
+}
+
+bool sd_restarts_unseen(const sd_thread *thread) {
+  return thread->activity == SD_BLOCKED && !thread->wait.timed &&
+         thread->wait.kind != SD_WAIT_UNKNOWN && !sd_stop_cuts_short(&thread->sampler->call);
 }

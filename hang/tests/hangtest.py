@@ -7,10 +7,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from sdtest import ROOT
+from sdtest import ROOT, functions
 
 CORPUS = ROOT / "corpora" / "hang"
 PROGRAMS = Path(__file__).parent / "programs"
+# Only a suspicion needs the timeout; for the rest it is a way out of a failing test.
+TIMEOUT_S = 90
 with (CORPUS / "cases.tsv").open() as table:
     CASES = {
         row["file"]: row for row in csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE)
@@ -30,6 +32,21 @@ def build(name, folder, *flags):
     # A case may be built during another's test, which must not take the compiler for its own.
     subprocess.run(command, check=True, env={"PATH": os.environ["PATH"]})
     return [str(program)]
+
+
+def check(outcome, case):
+    """Gives the one error that the case's row asks for, or None for a healthy case."""
+    if case["expect"] == "clean":
+        assert (outcome.status, outcome.report["verdict"], outcome.errors) == (0, "clean", [])
+        return None
+    assert outcome.status == 1
+    [finding] = outcome.errors
+    assert finding["kind"] in case["expect"].split("|")
+    assert finding["certainty"] == case["certainty"]
+    assert set(case["mentions"].split(",")) - {"-"} <= functions(finding)
+    assert finding["certainty"] == "suspected" or outcome.report["seconds"] < TIMEOUT_S
+    assert bool(finding["advice"]) <= finding.get("cause", {}).get("seen", False)
+    return finding
 
 
 def python(code):

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hangtest import build, text_of
+from hangtest import CASES, TIMEOUT_S, build, check, text_of
 from sdtest import SHAKEDOWN, Outcome, functions
 
 
@@ -43,6 +43,28 @@ def test_without_ptrace_a_spinner_is_inconclusive(refused, background, tmp_path)
 def test_without_ptrace_a_socket_timeout_is_assumed(refused, tmp_path):
     outcome = refused("ptrace", "--stall", "0.5", "--", *build("receive_timeout.c", tmp_path))
     assert outcome.status == 0
+
+
+@pytest.mark.parametrize("name", ["unix_session.c", "receive_timeout.c"])
+def test_without_pidfd_getfd_a_readers_timeout_is_still_known(refused, tmp_path, name):
+    options = ["--stall", "1", "--timeout", TIMEOUT_S]
+    check(refused("docker", *options, "--", *build(name, tmp_path)), CASES[name])
+
+
+def test_without_pidfd_getfd_a_writers_timeout_is_assumed_and_said(refused, background, tmp_path):
+    job = background(*build("both_write.c", tmp_path))
+    outcome = refused("ptrace", "--stall", "1", "--pid", job.pid)
+    assert outcome.status == 3
+    assert "so it counts as having one: pidfd_getfd" in text_of(outcome)
+
+
+def test_a_kernel_that_shows_no_system_calls_is_named(shakedown, background, tmp_path):
+    [library] = build("no_syscall_file.c", tmp_path, "-shared", "-fPIC")
+    job = background(*build("result_cache.c", tmp_path))
+    environment = {**os.environ, "LD_PRELOAD": library, "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    outcome = shakedown("hang", "--stall", "1", "--pid", job.pid, env=environment)
+    assert outcome.status == 3
+    assert "gVisor" in text_of(outcome) and "CAP_SYS_PTRACE" not in text_of(outcome)
 
 
 def test_without_sock_diag_sockets_are_inconclusive(refused, background, tmp_path):
@@ -87,6 +109,19 @@ def test_an_unfamiliar_libc_gets_its_verdict_and_a_note(shakedown, tmp_path):
     outcome = shakedown("hang", "--", *build("kernel_pool.c", tmp_path, "-static"))
     assert outcome.kinds == ["fork-lost-threads"]
     assert "unfamiliar" in text_of(outcome)
+
+
+def test_an_unfamiliar_libc_is_named_without_a_fork_too(shakedown, tmp_path):
+    outcome = shakedown(
+        "hang",
+        "--stall",
+        "0.5",
+        "--timeout",
+        "3",
+        "--",
+        *build("stdio_ring.c", tmp_path, "-static"),
+    )
+    assert "some locks and joins have no known owner" in text_of(outcome)
 
 
 def test_a_process_that_proc_hides_is_named_and_never_clean():

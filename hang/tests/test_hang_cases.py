@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from hangtest import CASES, CORPUS, build
-from sdtest import PREFIX, functions
+from hangtest import CASES, CORPUS, TIMEOUT_S, build, check
+from sdtest import PREFIX, Outcome
 
 NOBODY = 65534 if os.getuid() == 0 else None
 HANGING = [name for name, case in CASES.items() if case["expect"] != "clean"]
@@ -27,8 +27,7 @@ def run_case(name, way, command, stage):
     """The ways: as an ordinary `user`, as `self`, under `run`, and with irrelevant `changes`."""
     folder = Path(tempfile.mkdtemp(dir=stage))
     folder.chmod(0o777)
-    # Only a suspicion needs the timeout; for the rest it is a way out of a failing test.
-    timeout = "4" if CASES[name]["certainty"] == "suspected" else "90"
+    timeout = "4" if CASES[name]["certainty"] == "suspected" else str(TIMEOUT_S)
     options = ["--stall", "2", "--timeout", timeout, "--json", "report.json"]
     wrapper = ["sh", "-c", 'LD_PRELOAD="$0" "$@"; exit $?', stage / "irrelevant"]
     done = subprocess.run(
@@ -43,7 +42,8 @@ def run_case(name, way, command, stage):
         user=None if way == "self" else NOBODY,
         timeout=180,
     )
-    return done, json.loads((folder / "report.json").read_text())
+    report = json.loads((folder / "report.json").read_text())
+    return Outcome(done.returncode, done.stdout, done.stderr, report)
 
 
 @pytest.fixture(scope="module")
@@ -77,22 +77,9 @@ def runs(request):
 
 
 def verdict_of(name, run):
-    """The one error that the case's row asks for, or None for a healthy case."""
-    case = CASES[name]
-    done, report = run.result()
-    print(done.stderr)
-    errors = [finding for finding in report["findings"] if finding["level"] == "error"]
-    if case["expect"] == "clean":
-        assert (done.returncode, report["verdict"], errors) == (0, "clean", [])
-        return None
-    assert done.returncode == 1
-    [finding] = errors
-    assert finding["kind"] in case["expect"].split("|")
-    assert finding["certainty"] == case["certainty"]
-    assert set(case["mentions"].split(",")) - {"-"} <= functions(finding)
-    assert finding["certainty"] == "suspected" or report["seconds"] < 90
-    assert bool(finding["advice"]) <= finding.get("cause", {}).get("seen", False)
-    return finding
+    outcome = run.result()
+    print(outcome.stderr)
+    return check(outcome, CASES[name])
 
 
 def identity(finding):

@@ -33,6 +33,9 @@ uint64_t sd_tracee_whole_state(const sd_tracee *tracee);
 uint64_t sd_tracee_pc(const sd_tracee *tracee);
 uint64_t sd_tracee_sp(const sd_tracee *tracee);
 bool sd_tracee_was_yielding(const sd_tracee *tracee);
+// Whether the stop interrupted a system call that the kernel will start again, or made one fail.
+bool sd_tracee_call_restarts(const sd_tracee *tracee);
+bool sd_tracee_call_failed(const sd_tracee *tracee);
 // The bytes that the kernel writes whenever the thread changes CPU; an empty range if none.
 void sd_tracee_rseq_area(const sd_tracee *tracee, uint64_t *start, uint64_t *end);
 

@@ -19,6 +19,8 @@ from typing import Any, TypeVar
 
 import pytest
 
+pytest.register_assert_rewrite("hangtest", "leaktest")
+
 T = TypeVar("T")
 
 ROOT = Path(__file__).resolve().parents[2]

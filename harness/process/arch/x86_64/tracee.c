@@ -12,7 +12,9 @@
 #include "process/tracee.h"
 
 enum {
-  ERESTARTNOHAND = 514, // the kernel's own: start the call again unless a handler runs
+  // The kernel's own: start the call again if SA_RESTART allows, or unless a handler runs.
+  ERESTARTSYS = 512,
+  ERESTARTNOHAND = 514,
   ARITHMETIC_FLAGS = 0xcd5,
   RED_ZONE = 128,
 };
@@ -50,13 +52,19 @@ int sd_tracee_stop(pid_t tid, sd_tracee *out) {
   return EAGAIN;
 }
 
+static bool call_gave(const sd_tracee *tracee, long error) {
+  return (long)tracee->registers.orig_rax >= 0 && (long)tracee->registers.rax == -error;
+}
+bool sd_tracee_call_restarts(const sd_tracee *tracee) { return call_gave(tracee, ERESTARTSYS); }
+bool sd_tracee_call_failed(const sd_tracee *tracee) { return call_gave(tracee, EINTR); }
+
 void sd_tracee_release(sd_tracee *tracee) {
   if (!tracee->tid) return;
   struct user_regs_struct *registers = &tracee->registers;
   // epoll_wait, sigtimedwait and sockets with a timeout fail after any stop. close has had its
   // effect whatever it returns.
-  if (!tracee->suspended && (long)registers->orig_rax >= 0 && registers->orig_rax != SYS_close &&
-      registers->orig_rax != SYS_rt_sigreturn && (long)registers->rax == -EINTR) {
+  if (!tracee->suspended && sd_tracee_call_failed(tracee) && registers->orig_rax != SYS_close &&
+      registers->orig_rax != SYS_rt_sigreturn) {
     registers->rax = (unsigned long long)-ERESTARTNOHAND;
     ptrace(PTRACE_SETREGS, tracee->tid, 0, registers);
   }
