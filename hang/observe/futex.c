@@ -158,8 +158,8 @@ static bool try_semaphore(const futex_call *f, bool settled) {
 // parks the thread for ever on a zero in its own frame, and keeps no trace of the mutex.
 static bool try_parked(const futex_call *f, bool shared) {
   enum { PARKING_DISTANCE = 128 };
-  if (shared || f->wait->timed || f->command != FUTEX_WAIT_BITSET || f->value ||
-      f->address - f->sp > PARKING_DISTANCE)
+  bool waits = f->command == FUTEX_WAIT_BITSET || f->command == FUTEX_WAIT; // 2.31 uses the second
+  if (shared || f->wait->timed || !waits || f->value || f->address - f->sp > PARKING_DISTANCE)
     return false;
   f->wait->kind = SD_WAIT_MUTEX;
   return f->wait->target_gone = true;
@@ -257,6 +257,12 @@ static sd_wait_kind ownerless_kind(const sd_hang_process *process, const sd_thre
 
 void sd_refine_futex(const sd_hang_process *process, sd_thread *thread) {
   sd_wait *wait = &thread->wait;
+  // glibc 2.28 parks a thread, as in try_parked, by calling pause.
+  if (wait->kind == SD_WAIT_SIGNAL && called_from(thread, "*pthread_mutex_*") &&
+      sd_find_frame(thread, false, 1, "*pause_nocancel*", "*")) {
+    wait->kind = SD_WAIT_MUTEX;
+    wait->target_gone = true;
+  }
   if (!sd_is_futex_wait(wait->kind) || thread->stack.frames.count == 0) return;
   if (!sd_is_ownerless(wait->kind) && frames_contradict(thread)) {
     wait->kind = SD_WAIT_FUTEX;

@@ -128,6 +128,10 @@ static void waitids(const blocked *b) {
 }
 
 static void pauses(const blocked *b) { b->wait->kind = SD_WAIT_SIGNAL; }
+static void pauses_or_parks(const blocked *b) {
+  pauses(b);
+  sd_refine_futex(b->process, b->thread);
+}
 static void sigwaits(const blocked *b) {
   uint64_t set = 0;
   pauses(b);
@@ -241,7 +245,7 @@ static const call_rule rules[] = {
     OLD_CALL(poll, polls, 0, 3),
     OLD_CALL(select, selects, 5),
     OLD_CALL(epoll_wait, epolls, 0, 4),
-    OLD_CALL(pause, pauses),
+    OLD_CALL(pause, pauses_or_parks),
     OLD_CALL(open, opens),
 };
 

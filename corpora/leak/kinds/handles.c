@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <sys/epoll.h>
@@ -56,8 +57,13 @@ NOINLINE static void shared_segment(void) {
 NOINLINE static void *open_module(void) {
   static char image[1 << 20];
   static ssize_t size;
-  if (!size)
-    size = read(open("/usr/lib/x86_64-linux-gnu/libanl.so.1", O_RDONLY), image, sizeof image);
+  if (!size) {
+    void *original = dlopen("libanl.so.1", RTLD_NOW);
+    struct link_map *found;
+    CHECK(original && dlinfo(original, RTLD_DI_LINKMAP, &found) == 0);
+    size = read(open(found->l_name, O_RDONLY), image, sizeof image);
+    CHECK(dlclose(original) == 0);
+  }
   char name[32], path[PATH_MAX];
   snprintf(name, sizeof name, "kernel-%d.so", trial);
   int fd = creat(temporary(path, name), 0700);
