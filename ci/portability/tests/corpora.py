@@ -52,7 +52,7 @@ BLIND_PART = [
 # Without pidfd_getfd, a write to a socket may have a timeout for all that can be seen.
 SOCKET_WRITERS = {"both_write.c", "tcp_both_write.c", "threads_write_both_ways.c"}
 
-# The leak is found, but the heap that goes with it is a second finding. docs/limits.md lists these.
+# The leak is found, but the heap that goes with it can be a second finding: see docs/limits.md.
 REPORTED_TWICE = {("glibc-2.28", "cl_copy.c"), ("glibc-2.28", "timeout_guard.c")}
 
 
@@ -98,7 +98,7 @@ def run_on_host(command, stage):
     folder = Path(tempfile.mkdtemp(dir=stage))
     environment = {
         "PATH": f"/usr/bin:/bin:{LIBRARIES}/bin",
-        "TMPDIR": str(folder),
+        "TMPDIR": tempfile.mkdtemp(dir=stage),
         "POCL_CACHE_DIR": str(CACHE / "pocl"),
     }
     quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
@@ -167,8 +167,8 @@ def test_verdict(runs, record_property, system, case):
     record_property("run", f"{system.name}, {case.tool}")
     outcome = runs(system, case)
     print(outcome.stderr)
-    if (system.name, case.name) in REPORTED_TWICE:
-        assert outcome.kinds == sorted([case.row["expect"], "heap-growth"])
+    is_twice = outcome.kinds == sorted([case.row["expect"], "heap-growth"])
+    if is_twice and (system.name, case.name) in REPORTED_TWICE:
         pytest.xfail("one leak gives two findings")
     elif case.tool == "leak":
         leaktest.check(outcome, case.row)
