@@ -37,7 +37,7 @@ void sd_note_device_library(sd_hang_process *process, const sd_mapping *mapping)
 static bool is_plumbing(const sd_frame *frame) {
   static const char *const libraries[] = {
       "libc.so*", "libc-[0-9]*", "libpthread*", "librt[.-]*",     "ld-linux*", "libstdc++*",
-      "libc++*",  "\\[vdso*",    "linux-vdso*", "libshakedown-*", NULL};
+      "libc++*",  "\\[vdso*",    "linux-vdso*", "libshakedown-*", "ld-[0-9]*", NULL};
   return !frame->python && (!frame->module || is_in(frame->module, libraries));
 }
 

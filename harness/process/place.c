@@ -14,12 +14,10 @@ static bool matches_any(const char *text, const char *const *patterns) {
 
 bool sd_frame_is_own_code(const sd_frame *frame) {
   static const char *const system_modules[] = {
-      "libc.so*",       "libc-[0-9]*",  "libpthread*", "ld-linux*",
-      "libm.so*",       "libstdc++*",   "libc++*",     "libgcc_s*",
-      "libgomp*",       "libomp*",      "libffi*",     "libpython*",
-      "python",         "python[23]*",  "vgpreload_*", "lib?san.so*",
-      "libubsan.so*",   "libclang_rt*", "\\[vdso*",    "linux-vdso*",
-      "libshakedown-*", "libcuda.so*",  NULL};
+      "libc.so*", "libc-[0-9]*", "libpthread*",    "ld-linux*",   "libm.so*",     "libstdc++*",
+      "libc++*",  "libgcc_s*",   "libgomp*",       "libomp*",     "libffi*",      "libpython*",
+      "python",   "python[23]*", "vgpreload_*",    "lib?san.so*", "libubsan.so*", "libclang_rt*",
+      "\\[vdso*", "linux-vdso*", "libshakedown-*", "libcuda.so*", "ld-[0-9]*",    NULL};
   static const char *const system_paths[] = {"/usr/include/*",   "*/include/c++/*",
                                              "*/lib-dynload/*",  "*/compiler-rt/*",
                                              "*/libsanitizer/*", NULL};

@@ -1,11 +1,15 @@
 #include "leak/shim/rules.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include "leak/shim/python.h"
 
+// Its range does not tell: another library can lie between the loader's segments.
 static bool contains(const struct dl_find_object *module, uintptr_t address) {
-  return address >= (uintptr_t)module->dlfo_map_start && address < (uintptr_t)module->dlfo_map_end;
+  struct dl_find_object owner;
+  return _dl_find_object((void *)address, &owner) == 0 &&
+         owner.dlfo_link_map->l_addr == module->dlfo_link_map->l_addr;
 }
 
 shim_rule shim_learn_rule(uintptr_t address) {

@@ -62,6 +62,18 @@ static uintptr_t describe(uintptr_t start, struct dl_phdr_info *out) {
   return high ? out->dlpi_addr + high : 0;
 }
 
+// The kernel leaves the gap between the loader's own segments free, and other libraries land in it.
+static bool has_segment_at(const struct dl_phdr_info *module, uintptr_t address) {
+  uintptr_t page = (uintptr_t)getpagesize();
+  for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum;
+       part++) {
+    uintptr_t start = module->dlpi_addr + part->p_vaddr;
+    if (part->p_type == PT_LOAD && address >= (start & -page) && address < start + part->p_memsz)
+      return true;
+  }
+  return false;
+}
+
 typedef struct search {
   uintptr_t address, start;
   char *path; // of the mapping at `start`
@@ -110,7 +122,7 @@ static known_module *learn(uintptr_t address) {
   struct dl_phdr_info parts = {0};
   module->end = describe(it.start, &parts);
   module->link.l_addr = parts.dlpi_addr;
-  if (address >= module->end) return NULL;
+  if (!has_segment_at(&parts, address)) return NULL;
   module->start = it.start;
   return module;
 }
@@ -119,9 +131,10 @@ static known_module *recall(uintptr_t address) {
   for (size_t i = 0; i < known_count && i < KNOWN_MAX; i++) {
     known_module *module = &known[i];
     uintptr_t start = module->start;
+    struct dl_phdr_info parts;
     if (start && start <= address && address < module->end &&
-        module->code_version == code_version() &&
-        describe(start, &(struct dl_phdr_info){0}) == module->end)
+        module->code_version == code_version() && describe(start, &parts) == module->end &&
+        has_segment_at(&parts, address))
       return module;
   }
   return NULL;

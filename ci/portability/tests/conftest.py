@@ -6,9 +6,9 @@ from collections import Counter
 def pytest_terminal_summary(terminalreporter):
     counts = Counter(
         (dict(report.user_properties).get("run"), result)
-        for result in ("passed", "failed", "xfailed")
+        for result in ("passed", "failed")
         for report in terminalreporter.getreports(result)
     )
     for run in sorted({run for run, _ in counts if run}):
-        passed, failed = counts[run, "passed"], counts[run, "failed"] + counts[run, "xfailed"]
+        passed, failed = counts[run, "passed"], counts[run, "failed"]
         terminalreporter.write_line(f"{run}: {passed} of {passed + failed} as expected")

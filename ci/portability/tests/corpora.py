@@ -52,9 +52,6 @@ BLIND_PART = [
 # Without pidfd_getfd, a write to a socket may have a timeout for all that can be seen.
 SOCKET_WRITERS = {"both_write.c", "tcp_both_write.c", "threads_write_both_ways.c"}
 
-# The leak is found, but the heap that goes with it can be a second finding: see docs/limits.md.
-REPORTED_TWICE = {("glibc-2.28", "cl_copy.c"), ("glibc-2.28", "timeout_guard.c")}
-
 
 @dataclass(frozen=True)
 class System:
@@ -66,7 +63,9 @@ class System:
 
     def runs(self, case):
         part = BLIND_PART if self.yama == 2 else GUEST_PART
-        return not self.linux or case.name.removesuffix("-cured") in part
+        # The filter refuses nothing that `leak` needs.
+        runs_all = not self.linux and not (self.filtered and case.tool == "leak")
+        return runs_all or case.name.removesuffix("-cured") in part
 
     def hides_waits(self, case):
         return self.yama == 2 and case.tool == "hang"
@@ -167,10 +166,7 @@ def test_verdict(runs, record_property, system, case):
     record_property("run", f"{system.name}, {case.tool}")
     outcome = runs(system, case)
     print(outcome.stderr)
-    is_twice = outcome.kinds == sorted([case.row["expect"], "heap-growth"])
-    if is_twice and (system.name, case.name) in REPORTED_TWICE:
-        pytest.xfail("one leak gives two findings")
-    elif case.tool == "leak":
+    if case.tool == "leak":
         leaktest.check(outcome, case.row)
     elif system.hides_waits(case) and not case.is_healthy:
         assert outcome.status == 1

@@ -36,7 +36,9 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *argument
   if (is_interpreter(address) || _dl_find_object((void *)(address - 1), &module) != 0)
     return _URC_END_OF_STACK;
   const char *name = basename(module.dlfo_link_map->l_name);
-  if (starts_with(name, "libshakedown-") || starts_with(name, "libc.so")) return _URC_NO_REASON;
+  if (starts_with(name, "libshakedown-") || starts_with(name, "libc.so") ||
+      starts_with(name, "libc-2."))
+    return _URC_NO_REASON;
   // Python's own extension modules differ from one build of it to the next.
   if (self->count < NATIVE_HASHED && !strstr(module.dlfo_link_map->l_name, "/lib-dynload/"))
     self->hash = sd_mix(sd_mix_text(self->hash, name), address - module.dlfo_link_map->l_addr);
