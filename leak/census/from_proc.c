@@ -15,7 +15,7 @@ static void note_libraries(sd_member *process, const char *maps) {
   static const char *const drivers[] = {"/libpocl", "-opencl.so", "/libamdocl", "/libigdrcl"};
   for (size_t i = 0; i < SD_COUNT(drivers); i++) process->has_opencl |= !!strstr(maps, drivers[i]);
   process->has_cuda |= !!strstr(maps, "/" SD_CUDA_DRIVER);
-  process->lifetime->runs_python = strstr(maps, "/bin/python3") || strstr(maps, "/libpython3");
+  process->lifetime->runs_python |= strstr(maps, "/bin/python3") || strstr(maps, "/libpython3");
 }
 
 static void count_maps(sd_member *process, bool has_shim) {

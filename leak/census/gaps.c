@@ -58,6 +58,8 @@ static void add_note(sd_census *census, const char *lack, const char *reason) {
 static void explain_python(sd_census *census, const sd_member *process, uint32_t flags) {
   static const char frames_and_objects[] =
       "Python frames are missing, and its small objects show only as their arenas grow";
+  // Its file may have any name, as the copy in a virtual environment does.
+  process->lifetime->runs_python |= (flags & SD_OWNER_PYTHON_FRAMES) != 0;
   process->lifetime->hides_objects = flags & SD_OWNER_PYTHON_FREE_THREADED;
   if (flags & SD_OWNER_PYTHON_DEBUG)
     add_note(census, frames_and_objects, sd_py_why_unreadable(SD_PY_DEBUG_BUILD));

@@ -1,5 +1,7 @@
 """Every program of corpora/leak gets its known verdict, and every leak has a healthy twin."""
 
+import shutil
+import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -60,3 +62,11 @@ def test_whole_programs(judged, built, tool):
         for case, outcome in zip(PROGRAMS, pool.map(run, PROGRAMS), strict=True):
             print(case["file"])
             check(outcome, case)
+
+
+def test_python_is_known_under_any_name(shakedown, tmp_path):
+    """Its garbage would otherwise be taken for a leak."""
+    copy = shutil.copy(sys.executable, tmp_path / "tuner")
+    job = (copy, CORPUS / "kinds/session.py", "tree")
+    assert shakedown("leak", *MARK, "--", *job, "cured").status == 0
+    assert shakedown("leak", *MARK, "--", *job).kinds == ["heap-growth"]
