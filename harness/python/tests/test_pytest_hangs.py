@@ -56,6 +56,7 @@ def test_each_hang_is_put_down_to_the_right_test(run_pytest):
         "test_waits_after_that": "failure",
     }
     assert session.failures["test_polls"].startswith("Timeout (>0.5s)")
+    assert "Not finished after 0.5 s" in session.failures["test_polls"]
     assert "corners.py:21" in session.failures["test_polls"]
     assert "shakedown: Warning: lock-cycle" in session.output
 
@@ -121,3 +122,9 @@ def test_a_signal_to_pytest_reaches_the_tests(background, project, number, statu
     os.kill(process.pid, number)
     assert process.wait(60) == status
     wait_until(lambda: not own_processes(), "the tests' process to end")
+
+
+def test_a_process_that_dies_in_a_test_is_said_to(run_pytest, project):
+    (project / "dies.py").write_text("import os\ndef test_dies(): os._exit(1)\n")
+    session = run_pytest("--shakedown", "dies.py")
+    assert session.status == 1 and "exited with status 1 in 'dies.py::test_dies'" in session.output

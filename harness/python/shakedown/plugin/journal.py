@@ -35,12 +35,16 @@ def count_finished(folder: Path) -> int:
     return sum(event[0] in ("finish", "stuck") for event in _read(folder))
 
 
+def running_test(folder: Path) -> str | None:
+    bounds = [event for event in _read(folder) if event[0] in ("start", "finish", "stuck", "end")]
+    return bounds[-1][1] if bounds and bounds[-1][0] == "start" else None
+
+
 def fail_running_test(folder: Path, stuck: dict[str, Any], text: str) -> bool:
     """False if no test was running."""
-    events = _read(folder)
-    bounds = [event for event in events if event[0] in ("start", "finish", "stuck")]
-    if not bounds or bounds[-1][0] != "start":
+    if running_test(folder) is None:
         return False
+    events = _read(folder)
     events.append(["stuck", text, accepted_reason(stuck), time.time()])
     (folder / NAME).write_bytes(b"".join(_encode(*event) for event in events))
     return True
@@ -71,6 +75,7 @@ class Journal:
             self.file.write(_encode(*event))
 
     def pytest_unconfigure(self) -> None:
+        self._write("end")
         self.file.close()
 
     @pytest.hookimpl(tryfirst=True)

@@ -68,6 +68,14 @@ def _forwarding_signals(watch: subprocess.Popen[bytes], caught: list[int]) -> It
             signal.signal(number, handler)
 
 
+def _describe_death(test: str, status: int, watches: Watches) -> str:
+    end = f"exited with status {status}" if status >= 0 else f"was killed by signal {-status}"
+    text = f"pytest {end} in {test!a}, and the later tests did not run"
+    if "--leaks" in watches.options:
+        text += "\n  Reruns take time, which a watchdog of the suite's own may not allow"
+    return text
+
+
 def _run_to_end(watches: Watches, command: list[str], directory: Path) -> int:
     environment = {**os.environ, FOLDER_VARIABLE: str(watches.folder)}
     caught: list[int] = []
@@ -84,6 +92,8 @@ def _run_to_end(watches: Watches, command: list[str], directory: Path) -> int:
                 print("shakedown: the watch ended before the tests did", file=sys.stderr)
                 return int(pytest.ExitCode.INTERNAL_ERROR)
             status = os.waitstatus_to_exitcode(report["wait_status"])
+            if test := journal.running_test(watches.folder):
+                print(f"\nshakedown: {_describe_death(test, status, watches)}")
             return status if status >= 0 else 128 - status
         stuck = report["stuck"]
         if not journal.fail_running_test(watches.folder, stuck, describe(stuck)):
