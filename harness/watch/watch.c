@@ -83,8 +83,10 @@ static sd_status prepare(sd_watch *watch, sd_spawn_options *command, sd_strings 
     drop_monitors(watch, err);
   }
   EACH_RUNNER(runner, watch) SD_TRY(sd_runner_prepare(runner, watch, environment, err));
-  if (watch->options.cuda || watch->options.logs_opencl)
-    SD_TRY(sd_add_opencl_layer(environment, &watch->opencl_fd, err));
+  // The layer only adds detail, so the job runs without it too.
+  sd_error ignored;
+  if (status == SD_OK && (watch->options.cuda || watch->options.logs_opencl))
+    sd_add_opencl_layer(environment, &watch->opencl_fd, &ignored);
   return watch->options.cuda ? sd_preload_cuda(environment, &watch->cuda_fd, err) : SD_OK;
 }
 
