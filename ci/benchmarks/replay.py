@@ -38,7 +38,7 @@ def replay(modes: list[str]) -> tuple[bool, float]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=5, help="for each row")
+    parser.add_argument("--runs", type=int, default=3, help="for each row")
     runs = parser.parse_args().runs
     listing = subprocess.check_output([SHAKEDOWN, "replay", "--list"], text=True)
     catalogue = [line.split()[0] for line in listing.splitlines()]

@@ -43,6 +43,7 @@ endif()
 pkg_check_modules(CUNIT IMPORTED_TARGET cunit)
 option(BUILD_TESTING "Build the tests" ${CUNIT_FOUND})
 option(SHAKEDOWN_FUZZERS "Build the fuzz targets for the engines that are installed" ON)
+option(SHAKEDOWN_FUZZ_TOOLS "Among those, also the targets that test shakedown and not mrt" ON)
 set(SHAKEDOWN_PYTHON ${PROJECT_SOURCE_DIR}/.venv/bin/python CACHE FILEPATH
     "The Python of the whole-program tests; ci/setup makes it")
 if(BUILD_TESTING)

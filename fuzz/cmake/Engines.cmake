@@ -44,7 +44,7 @@ function(sd_fuzz_variant name)
                -DCMAKE_C_COMPILER=${arg_COMPILER} -DCMAKE_C_COMPILER_LAUNCHER=${launcher}
                -DCMAKE_C_FLAGS=${flags} -DCMAKE_EXE_LINKER_FLAGS=${linker}
                -DSHAKEDOWN_SANITIZE=${arg_SANITIZE} -DSHAKEDOWN_FUZZ_VARIANT=${name}
-               -DSHAKEDOWN_FUZZ_OUTPUT=${output}
+               -DSHAKEDOWN_FUZZ_OUTPUT=${output} -DSHAKEDOWN_FUZZ_TOOLS=${SHAKEDOWN_FUZZ_TOOLS}
     BUILD_COMMAND ${CMAKE_COMMAND} -E env --unset=MAKEFLAGS ${arg_ENVIRONMENT}
                   ${CMAKE_COMMAND} --build . --parallel ${cores} --target fuzz_targets
     BUILD_ALWAYS ON

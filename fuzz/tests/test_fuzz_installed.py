@@ -21,12 +21,16 @@ FOUNDING = [
     "signature-dangling-closure",
 ]
 DEFECTS = re.findall(r'X\(\w+, "([a-z-]+)"\)', (ROOT / "harness/runtime/defect.h").read_text())
-SOURCES = sorted(path.stem for path in (ROOT / "fuzz" / "targets").glob("*.c"))
+SOURCES = {path.stem: path.read_text() for path in (ROOT / "fuzz" / "targets").glob("*.c")}
+OF_RUNTIME = {name for name, text in SOURCES.items() if "// Links: mrt\n" in text}
 
 
-def test_every_target_is_listed_for_both_engines_with_seeds(shakedown):
+@pytest.mark.parametrize(
+    "wanted", [OF_RUNTIME, pytest.param(set(SOURCES), marks=pytest.mark.nightly)]
+)
+def test_every_target_is_listed_for_both_engines_with_seeds(shakedown, wanted):
     targets = shakedown("fuzz", "list").report["targets"]
-    assert [target["name"] for target in targets] == SOURCES
+    assert "streams" in wanted and wanted <= {target["name"] for target in targets} <= set(SOURCES)
     for target in targets:
         assert sorted(target["programs"]) == ["afl", "libfuzzer"]
         assert list(Path(target["corpora"], "seeds").iterdir())
@@ -36,7 +40,8 @@ def test_a_short_seeded_campaign_finds_nothing(shakedown, engine):
     words = ["--dir", "c", "--time", 2, "--seed", 1, "--engine", engine]
     outcome = shakedown("fuzz", "run", *words, timeout=600)
     assert (outcome.status, outcome.errors) == (0, [])
-    assert sorted(lane["target"] for lane in outcome.report["coverage"]) == SOURCES
+    listed = [target["name"] for target in shakedown("fuzz", "list").report["targets"]]
+    assert sorted(lane["target"] for lane in outcome.report["coverage"]) == listed
 
 
 def rediscover(shakedown, tmp_path, defect, engine, *targets):
@@ -107,7 +112,7 @@ def test_the_corpora_cover_the_runtime(shakedown):
     [
         (["stream"], "Did you mean streams?"),
         (["--defect", "stale-steam"], "Did you mean stale-stream?"),
-        (["report", "--device", "opencl"], "report uses no device"),
+        (["objects", "--device", "opencl"], "objects uses no device"),
     ],
 )
 def test_a_mistake_is_refused(shakedown, words, message):

@@ -32,7 +32,7 @@ def folder():
 def package(folder):
     clone, build = folder / "clone", folder / "build"
     output("git", "clone", "-q", ROOT.as_uri(), clone)
-    output("cmake", "-S", clone, "-B", build, "-DBUILD_TESTING=OFF")
+    output("cmake", "-S", clone, "-B", build, "-DBUILD_TESTING=OFF", "-DSHAKEDOWN_FUZZ_TOOLS=OFF")
     output("cmake", "--build", build, "--parallel", str(os.cpu_count()))
     output("cpack", cwd=build)
     [built] = build.glob("shakedown_*.deb")
