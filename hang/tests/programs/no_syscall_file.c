@@ -4,14 +4,14 @@
 #include <fnmatch.h>
 #include <stdarg.h>
 
-int open(const char *path, int flags, ...) {
-  if (fnmatch("/proc/*/syscall", path, 0) == 0) {
+int open(const char *file, int oflag, ...) {
+  if (fnmatch("/proc/*/syscall", file, 0) == 0) {
     errno = ENOENT;
     return -1;
   }
   va_list rest;
-  va_start(rest, flags);
+  va_start(rest, oflag);
   mode_t mode = va_arg(rest, mode_t);
   va_end(rest);
-  return openat(AT_FDCWD, path, flags, mode);
+  return openat(AT_FDCWD, file, oflag, mode);
 }
