@@ -73,3 +73,14 @@ def test_a_small_leak_is_a_warning(run_pytest, project):
     (finding,) = session.report["findings"]
     assert (session.status, finding["level"]) == (0, "warning")
     assert "Warning: small.py::test_keeps: heap-growth" in session.output
+
+
+def test_a_rerun_may_be_slower_than_the_limit(run_pytest, project):
+    (project / "slow.py").write_text(
+        "import time\n"
+        "kept = []\n"
+        "def test_it():\n"
+        "    time.sleep(3.2 * len(kept))\n"
+        "    kept[:] = [bytes(100_000)]\n"
+    )
+    assert run_pytest("--shakedown-leaks", "--timeout=3", "slow.py").status == 0

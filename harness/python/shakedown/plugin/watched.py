@@ -16,6 +16,8 @@ import pytest
 from shakedown import _channel
 from shakedown.plugin.journal import Journal
 
+RERUN_LIMITS = 3
+
 
 def tell(*requests: str) -> str | None:
     answer = _channel.ask(*requests)
@@ -86,9 +88,9 @@ class Watched:
             tell(f"limit {seconds}")
 
     def restart_limit(self, is_running: bool) -> None:
-        """Each run of a test gets the whole of its time, and nothing between them counts."""
+        """The first run has met the limit. A rerun must not fail a test that only came close."""
         if self.limit_s:
-            tell(f"limit {self.limit_s if is_running else 0}")
+            tell(f"limit {RERUN_LIMITS * self.limit_s if is_running else 0}")
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_timeout_set_timer(self, item: pytest.Item, settings: Any) -> bool | None:
