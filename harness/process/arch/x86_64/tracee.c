@@ -9,6 +9,7 @@
 
 #include "base/deadline.h"
 #include "process/maps.h"
+#include "process/proc.h"
 #include "process/tracee.h"
 
 enum {
@@ -39,9 +40,17 @@ static void detach(sd_tracee *tracee, int signal_number) {
   tracee->tid = 0;
 }
 
+// The kernel refuses a thread that is exiting in the same words as one that we may not trace.
+static int why_not_seized(pid_t tid, int error) {
+  enum { PF_EXITING = 0x4 };
+  sd_proc_stat stat;
+  bool is_gone = error == ESRCH || !sd_proc_read_stat(tid, &stat) || stat.flags & PF_EXITING;
+  return is_gone ? EAGAIN : error;
+}
+
 int sd_tracee_stop(pid_t tid, sd_tracee *out) {
   *out = (sd_tracee){0};
-  if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0) return errno == ESRCH ? EAGAIN : errno;
+  if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0) return why_not_seized(tid, errno);
   int status = 0;
   if (ptrace(PTRACE_INTERRUPT, tid, 0, 0) != 0 || !await_stop(tid, &status)) return EAGAIN;
   out->tid = tid;
