@@ -122,7 +122,7 @@ def test_a_mistake_is_refused(shakedown, words, message):
 
 def test_a_missing_engine_is_never_clean(tmp_path):
     def run(*options):
-        words = ["fuzz", "run", "report", "--dir", "c", "--time", "0.1", "--json", "r.json"]
+        words = ["fuzz", "run", "objects", "--dir", "c", "--time", "0.1", "--json", "r.json"]
         subprocess.run([SHAKEDOWN, *words, *options], cwd=tmp_path, env={"PATH": str(LIBEXEC)})
         return json.loads((tmp_path / "r.json").read_text())
 
