@@ -37,7 +37,7 @@ static sd_status check_memory(const char *memory, sd_error *err) {
 
 // sbatch refuses --mem beside another request, such as --mem-per-cpu.
 static bool memory_is_left_to_others(const sd_submit_options *options) {
-  for (const char *const *word = options->sbatch_options; *word; word++)
+  for (const char *const *word = options->sbatch_options; word && *word; word++)
     if (strncmp(*word, "--mem=", 6) == 0 || strncmp(*word, "--mem-per-", 10) == 0) return true;
   if (options->memory) return strcmp(options->memory, "none") == 0;
   return getenv("SBATCH_MEM_PER_NODE") || getenv("SBATCH_MEM_PER_CPU") ||
