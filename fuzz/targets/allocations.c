@@ -130,6 +130,8 @@ static void run(sd_fuzz_input *input) {
   countdown = 0;
   SD_FUZZ_REQUIRE(status == SD_OK || (has_failed && *err.message), "wrong-result",
                   "a task failed with no cause, or no message: %s", err.message);
+  // The next input must not depend on the stream that this one chose.
+  SD_FUZZ_REQUIRE_OK(mrt_stream_set(MRT_CPU, NULL, &err), &err);
 }
 
 // What the tasks would register is there from the start, so that no count of objects rises.
