@@ -37,12 +37,18 @@ static void append_stray_text(sd_buffer *out, sd_bytes bytes) {
   }
 }
 
+// Bytes that were sent twice may come with their packet's header before them.
 static void append_origin(sd_buffer *out, sd_bytes got, sd_bytes expected, size_t first) {
-  sd_bytes sample = slice(got, first, SAMPLE_SIZE);
-  const uint8_t *origin = memmem(expected.data, expected.size, sample.data, sample.size);
-  if (origin && sample.size == SAMPLE_SIZE)
-    sd_buffer_printf(out, "; those belong at offset %zu", (size_t)(origin - expected.data));
-  else append_stray_text(out, slice(got, first, TEXT_SIZE_MAX));
+  enum { HEADER_SIZE_MAX = 128 };
+  for (size_t at = first; at <= first + HEADER_SIZE_MAX && at + SAMPLE_SIZE <= got.size; at++) {
+    const uint8_t *origin = memmem(expected.data, expected.size, got.data + at, SAMPLE_SIZE);
+    if (origin == expected.data + at) break;
+    if (!origin) continue;
+    sd_buffer_printf(out, "; those at %zu belong at offset %zu", at,
+                     (size_t)(origin - expected.data));
+    return;
+  }
+  append_stray_text(out, slice(got, first, TEXT_SIZE_MAX));
 }
 
 char *sd_describe_difference(sd_bytes got, sd_bytes expected) {

@@ -14,6 +14,11 @@ SD_TEST(a_difference_says_where_the_bytes_came_from) {
   sd_expect_contains(repeated, "from offset 500");
   sd_expect_contains(repeated, "belong at offset 20");
 
+  memset(got.data + 500, 0, 24);
+  SD_AUTO_FREE char *framed =
+      sd_describe_difference(sd_buffer_bytes(&got), sd_buffer_bytes(&expected));
+  sd_expect_contains(framed, "those at 524 belong at offset 44");
+
   static const char stray[] = "\1\0\0\0the session has expired";
   memcpy(got.data + 100, stray, sizeof stray);
   SD_AUTO_FREE char *mixed =
