@@ -22,7 +22,11 @@ static int compare_importance(const void *first, const void *second) {
   if (rank_of(a) != rank_of(b)) return rank_of(a) - rank_of(b);
   if (a->in_bytes != b->in_bytes) return a->in_bytes ? 1 : -1;
   if (sd_growth_rate(a) != sd_growth_rate(b)) return sd_growth_rate(a) > sd_growth_rate(b) ? -1 : 1;
-  // By name, so that the same part leads, and gives the fingerprint, in every run.
+  // By line and name, so that the same part leads, and gives the fingerprint, in every run. Lines
+  // come first, since only some builds of Python have names for their own functions.
+  const sd_frame *a_line = sd_stack_user_frame(&a->stack), *b_line = sd_stack_user_frame(&b->stack);
+  if (a_line && b_line && a_line->python && b_line->python && a_line->line != b_line->line)
+    return a_line->line - b_line->line;
   for (size_t i = 0; i < a->stack.frames.count && i < b->stack.frames.count; i++) {
     const char *one = a->stack.frames.items[i].function, *other = b->stack.frames.items[i].function;
     int order = strcmp(one ? one : "", other ? other : "");
@@ -181,7 +185,8 @@ static bool is_worker_plumbing(const sd_growth *growth) {
   static const char *const modules[] = {"*/multiprocessing/*", "*/concurrent/futures/*",
                                         "*/threading.py", "*/subprocess.py", "*/queue.py"};
   SD_EACH(frame, &growth->stack.frames) {
-    if (!frame->python || !frame->file) continue;
+    // The standard library generates code too, such as a named tuple's constructor.
+    if (!frame->python || !frame->file || *frame->file == '<') continue;
     if (sd_frame_is_own_code(frame)) return false;
     for (size_t i = 0; i < SD_COUNT(modules); i++)
       if (fnmatch(modules[i], frame->file, 0) == 0) return true;
