@@ -40,24 +40,28 @@ static sd_tick tick(void *context) {
   return (sd_tick){sd_deadline_in(tick_s), .ends_job = sd_interrupted()};
 }
 
-static bool freezes(const sd_disturb_plan *plan) {
-  for (size_t i = 0; i < plan->step_count; i++)
-    if (sd_step_actions[plan->steps[i].action].fault_class == SD_CLASS_FREEZE) return true;
+// By its pid and not its state: the kernel continues a stopped process that is orphaned.
+static bool was_frozen(const overseer *self, pid_t pid) {
+  const sd_disturbance *disturbance = self->out->disturbance;
+  for (size_t i = 0; disturbance && i < sd_disturbance_steps_taken(disturbance); i++)
+    if (sd_step_actions[self->plan->steps[i].action].fault_class == SD_CLASS_FREEZE &&
+        sd_disturbance_victim(disturbance, i) == pid)
+      return true;
   return false;
 }
 
-static sd_finding *describe_leftovers(const sd_job *job, bool spares_stopped) {
+static sd_finding *describe_leftovers(const overseer *self) {
   SD_AUTO_PIDS members = {0};
   SD_AUTO_STRINGS names = {0};
   SD_AUTO_BUFFER listed = {0};
   SD_AUTO(sd_finding) *finding = sd_finding_new("left-behind", SD_LEVEL_ERROR, SD_LIKELY);
   size_t count = 0;
-  sd_job_members(job, &members);
+  sd_job_members(self->job, &members);
   SD_EACH(pid, &members) {
     sd_proc_stat stat;
     SD_AUTO_STRINGS command = {0};
     if (!sd_is_alive(*pid) || !sd_proc_read_stat(*pid, &stat)) continue;
-    if (spares_stopped && stat.state == 'T') continue;
+    if (was_frozen(self, *pid)) continue;
     sd_proc_command(*pid, &command);
     SD_AUTO_FREE char *name = sd_name_process(&command, stat.name);
     if (count < LEFTOVERS_NAMED)
@@ -76,8 +80,7 @@ static sd_finding *describe_leftovers(const sd_job *job, bool spares_stopped) {
 
 static void last_look(void *context, sd_ending ending, sd_deadline deadline) {
   overseer *self = context;
-  if (ending == SD_ENDING_EXIT)
-    self->out->left_behind = describe_leftovers(self->job, freezes(self->plan));
+  if (ending == SD_ENDING_EXIT) self->out->left_behind = describe_leftovers(self);
 }
 
 static void finish(void *context, sd_ending ending, sd_report *report) {
