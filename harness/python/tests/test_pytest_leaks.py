@@ -25,7 +25,9 @@ def test_only_what_grows_with_every_run_fails(run_pytest, project, options):
         assert headline.startswith(kind) and f"leaks.py:{line})" in headline
     found = [(finding["phase"], finding["kind"]) for finding in session.report["findings"]]
     assert found == [(f"leaks.py::{test}", kind) for test, (kind, _) in LEAKS.items()]
-    assert "7 failed, 10 passed, 2 warnings in" in session.output
+    # One warning is the JUnit writer's, which xdist's workers do not have.
+    warned = "1 warning" if options == "-n1" else "2 warnings"
+    assert f"7 failed, 10 passed, {warned} in" in session.output
     assert (project / "junit.xml").read_text().count("colour") == 1
     (unjudged,) = session.report["unseen"]
     assert "test_not_repeatable" in unjudged and unjudged in session.output
