@@ -2,6 +2,7 @@
 
 import base64
 import io
+import os
 import shlex
 import subprocess
 import tarfile
@@ -62,7 +63,9 @@ def run_in_guest(folder, system, root, cases):
     # On a busy machine the check of the timer would fail.
     settings = "console=ttyS0 quiet panic=-1 no_timer_check mitigations=off"
     qemu += ["-append", f"{settings} yama={system.yama}"]
-    subprocess.run(qemu, cwd=folder, stdin=subprocess.DEVNULL, check=True, timeout=PATIENCE_S)
+    # Without the mark of the test that happens to be running, which would end it as left behind.
+    apart = {"env": {"PATH": os.environ["PATH"]}, "stdin": subprocess.DEVNULL}
+    subprocess.run(qemu, cwd=folder, check=True, timeout=PATIENCE_S, **apart)
     (folder / "initramfs").unlink()
     sent = (folder / "results").read_bytes()
     assert sent, f"the guest sent no results:\n{(folder / 'console').read_text(errors='replace')}"
