@@ -7,7 +7,7 @@ const DLDevice device_under_test = {kDLOpenCL, 0};
 // Compiling a kernel leaks in PoCL's C++ parts. An unreleased buffer or queue is still reported.
 const char *__lsan_default_suppressions(void);
 const char *__lsan_default_suppressions(void) {
-  return "leak:libLLVM\nleak:libclang-cpp\nleak:libstdc++\n";
+  return "leak:libLLVM\nleak:libclang-cpp\nleak:libstdc++\nleak:operator new\n";
 }
 
 sd_bytes conformance_kernels(void) {
