@@ -9,7 +9,8 @@
 enum { RERUNS = 5, FINDINGS_MAX = 5 };
 // A large leak gets fewer, so that the later tests still have descriptors and memory.
 enum { RERUNS_OF_LARGE = 2, LARGE_ITEMS = 100, LARGE_BYTES = 128 << 20 };
-// Nearly every test leaves some bytes in a cache, and must not be run twice for those.
+// Once a test is being run again. Nearly every first run leaves this much garbage, and collecting
+// it would take longer than the test.
 enum { BYTES_WORTH_A_RERUN = 1024 };
 static const double SETTLING_S = 2;
 
@@ -253,7 +254,8 @@ static sd_rerun_step judge(sd_reruns *reruns, bool is_collected, const sd_leak_r
   take_sample(reruns);
   SD_CLEANUP(sd_growths_free) sd_growths growths = find_growths(reruns);
   totals sum = add_up(&growths);
-  if (sum.items > 0 || sum.bytes >= BYTES_WORTH_A_RERUN) {
+  double least = reruns->runs > 1 ? (double)BYTES_WORTH_A_RERUN : (double)SD_MIN_GROWTH_DEFAULT;
+  if (sum.items > 0 || sum.bytes >= least) {
     bool is_large = sum.items >= LARGE_ITEMS || sum.bytes >= LARGE_BYTES;
     if (!is_collected) return SD_RERUN_COLLECT;
     if (reruns->runs <= (is_large ? RERUNS_OF_LARGE : RERUNS)) return SD_RERUN_AGAIN;

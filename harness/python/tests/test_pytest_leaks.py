@@ -68,7 +68,7 @@ def test_hangs_broken_fixtures_and_bad_markers_are_still_reported(run_pytest, pr
 def test_a_small_leak_is_a_warning(run_pytest, project):
     (project / "small.py").write_text(
         "kept = []\n"
-        "def test_keeps(): kept.append(bytes(3000))\n"
+        "def test_keeps(): kept.append(bytes(3000 if kept else 50000))\n"
         "def test_replaces(): kept[:] = [bytes(len(kept) + 30000)]\n"
     )
     session = run_pytest("--shakedown-leaks", "small.py")
