@@ -85,7 +85,7 @@ STEP int dial(const struct sockaddr_in *address) {
 }
 
 STEP int temporary_file(char path[32]) {
-  strcpy(path, "lockXXXXXX");
+  memcpy(path, "lockXXXXXX", sizeof "lockXXXXXX");
   return mkstemp(path);
 }
 

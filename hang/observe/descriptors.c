@@ -14,6 +14,17 @@ static void read_locks(sd_observer *observer, sd_hang_process *process, int fd) 
   }
 }
 
+// One that was exiting meanwhile showed only some of its descriptors.
+static bool has_dropped_all(const sd_hang_process *process, pid_t tid) {
+  sd_descriptor_link first;
+  if (!process->descriptors.count ||
+      sd_read_descriptor_link(tid, process->descriptors.items[0].fd, false, &first))
+    return false;
+  SD_AUTO_PIDS left = {0};
+  sd_list_descriptors(tid, &left);
+  return !left.count;
+}
+
 void sd_read_descriptors(sd_observer *observer, sd_hang_process *process, bool with_locks) {
   pid_t tid = sd_live_tid(process);
   SD_AUTO_PIDS fds = {0};
@@ -33,5 +44,6 @@ void sd_read_descriptors(sd_observer *observer, sd_hang_process *process, bool w
         sd_read_descriptor_info(tid, *fd, &observer->text))
       process->receiving |= sd_parse_number(sd_buffer_text(&observer->text), "scm_fds:", 10) > 0;
   }
+  if (has_dropped_all(process, tid)) sd_descriptors_clear(process);
   SD_SORT(&process->descriptors, fd);
 }

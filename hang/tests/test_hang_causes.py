@@ -74,6 +74,14 @@ def test_a_job_that_leaks_and_then_spins_gets_both_findings(shakedown, tmp_path)
     assert certainties["spin"] == "proven"
 
 
+def test_a_process_that_exits_while_it_is_read_may_have_held_anything(shakedown, tmp_path):
+    server = build("handler_exits_when_listed.c", tmp_path)
+    outcome = shakedown("hang", "--stall", "0.5", "--timeout", "30", "--", *server)
+    assert [(f["kind"], f["certainty"]) for f in outcome.errors] == [("held-open", "likely")]
+    assert outcome.report["seconds"] < 30
+    assert shakedown("hang", "--stall", "0.5", "--", *server, "closes").status == 0
+
+
 def test_memory_that_an_outsider_holds_is_no_proof(background, tmp_path):
     program = build("memfd_peer.py", tmp_path)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
