@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 
 #include "base/deadline.h"
-#include "base/install.h"
 #include "base/spawn.h"
 #include "disturb/internal.h"
 #include "process/name.h"
+#include "process/preload.h"
 #include "process/proc.h"
 
 void sd_disturbance_free(sd_disturbance *disturbance) {
@@ -29,22 +29,11 @@ static sd_status make_memory(sd_disturbance *self, sd_error *err) {
   return SD_OK;
 }
 
-static void add_to_list(sd_strings *environment, const char *name, const char *item) {
-  const char *old = getenv(name);
-  sd_strings_add(environment, "%s=%s%s%s", name, item, old && *old ? ":" : "", old ? old : "");
-}
-
 static sd_status add_settings(sd_disturbance *self, sd_strings *environment, sd_error *err) {
   char library[PATH_MAX];
-  SD_TRY(sd_install_path("libexec/shakedown/libshakedown-disturb.so", library, err));
-  // The loader cannot be given a path that has one of its separators.
-  if (strpbrk(library, ": ")) {
-    if ((self->library_fd = open(library, O_RDONLY | O_CLOEXEC)) < 0)
-      return sd_fail_errno(err, "cannot open %s", library);
-    SD_TRY(sd_path(library, err, "/proc/%d/fd/%d", getpid(), self->library_fd));
-  }
-  add_to_list(environment, "LD_PRELOAD", library);
-  add_to_list(environment, "ASAN_OPTIONS", SD_DISTURB_ASAN_OPTION);
+  SD_TRY(sd_loadable_path("libshakedown-disturb.so", library, &self->library_fd, err));
+  sd_put_first(environment, "LD_PRELOAD", library);
+  sd_put_first(environment, "ASAN_OPTIONS", SD_DISTURB_ASAN_OPTION);
   sd_strings_add(environment, SD_DISTURB_VARIABLE "=/proc/%d/fd/%d", getpid(), self->memory_fd);
   return SD_OK;
 }

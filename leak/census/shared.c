@@ -7,8 +7,8 @@
 #include <sys/resource.h>
 
 #include "base/file.h"
-#include "base/install.h"
 #include "leak/census/internal.h"
+#include "process/preload.h"
 
 // A process's age is in epochs, which are samples by the clock until the first mark.
 enum { NEWBORN_TIMED_SAMPLES = 7, NEWBORN_MARKS = 2, IMPORT_TIMED_SAMPLES = 14, IMPORT_MARKS = 4 };
@@ -45,23 +45,12 @@ static sd_shared *map_shared(sd_census *census, uint32_t slots) {
   return shared;
 }
 
-static void prepend(sd_strings *environment, const char *name, const char *item) {
-  const char *old = getenv(name);
-  sd_strings_add(environment, "%s=%s%s%s", name, item, old && *old ? ":" : "", old ? old : "");
-}
-
 static sd_status prepare_environment(sd_census *census, sd_error *err) {
   char shim[PATH_MAX];
-  SD_TRY(sd_install_path("libexec/shakedown/libshakedown-shim.so", shim, err));
-  // The loader splits its list at these, and has no way to quote them.
-  if (strpbrk(shim, ": ")) {
-    census->shim_fd = open(shim, O_RDONLY | O_CLOEXEC);
-    if (census->shim_fd < 0) return sd_fail_errno(err, "cannot open %s", shim);
-    SD_TRY(sd_path(shim, err, "/proc/%d/fd/%d", getpid(), census->shim_fd));
-  }
-  prepend(&census->environment, "LD_PRELOAD", shim);
-  prepend(&census->environment, "OPENCL_LAYERS", shim);
-  prepend(&census->environment, "ASAN_OPTIONS", SD_CENSUS_ASAN_OPTIONS);
+  SD_TRY(sd_loadable_path("libshakedown-shim.so", shim, &census->shim_fd, err));
+  sd_put_first(&census->environment, "LD_PRELOAD", shim);
+  sd_put_first(&census->environment, "OPENCL_LAYERS", shim);
+  sd_put_first(&census->environment, "ASAN_OPTIONS", SD_CENSUS_ASAN_OPTIONS);
   sd_strings_add(&census->environment, SD_CENSUS_VARIABLE "=/proc/%d/fd/%d", getpid(),
                  census->memory_fd);
   return SD_OK;
