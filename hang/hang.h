@@ -17,6 +17,8 @@ typedef struct sd_hang_options {
   const sd_disturbance *disturbance; // the caller's own, or NULL; borrowed while the job runs
   // Borrowed, or NULL: threads that can end no wait of the job's. It may change between ticks.
   const sd_pids *ignored_threads;
+  // Likewise: a time limit that the caller keeps for a part of the job, such as one test.
+  const double *callers_limit_s;
 } sd_hang_options;
 
 // Has the watch end a job that hangs. It copies the options.

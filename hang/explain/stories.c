@@ -387,12 +387,13 @@ static const sd_frame *users_line(const sd_cause *cause) {
   return line;
 }
 
-static void summarize(const sd_snapshot *snapshot, const sd_cause *cause, sd_finding *finding) {
+static void summarize(const sd_graph *graph, const sd_cause *cause, sd_finding *finding) {
+  const sd_snapshot *snapshot = graph->snapshot;
   const sd_frame *line = users_line(cause);
   SD_AUTO_FREE char *place = sd_frame_describe(line);
   SD_AUTO_BUFFER text = {0};
   if (cause->kind == SD_TIMED_OUT)
-    sd_buffer_printf(&text, "Not finished after %.1f s", snapshot->watched_s);
+    sd_buffer_printf(&text, "Not finished after %.1f s", graph->elapsed_s);
   else sd_buffer_printf(&text, cause->certainty == SD_SUSPECTED ? "No progress" : "Stuck");
   sd_buffer_printf(&text, "%s%s: ", line ? " in " : "", line ? place : "");
   sd_say_thread(&text, cause->key.node);
@@ -445,7 +446,7 @@ void sd_tell_story(const sd_graph *graph, const sd_cause *cause, sd_finding *fin
              sd_buffer_text(&culprit),
              cause->death ? sd_buffer_text(&death) : NULL,
              sd_buffer_text(&held)};
-  summarize(graph->snapshot, cause, finding);
+  summarize(graph, cause, finding);
   tellers[cause->pattern](&s);
   finding->cause.seen = cause->is_seen && finding->cause.summary;
   add_common_evidence(&s);

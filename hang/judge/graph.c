@@ -58,7 +58,7 @@ static void mark_awaited_processes(sd_graph *graph) {
 }
 
 sd_graph sd_graph_build(const sd_snapshot *snapshot, double stall_s) {
-  sd_graph graph = {.snapshot = snapshot};
+  sd_graph graph = {.snapshot = snapshot, .elapsed_s = snapshot->watched_s};
   size_t holdings = 0; // a descriptor is indexed as reader, writer and holder
   SD_EACH(process, &snapshot->processes) {
     graph.thread_count += process->threads.count;

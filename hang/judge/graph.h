@@ -78,6 +78,7 @@ typedef struct sd_graph {
   sd_hang_node *nodes; // threads, processes in the snapshot's order, anyone at all, other crowds
   size_t thread_count, node_count, edge_count;
   SD_LIST(sd_object_use) uses;
+  double elapsed_s; // as a timeout is told to the user
 } sd_graph;
 
 // The most holders of one object that a wait has edges to.

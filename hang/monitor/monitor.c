@@ -117,6 +117,8 @@ static void finish(void *context, sd_ending ending, sd_report *report) {
                    "the command is static or setuid, so its threads were only moved "
                    "between CPUs and priorities");
   size_t first = report->findings.count;
+  if (self->options.callers_limit_s)
+    self->watcher.diagnosis.graph.elapsed_s = *self->options.callers_limit_s;
   if (hung) sd_explain_causes(&self->watcher.diagnosis, SD_LEVEL_ERROR, report);
   for (size_t i = first; i < report->findings.count; i++)
     report->findings.items[i]->phase = sd_watch_phase(self->watch);

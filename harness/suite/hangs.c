@@ -162,15 +162,8 @@ static void answer(void *context, sd_question *question) {
   question->is_known = true;
 }
 
-// The hang monitor counts from the start of the process, and the user from the start of the test.
-static void give_tests_time(sd_finding *finding, double limit_s) {
-  const char *rest = strcmp(finding->kind, "timeout") == 0 ? strstr(finding->summary, " s") : NULL;
-  if (rest) sd_set_text(&finding->summary, "Not finished after %g%s", limit_s, rest);
-}
-
 static void report_stuck_test(monitor *self, sd_report *report) {
   move_remarks(self->verdict, report);
-  SD_EACH(finding, &self->verdict->findings) give_tests_time(*finding, self->limit_s);
   json_t *stuck = sd_conclude_test(self->test, self->verdict, self->baseline, report);
   sd_json_set_text(stuck, "test", self->test);
   if (self->timed_out) sd_json_set(stuck, "limit_s", sd_json_number(self->limit_s));
@@ -216,5 +209,6 @@ sd_monitor sd_test_hang_monitor(const sd_hang_options *options, sd_baseline *bas
   *self = (monitor){*options, baseline, .limit = SD_NO_DEADLINE, .blamed_at = SD_NO_DEADLINE,
                     .left_behind = sd_report_new("hang")};
   self->options.ignored_threads = &self->ignored;
+  self->options.callers_limit_s = &self->limit_s;
   return (sd_monitor){&ops, self};
 }
