@@ -68,12 +68,13 @@ def build_blind(folder: Path) -> dict[str, str]:
     return {"LD_PRELOAD": str(folder / "blind.so")}
 
 
-def end_session(leader: int) -> None:
-    """Workers have process groups of their own, and a broken runtime may leave them behind."""
-    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            if os.getsid(pid) == leader:
-                os.kill(pid, signal.SIGKILL)
+def end_processes(tmpdir: str) -> None:
+    """Ends what an engine left. AFL++'s targets leave its session, but all inherit its TMPDIR."""
+    setting = os.fsencode(f"TMPDIR={tmpdir}")
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            if setting in Path("/proc", pid, "environ").read_bytes():
+                os.kill(int(pid), signal.SIGKILL)
 
 
 def run_engine(
@@ -104,7 +105,7 @@ def run_engine(
                     engine.send_signal(signal.SIGINT)  # AFL++ then frees its shared memory
                 time.sleep(0.01)
         finally:
-            end_session(engine.pid)
+            end_processes(env["TMPDIR"])
     return engine.returncode, (folder / "output").read_text(errors="replace")
 
 
