@@ -159,7 +159,7 @@ static const sd_option option_table[] = {
     {"argument", SD_OPTION_TEXT, "[out:]TYPE[N,N...]", "The next tensor that FILE's kernel takes",
      .repeatable = true},
     {"entry", SD_OPTION_TEXT, "NAME", "The kernel of FILE to time", "main"},
-    {"tolerance", SD_OPTION_TEXT, "X", "Let a float be off by X (1 + |expected|)", "1e-4"},
+    {"tolerance", SD_OPTION_TEXT, "X", "Let a float be off by X times (1 + |expected|)", "1e-4"},
     {"trials", SD_OPTION_INTEGER, "N", "Measure a sample of N candidates, not all", .min = 1,
      .max = MRT_SEARCH_TRIALS_MAX},
     {"seed", SD_OPTION_INTEGER, "N", "Chooses the sample", "1"},
