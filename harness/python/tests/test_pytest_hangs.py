@@ -1,6 +1,7 @@
 """pytest --shakedown, on the suites in suites/."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -99,6 +100,26 @@ def test_a_bad_option_is_refused_before_any_test(run_pytest, option, message):
     session = run_pytest(option, "hangs.py")
     assert (session.status, session.cases) == (pytest.ExitCode.USAGE_ERROR, [])
     assert message in session.output
+
+
+@pytest.mark.parametrize("way", ["command line", "xdist", "PYTEST_ADDOPTS", "pytest.main"])
+def test_a_report_outside_the_project_does_not_move_the_rootdir(
+    run_pytest, project, monkeypatch, way
+):
+    (project / "pytest.ini").write_text("[pytest]\npython_files = settings.py\n")
+    (project / "settings.py").write_text("def test_found(): pass\n")
+    page = project.parent / "report.html"
+    page.write_text("of an earlier run")
+    arguments, launcher = ["--shakedown-html", str(page)], (sys.executable, "-m", "pytest")
+    if way == "xdist":
+        arguments.append("-n1")
+    elif way == "PYTEST_ADDOPTS":
+        monkeypatch.setenv(way, shlex.join(arguments))
+        arguments = []
+    elif way == "pytest.main":
+        launcher = (sys.executable, "-c", "import pytest; pytest.main()")
+    assert run_pytest(*arguments, launcher=launcher).results == {"test_found": "passed"}
+    assert "</html>" in page.read_text()
 
 
 def test_without_the_flag_nothing_is_loaded_or_watched(run_pytest, project):

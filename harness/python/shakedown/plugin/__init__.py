@@ -61,10 +61,12 @@ def _is_distributed(options: Any) -> bool:
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Iterator[None]:
     """Hands over before a conftest.py has spent seconds on imports, if this process is pytest's."""
     options = early_config.known_args_namespace
-    if _folder is None and _is_wanted(options) and not _is_distributed(options):
+    if _folder is None and _is_wanted(options):
         from shakedown.plugin import supervisor
 
-        if command := supervisor.own_command(early_config):
+        command = supervisor.own_command(early_config)
+        supervisor.restart_if_misread(command)
+        if command and not _is_distributed(options):
             status = supervisor.run(early_config, options, command)
             sys.stdout.flush()
             # Without exit handlers: that of `coverage run` would overwrite the tests' data.

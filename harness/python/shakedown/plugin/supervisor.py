@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shlex
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from shakedown.plugin import FOLDER_VARIABLE, journal
 from shakedown.plugin.watches import Watches, describe
 
 FORWARDED = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP)
+FILE_OPTIONS = ("--shakedown-json", "--shakedown-html", "--shakedown-baseline")
 
 
 def own_command(config: pytest.Config) -> list[str] | None:
@@ -32,6 +34,21 @@ def own_command(config: pytest.Config) -> list[str] | None:
     return None
 
 
+def _attach_files(words: Iterable[str]) -> list[str]:
+    rest = iter(words)
+    return [f"{word}={next(rest, '')}" if word in FILE_OPTIONS else word for word in rest]
+
+
+def restart_if_misread(command: list[str] | None) -> None:
+    """pytest finds its rootdir before it knows our options, and takes the FILE of `--option FILE`
+    for a test. If that is outside the project, the project's settings are lost."""
+    added = shlex.split(os.environ.get("PYTEST_ADDOPTS", ""))
+    if _attach_files(added) != added:
+        os.environ["PYTEST_ADDOPTS"] = shlex.join(_attach_files(added))
+    if command and _attach_files(added + command) != added + command:
+        os.execv(command[0], _attach_files(command))
+
+
 def equivalent_command(config: pytest.Config) -> list[str]:
     names = config.invocation_params.plugins or ()
     if not all(isinstance(name, str) for name in names):
@@ -41,7 +58,7 @@ def equivalent_command(config: pytest.Config) -> list[str]:
         )
     arguments = [*(f"-p{name}" for name in names), *map(str, config.invocation_params.args)]
     code = f"import sys; sys.path[:] = {sys.path!r}; import pytest; sys.exit(pytest.main())"
-    return [sys.executable, "-c", code, *arguments]
+    return [sys.executable, "-c", code, *_attach_files(arguments)]
 
 
 def _has_terminal() -> bool:
