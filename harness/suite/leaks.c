@@ -3,6 +3,7 @@
 
 #include "leak/census/hold.h"
 #include "leak/reruns/reruns.h"
+#include "suite/sleepers.h"
 #include "suite/suite.h"
 
 static const double TENDING_INTERVAL_S = 0.05;
@@ -13,6 +14,8 @@ typedef struct monitor {
   bool accepts_uncounted_cuda;
   sd_census *census;
   sd_reruns *reruns;
+  const sd_job *job;
+  sd_sleepers *sleepers; // of a test that is being run again
   char *test;
   sd_leak_rules rules; // of that test
   sd_report *leaks;
@@ -47,7 +50,9 @@ static sd_status prepare(void *context, sd_watch *watch, sd_strings *environment
 }
 
 static void start(void *context, const sd_job *job) {
-  sd_census_watch_job(((monitor *)context)->census, job);
+  monitor *self = context;
+  self->job = job;
+  sd_census_watch_job(self->census, job);
 }
 
 static sd_tick tick(void *context) {
@@ -63,6 +68,9 @@ static void count(monitor *self, bool is_recount, sd_buffer *answer) {
   SD_AUTO(sd_report) *found = sd_report_new("leak");
   sd_rerun_step step =
       (is_recount ? sd_reruns_recount : sd_reruns_count)(self->reruns, &self->rules, found);
+  if (step == SD_RERUN_AGAIN && !self->sleepers) self->sleepers = sd_sleepers_new(self->job);
+  if (step == SD_RERUN_WAIT && self->sleepers && sd_sleepers_remain(self->sleepers))
+    sd_reruns_wait_longer(self->reruns);
   sd_buffer_printf(answer, "%s", steps[step]);
   if (!found->findings.count) return;
   SD_AUTO(json_t) *result = sd_conclude_test(self->test, found, self->baseline, self->leaks);
@@ -85,6 +93,8 @@ static void note_unjudged(monitor *self, const char *why) {
 static void change_test(monitor *self, const char *test) {
   sd_set_text(&self->test, "%s", test);
   self->rules = (sd_leak_rules){.has_run_defaults = true};
+  sd_sleepers_free(self->sleepers);
+  self->sleepers = NULL;
 }
 
 static void answer(void *context, sd_question *question) {
@@ -115,6 +125,7 @@ static void finish(void *context, sd_ending ending, sd_report *report) {
 
 static void free_monitor(void *context) {
   monitor *self = context;
+  sd_sleepers_free(self->sleepers);
   sd_reruns_free(self->reruns);
   sd_census_close(self->census);
   sd_report_free(self->leaks);

@@ -267,9 +267,11 @@ static sd_rerun_step judge(sd_reruns *reruns, bool is_collected, const sd_leak_r
   return SD_RERUN_DONE;
 }
 
+void sd_reruns_wait_longer(sd_reruns *reruns) { reruns->settled = sd_deadline_in(SETTLING_S); }
+
 sd_rerun_step sd_reruns_count(sd_reruns *reruns, const sd_leak_rules *rules, sd_report *found) {
   if (reruns->runs <= RERUNS) reruns->runs++;
-  reruns->settled = sd_deadline_in(SETTLING_S);
+  sd_reruns_wait_longer(reruns);
   // Collecting takes longer than most tests, so after a first run it waits until it is needed.
   return judge(reruns, reruns->runs > 1, rules, found);
 }

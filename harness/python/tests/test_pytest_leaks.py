@@ -33,6 +33,20 @@ def test_only_what_grows_with_every_run_fails(run_pytest, project, options):
     assert "test_not_repeatable" in unjudged and unjudged in session.output
 
 
+def test_a_thread_may_finish_its_sleep_but_not_sleep_again_and_again(run_pytest, project):
+    (project / "it.py").write_text(
+        "import threading, time\n"
+        "def poll():\n"
+        "    while True: time.sleep(1)\n"
+        "def test_sleep(): threading.Thread(target=time.sleep, args=[5], daemon=True).start()\n"
+        "def test_timer(): threading.Timer(5, int).start()\n"
+        "def test_poller(): threading.Thread(target=poll, daemon=True).start()\n"
+    )
+    session = run_pytest("--shakedown-leaks", "it.py")
+    assert (len(session.results), list(session.failures)) == (3, ["test_poller"])
+    assert session.failures["test_poller"].startswith("thread-growth")
+
+
 def test_a_baseline_accepts_a_leak_up_to_its_rate(run_pytest, project):
     source = "import os\ndef test_it():\n    for _ in range({}):\n        os.pipe()\n"
     (project / "it.py").write_text(source.format(1))

@@ -1,0 +1,15 @@
+// sleepers.h: finds threads that a test left in one long sleep, after which they may well end.
+// Use it from the watch's thread.
+#pragma once
+
+#include "process/job.h"
+
+typedef struct sd_sleepers sd_sleepers;
+
+// The threads that the job's command has now do not count. Borrows the job.
+sd_sleepers *sd_sleepers_new(const sd_job *job);
+// Accepts NULL.
+void sd_sleepers_free(sd_sleepers *sleepers);
+
+// Whether a thread has been in one timed wait since the first call. After 30 seconds, none counts.
+bool sd_sleepers_remain(sd_sleepers *sleepers);
