@@ -11,5 +11,6 @@ sd_sleepers *sd_sleepers_new(const sd_job *job);
 // Accepts NULL.
 void sd_sleepers_free(sd_sleepers *sleepers);
 
-// Whether a thread has been in one timed wait since the first call. After 30 seconds, none counts.
+// Whether a new thread is still in the timed wait that it was in at the first call.
+// False once 30 seconds have passed since that call.
 bool sd_sleepers_remain(sd_sleepers *sleepers);

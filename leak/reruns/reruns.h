@@ -30,7 +30,7 @@ typedef enum sd_rerun_step {
 sd_rerun_step sd_reruns_count(sd_reruns *reruns, const sd_leak_rules *rules, sd_report *found);
 // The same, in place of the latest count.
 sd_rerun_step sd_reruns_recount(sd_reruns *reruns, const sd_leak_rules *rules, sd_report *found);
-// After SD_RERUN_WAIT: the moment for threads and processes to end begins again.
+// After SD_RERUN_WAIT: restarts the time that threads and processes are given to end.
 void sd_reruns_wait_longer(sd_reruns *reruns);
 
 // Adds what could not be counted.
